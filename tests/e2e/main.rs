@@ -22,5 +22,6 @@ mod shipped;
 mod shop;
 mod soak;
 mod sources;
+mod stored_formats;
 mod tiller;
 mod waiting;

@@ -1,0 +1,3 @@
+apiVersion: v1
+name: composed
+version: 1.0.0

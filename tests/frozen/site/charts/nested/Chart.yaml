@@ -1,0 +1,3 @@
+apiVersion: v1
+name: nested
+version: 1.0.0
