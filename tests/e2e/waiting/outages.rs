@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread::sleep;
-use std::time::Duration;
 
 use super::until_waiting;
 use crate::support::*;
@@ -11,21 +9,28 @@ use crate::support::*;
 const DEPLOYMENT_WATCH: &str = "/deployments?watch";
 
 #[test]
-fn a_wait_outlasts_twenty_seconds_without_an_api_server() {
+fn a_wait_outlasts_an_outage_longer_than_its_lease() {
     let s = Scenario::private(Backend::Helm3);
     let web = Chart::new("web").with(deployment("web"));
     let sync = Chart::new("sync").with(job("sync"));
     s.write_charts(
         &[web, sync].map(|chart| chart.outcome(Outcome::NeverReady).set("wait.timeout", 170)),
     );
-    let mut run = s.command("apply").spawn();
+    let mut run = s.command("apply").arg("--debug").spawn();
     until_waiting(&mut run, &s, "web");
     until_waiting(&mut run, &s, "sync");
 
     must(s.cluster.stop_api_server());
     run.wait_for_output("out of touch with the cluster");
-    sleep(Duration::from_secs(20));
+    run.wait_for_output("no new write begins until the lock can be renewed");
+    // With the pauses between them, so many tries outlast the lease and each grace period of a wait.
+    wait_until("25 refused renewals", || {
+        let output = run.output();
+        assert!(run.is_running(), "{output}");
+        output.matches("trying again: cannot patch lease").count() >= 25
+    });
     must(s.cluster.start_api_server());
+    run.wait_for_output("the lock is renewed again");
     s.kube.set_outcome("app=web", Outcome::Ready);
     s.kube.set_outcome("app=sync", Outcome::Failed);
     run.finish()
@@ -35,7 +40,7 @@ fn a_wait_outlasts_twenty_seconds_without_an_api_server() {
 }
 
 #[test]
-fn ten_seconds_of_warnings_cost_no_request_and_do_not_fail_the_wait() {
+fn a_stalled_wait_asks_only_once_for_warnings_and_they_do_not_fail_it() {
     let s = Scenario::helm3();
     s.write_charts([&Chart::new("web")
         .with(deployment("web"))
@@ -44,16 +49,13 @@ fn ten_seconds_of_warnings_cost_no_request_and_do_not_fail_the_wait() {
     until_waiting(&mut run, &s, "web");
     run.wait_for_output("runs, but is not ready");
     let requests = s.record_requests();
-    sleep(Duration::from_secs(10));
+    // Warnings are looked up only after a long time with no progress, in which any polling would show.
+    run.wait_for_output("Deployment/web: event: Unhealthy");
     let mut made = requests.all();
     made.retain(|request| request.resource != "leases" && !request.is_from_backend());
-    assert!(made.is_empty(), "{made:#?}");
-    assert!(
-        s.kube
-            .list("events", "")
-            .iter()
-            .any(|event| event["type"] == "Warning")
-    );
+    // One list for the Deployment, and one for its pod.
+    let only_events = made.iter().all(|request| request.resource == "events");
+    assert!(only_events && made.len() <= 2, "{made:#?}");
     s.kube.set_outcome("app=web", Outcome::Ready);
     run.finish().succeeds().never_says("stuck:");
 }
