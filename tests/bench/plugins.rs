@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use armada_run::cluster::ApiType;
-use armada_run::event::Events;
-use armada_run::manifest::{self, Site, WaitResource};
-use armada_run::net::{Net, Settings};
-use armada_run::plugin::{Plugins, bundle};
-use armada_run::wait::{Verdict, Waiters};
+use cluster::ApiType;
+use cluster::wait::{Verdict, Waiters};
+use diagnostics::Events;
+use fetch::net::{Net, Settings};
+use manifest::{Site, WaitResource};
+use plugin::{Plugins, bundle};
 
 use crate::measure::{row, table};
 use crate::support::*;

@@ -4,7 +4,6 @@
 #[macro_use]
 pub mod support;
 
-mod architecture;
 mod authoring;
 mod bundles;
 mod helm;

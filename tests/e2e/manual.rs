@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use armada_run::cli::{Cli, leaves};
-use armada_run::event::{Class, code};
 use clap::{Arg, CommandFactory};
+use diagnostics::{Class, code};
 
 use crate::support::*;
 
@@ -53,7 +53,7 @@ fn every_error_code_is_explained() {
     }
     // An area that `code::all` forgot would be missing from the page.
     let areas: BTreeSet<_> = seen.iter().filter_map(|id| id.split('.').next()).collect();
-    for file in files_in("host/src/event/code")
+    for file in files_in("host/crates/diagnostics/src/code")
         .iter()
         .filter(|file| !file.ends_with("mod.rs"))
     {

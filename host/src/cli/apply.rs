@@ -9,9 +9,9 @@ use serde_json::json;
 use super::command::refuse_server_flags;
 use super::site::{SiteArgs, StepArgs};
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::report;
-use crate::run::{self, Options, Summary};
+use crate::terminal;
+use diagnostics::Error;
+use engine::{Options, Summary};
 
 /// The arguments of `apply`.
 #[derive(clap::Args)]
@@ -67,7 +67,7 @@ pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
     };
     if let Some(Err(error)) = args
         .metrics_output
-        .map(|path| report::write_metrics(&path, &summary))
+        .map(|path| terminal::write_metrics(&path, &summary))
     {
         reply.exit = reply.exit.or(reply.errors.is_empty().then_some(1));
         reply.errors.push(error);
@@ -83,9 +83,9 @@ async fn apply(args: &Args, cx: &Context) -> Result<(Summary, Reply), Vec<Error>
     let give_up_after = args.give_up_after.map(u64::from).map(Duration::from_secs);
     let prepared = Arc::new(args.site.prepare(options, give_up_after, cx).await?);
     let summary = if args.dry_run {
-        run::dry_run(&prepared).await?
+        engine::dry_run(&prepared).await?
     } else {
-        run::apply(&prepared).await
+        engine::apply(&prepared).await
     };
     let reply = Reply::of_run(&summary, json!(prepared.plugins().usage()), cx);
     Ok((summary, reply))

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::event::closest;
+use diagnostics::closest;
 
 /// Makes `apply` the default command, and spells out Armada's `-tn`.
 pub(super) fn normalise(mut args: Vec<OsString>, definition: &clap::Command) -> Vec<OsString> {

@@ -6,7 +6,7 @@ use super::{
     Context, Reply, apply, completions, delete, plan, plugin, releases, resolve, rollback, schema,
     status, test, tiller, validate,
 };
-use crate::event::{Error, code};
+use diagnostics::{Error, code};
 
 /// Brings a Kubernetes cluster to an Airship Armada manifest, through Helm 3, Helm 4 or Tiller
 #[derive(clap::Parser)]

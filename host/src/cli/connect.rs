@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::Context;
 use super::tiller::TillerArgs;
-use crate::cluster::Access;
-use crate::event::Error;
-use crate::manifest::Site;
-use crate::release::{BackendKind, Preference, Release, Subject};
-use crate::run::{Connection, Reach, namespaces};
+use cluster::Access;
+use diagnostics::Error;
+use engine::{Connection, Reach, namespaces};
+use manifest::Site;
+use release::{BackendKind, Preference, Release, Subject};
 
 /// One cluster and one identity, for us and for Helm.
 #[derive(clap::Args)]

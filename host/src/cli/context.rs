@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::event::{Error, Events};
-use crate::release::interrupted;
+use diagnostics::{Error, Events};
+use release::interrupted;
 
 /// What every command is given.
 pub struct Context {

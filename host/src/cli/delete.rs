@@ -5,8 +5,8 @@ use serde_json::json;
 use super::connect::ReachArgs;
 use super::input::InputArgs;
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::run::{self, Errand};
+use diagnostics::Error;
+use engine::Errand;
 
 /// The arguments of `delete`.
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ pub async fn run(mut args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
         (connection, errand)
     };
     Ok(Reply::of_run(
-        &run::delete(&connection, &errand, !args.no_purge).await,
+        &engine::delete(&connection, &errand, !args.no_purge).await,
         json!([]),
         cx,
     ))

@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::command::{Cli, Format};
 use super::{Context, Reply, argv};
-use crate::event::{Class, Error, code};
-use crate::release::interrupted;
-use crate::report::{self, End, Reporter};
+use crate::terminal::{self, End, Reporter};
+use diagnostics::{Class, Error, code};
+use release::interrupted;
 
 /// A signal so soon after the first is its echo: `timeout` signals the process and then its
 /// group, and wrappers pass on a Ctrl-C that the terminal has already delivered.
@@ -38,7 +38,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
     };
     let global = &cli.global;
     let json = global.output == Format::Json;
-    let reporter = Reporter::new(report::Options {
+    let reporter = Reporter::new(terminal::Options {
         quiet: global.quiet,
         debug: global.debug,
         json,
@@ -100,9 +100,9 @@ fn refuse(error: &clap::Error, args: &[OsString]) -> u8 {
     let usage = Error::new(code::run::USAGE, lines.next().unwrap_or_default())
         .details(lines)
         .hint("see --help");
-    let reporter = Reporter::new(report::Options {
+    let reporter = Reporter::new(terminal::Options {
         json: true,
-        ..report::Options::default()
+        ..terminal::Options::default()
     });
     reporter.finish(end(String::new(), Reply::failed(usage)))
 }

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::report::{self, Rendered};
-use crate::run::Summary;
+use crate::terminal::{self, Rendered};
+use diagnostics::Error;
+use engine::Summary;
 
 impl Reply {
     /// The end of a run. It may have changed the cluster, so no failure counts as bad input.
@@ -15,7 +15,7 @@ impl Reply {
         Self {
             errors,
             exit,
-            ..report::summary(summary, plugins, cx.colour).into()
+            ..terminal::summary(summary, plugins, cx.colour).into()
         }
     }
 }

@@ -6,11 +6,11 @@ mod gather;
 use std::path::PathBuf;
 
 use super::Context;
-use crate::event::{Error, Result, code};
-use crate::manifest::{self, Input, Overrides, Site};
-use crate::net::{Net, Settings};
 use conf::Conf;
+use diagnostics::{Error, Result, code};
+use fetch::net::{Net, Settings};
 use gather::Gatherer;
+use manifest::{Input, Overrides, Site};
 
 /// The manifests, their overrides, and the settings for downloads.
 #[derive(clap::Args, Default)]

@@ -2,8 +2,8 @@
 
 use super::site::{SiteArgs, StepArgs};
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::{report, run};
+use crate::terminal;
+use diagnostics::Error;
 
 /// The arguments of `plan`.
 #[derive(clap::Args)]
@@ -24,9 +24,9 @@ pub struct Args {
 pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
     if args.graph {
         let site = args.site.input.site(&args.site.input.net(cx)?, cx).await?;
-        return Ok(report::graph(&site, args.steps.wait).into());
+        return Ok(terminal::graph(&site, args.steps.wait).into());
     }
-    let plan = run::plan(&args.site.prepare(args.steps.options(), None, cx).await?).await?;
+    let plan = engine::plan(&args.site.prepare(args.steps.options(), None, cx).await?).await?;
     let errors: Vec<Error> = plan
         .charts
         .iter()
@@ -36,6 +36,6 @@ pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
     Ok(Reply {
         errors,
         exit,
-        ..report::plan(&plan, cx.events.redactor(), cx.colour).into()
+        ..terminal::plan(&plan, cx.events.redactor(), cx.colour).into()
     })
 }

@@ -2,8 +2,8 @@
 
 use super::connect::ReachArgs;
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::report;
+use crate::terminal;
+use diagnostics::Error;
 
 /// The arguments of `releases`.
 #[derive(clap::Args)]
@@ -19,5 +19,5 @@ pub struct Args {
 /// Lists the latest revision of each release, whatever its status.
 pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (_, installed) = args.reach.open_named(&[], &args.namespace, cx).await?;
-    Ok(report::releases(&installed, cx.colour).into())
+    Ok(terminal::releases(&installed, cx.colour).into())
 }

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::input::InputArgs;
 use super::{Context, Reply};
-use crate::event::{Error, code};
-use crate::manifest::{Chart, Group, Site};
+use diagnostics::{Error, code};
+use manifest::{Chart, Group, Site};
 
 /// The arguments of `resolve`.
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use serde_json::json;
 use super::connect::ReachArgs;
 use super::site::seconds;
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::release::Rollback;
-use crate::run::{self, RollbackOptions};
+use diagnostics::Error;
+use engine::RollbackOptions;
+use release::Rollback;
 
 /// The arguments of `rollback`.
 #[derive(clap::Args)]
@@ -54,6 +54,6 @@ pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
         wait: args.wait,
         timeout: seconds(args.timeout),
     };
-    let summary = run::rollback(&connection, &installed, &args.release, options).await?;
+    let summary = engine::rollback(&connection, &installed, &args.release, options).await?;
     Ok(Reply::of_run(&summary, json!([]), cx))
 }

@@ -1,8 +1,8 @@
 //! `schema`: prints the JSON Schema of the documents, for editors.
 
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::manifest;
+use diagnostics::Error;
+use manifest;
 
 /// `schema` takes no arguments.
 #[derive(clap::Args)]

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::Context;
 use super::connect::ReachArgs;
 use super::input::InputArgs;
-use crate::event::Error;
-use crate::run::{self, Options, PluginPlaces, Prepared, Request, Selection};
+use diagnostics::Error;
+use engine::{Options, PluginPlaces, Prepared, Request, Selection};
 
 /// A site, the part of it to work on, and where it runs.
 #[derive(clap::Args)]
@@ -131,7 +131,7 @@ impl SiteArgs {
                 net: &net,
                 cache_dir: &cx.cache_dir,
             };
-            run::prepare(request, &cx.cancel, &cx.events).await
+            engine::prepare(request, &cx.cancel, &cx.events).await
         })
         .await
     }

@@ -2,9 +2,9 @@
 
 use super::site::SiteArgs;
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::report;
-use crate::run::{self, ChartStatus, Options};
+use crate::terminal;
+use diagnostics::Error;
+use engine::{ChartStatus, Options};
 
 /// The arguments of `status`.
 #[derive(clap::Args)]
@@ -15,10 +15,10 @@ pub struct Args {
 
 /// Exits 1 unless all is ready.
 pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let charts = run::status(&args.site.prepare(Options::default(), None, cx).await?).await?;
+    let charts = engine::status(&args.site.prepare(Options::default(), None, cx).await?).await?;
     let exit = (!charts.iter().all(ChartStatus::is_ready)).then_some(1);
     Ok(Reply {
         exit,
-        ..report::status(&charts, cx.colour).into()
+        ..terminal::status(&charts, cx.colour).into()
     })
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::connect::ReachArgs;
 use super::input::InputArgs;
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::run::{self, Errand, TestOptions};
+use diagnostics::Error;
+use engine::{Errand, TestOptions};
 
 /// The arguments of `test`.
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ pub async fn run(mut args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
         cleanup: args.cleanup,
     };
     Ok(Reply::of_run(
-        &run::test(&connection, &errand, options).await,
+        &engine::test(&connection, &errand, options).await,
         json!([]),
         cx,
     ))

@@ -7,11 +7,11 @@ use serde_json::Map;
 
 use super::connect::ClusterArgs;
 use super::{Context, Reply};
-use crate::cluster::Cluster;
-use crate::event::Error;
-use crate::release::Backend;
-use crate::release::tiller::{self, Options, Tls};
-use crate::report;
+use crate::terminal;
+use cluster::Cluster;
+use diagnostics::Error;
+use release::Backend;
+use release::tiller::{self, Options, Tls};
 
 /// The arguments of `tiller`.
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
         result.insert("address".into(), address.into());
     }
     if args.releases {
-        let listed = report::releases(&tiller.list(None).await?, cx.colour);
+        let listed = terminal::releases(&tiller.list(None).await?, cx.colour);
         text += &listed.text;
         result.extend(listed.json.as_object().cloned().unwrap_or_default());
     }

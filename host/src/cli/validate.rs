@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::input::InputArgs;
 use super::{Context, Reply};
-use crate::event::Error;
-use crate::manifest::{self, Site};
-use crate::report::count;
+use crate::terminal::count;
+use diagnostics::Error;
+use manifest::Site;
 
 /// The arguments of `validate`.
 #[derive(clap::Args)]

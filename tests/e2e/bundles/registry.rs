@@ -1,6 +1,6 @@
 //! Bundles in a real registry.
 
-use armada_run::net::sha256_hex;
+use fetch::net::sha256_hex;
 
 use super::*;
 

@@ -69,7 +69,7 @@ fn samples() -> BTreeMap<String, (Value, String)> {
             let path = folder.join(file);
             let name = path.strip_prefix(&root).unwrap().display().to_string();
             let text = fs::read_to_string(&path).unwrap();
-            let mut documents = armada_run::manifest::yaml::parse_stream(&text)
+            let mut documents = manifest::yaml::parse_stream(&text)
                 .unwrap_or_else(|error| panic!("{name}: {error}"));
             samples.insert(name, (documents.remove(0), verdict.to_owned()));
         }

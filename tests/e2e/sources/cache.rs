@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use armada_run::net::sha256_hex;
+use fetch::net::sha256_hex;
 
 use super::servers::*;
 use super::*;

@@ -3,7 +3,7 @@
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use armada_run::net::sha256_hex;
+use fetch::net::sha256_hex;
 
 use super::servers::*;
 use super::*;

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use crate::event::{Error, Result, code};
+use diagnostics::{Error, Result, code};
 
 /// Settings under `[DEFAULT]`.
 #[derive(Debug, Default, PartialEq)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use crate::event::{Error, Location, Result, code};
-use crate::manifest::{Input, MAX_INPUT_BYTES};
-use crate::net::{self, Net};
+use diagnostics::{Error, Location, Result, code};
+use fetch::net::{self, Net};
+use manifest::{Input, MAX_INPUT_BYTES};
 
 /// Collects inputs, and the errors of those that cannot be read.
 pub struct Gatherer<'a> {

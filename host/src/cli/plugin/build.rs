@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::{Context, Reply};
-use crate::event::Error;
-use crate::plugin::{Descriptor, author};
+use diagnostics::Error;
+use plugin::{Descriptor, author};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,9 +7,9 @@ use serde_json::json;
 use super::{bundle_keys, bundle_lock};
 use crate::cli::input::InputArgs;
 use crate::cli::{Context, Reply};
-use crate::event::{Error, Result, code};
-use crate::net::{Net, Place};
-use crate::plugin::bundle::{Bundle, Lock, Trust};
+use diagnostics::{Error, Result, code};
+use fetch::net::{Net, Place};
+use plugin::bundle::{Bundle, Lock, Trust};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

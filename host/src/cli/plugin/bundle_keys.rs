@@ -7,9 +7,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 
 use crate::cli::Reply;
-use crate::event::{Error, Result, code};
-use crate::plugin::bundle::{Bundle, SIGNATURE, SecretKey};
-use crate::source::blocking;
+use diagnostics::{Error, Result, code};
+use fetch::source::blocking;
+use plugin::bundle::{Bundle, SIGNATURE, SecretKey};
 
 const PASSWORD: &str = "COSIGN_PASSWORD";
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::{Context, Reply};
-use crate::event::{Error, Location, code};
-use crate::plugin::Catalog;
-use crate::plugin::bundle::{Bundle, Change, LOCK, Lock, Status};
+use diagnostics::{Error, Location, code};
+use plugin::Catalog;
+use plugin::bundle::{Bundle, Change, LOCK, Lock, Status};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use crate::cli::input::InputArgs;
 use crate::cli::{Context, Reply};
-use crate::event::Error;
-use crate::manifest::Capabilities;
-use crate::plugin::{Catalog, Plugin, bundle};
-use crate::report::one_line;
+use crate::terminal::one_line;
+use diagnostics::Error;
+use manifest::Capabilities;
+use plugin::{Catalog, Plugin, bundle};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ mod new;
 mod test;
 
 use super::{Context, Reply};
-use crate::event::Error;
+use diagnostics::Error;
 
 /// The arguments of `plugin`.
 #[derive(clap::Args)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::Reply;
-use crate::event::Error;
-use crate::plugin::{Role, author};
+use diagnostics::Error;
+use plugin::{Role, author};
 
 #[derive(clap::Args)]
 pub struct Args {

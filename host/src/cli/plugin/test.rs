@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::cli::{Context, Reply};
-use crate::event::{Error, code};
-use crate::plugin::author::{self, Trial};
-use crate::plugin::{Plugin, bundle};
+use diagnostics::{Error, code};
+use plugin::author::{self, Trial};
+use plugin::{Plugin, bundle};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,0 +1,137 @@
+//! Finds the types that a cluster serves, a group at a time.
+
+use serde_json::Value;
+
+use super::transport::{Backoff, Call, decode, found};
+use super::{ApiType, Cluster, locked};
+use diagnostics::Result;
+
+impl Cluster {
+    /// The type named `PLURAL.GROUP`, at the version that the server prefers. A miss is not
+    /// cached, since a chart may be about to define the type.
+    pub async fn resolve(&self, plural_group: &str) -> Result<Option<ApiType>> {
+        let (plural, group) = plural_group.split_once('.').unwrap_or((plural_group, ""));
+        if let Some(known) = ApiType::well_known_plural(group, plural) {
+            return Ok(Some(known));
+        }
+        let wanted = |kind: &ApiType| kind.plural == plural;
+        self.discover(plural_group.to_owned(), group, None, wanted)
+            .await
+    }
+
+    /// Returns once the type named `PLURAL.GROUP` is served.
+    pub async fn until_served(&self, plural_group: &str) {
+        let is_established = |definition: Option<&Value>| {
+            let conditions = definition.and_then(|one| one["status"]["conditions"].as_array());
+            let holds = |one: &Value| one["type"] == "Established" && one["status"] == "True";
+            conditions.is_some_and(|all| all.iter().any(holds))
+        };
+        // Discovery cannot be watched. It is asked again only because it lags behind the
+        // definition, or if we may not watch that.
+        let _ = self
+            .objects(&ApiType::definitions(), None)
+            .until(plural_group, is_established)
+            .await;
+        let mut backoff = Backoff::default();
+        while !matches!(self.resolve(plural_group).await, Ok(Some(_))) {
+            backoff.pause(None).await;
+        }
+    }
+
+    /// The type of an object with this `apiVersion` and `kind`.
+    pub async fn resolve_kind(&self, api_version: &str, kind: &str) -> Result<Option<ApiType>> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        if let Some(known) = ApiType::well_known(group, kind).filter(|_| version == "v1") {
+            return Ok(Some(known));
+        }
+        let wanted = |served: &ApiType| served.kind == kind;
+        let key = format!("{api_version} {kind}");
+        self.discover(key, group, Some(version), wanted).await
+    }
+
+    async fn discover(
+        &self,
+        key: String,
+        group: &str,
+        version: Option<&str>,
+        wanted: impl Fn(&ApiType) -> bool,
+    ) -> Result<Option<ApiType>> {
+        if !(group.is_empty() || is_word(group)) || !version.is_none_or(is_word) {
+            return Ok(None);
+        }
+        // Charts that ask at once share one answer.
+        let slot = locked(&self.0.types).entry(key).or_default().clone();
+        let mut slot = slot.lock().await;
+        if slot.is_some() {
+            return Ok(slot.clone());
+        }
+        let versions = match version {
+            Some(version) => vec![version.to_owned()],
+            None => self.versions(group).await?,
+        };
+        for version in versions {
+            *slot = self
+                .served(group, &version)
+                .await?
+                .into_iter()
+                .find(&wanted);
+            if slot.is_some() {
+                break;
+            }
+        }
+        Ok(slot.clone())
+    }
+
+    /// A group's versions, which the server lists best first.
+    async fn versions(&self, group: &str) -> Result<Vec<String>> {
+        if group.is_empty() {
+            return Ok(vec!["v1".to_owned()]);
+        }
+        let answer = self.describe(format!("/apis/{group}")).await?;
+        let versions = answer["versions"].as_array().into_iter().flatten();
+        Ok(versions
+            .filter_map(|one| Some(one["version"].as_str()?.to_owned()))
+            .collect())
+    }
+
+    async fn served(&self, group: &str, version: &str) -> Result<Vec<ApiType>> {
+        let answer = self.describe(root(group, version)).await?;
+        let read = |resource: &Value| {
+            Some(ApiType {
+                group: group.to_owned(),
+                version: version.to_owned(),
+                kind: resource["kind"].as_str()?.to_owned(),
+                // A name with a slash is a subresource.
+                plural: resource["name"]
+                    .as_str()
+                    .filter(|name| is_word(name))?
+                    .to_owned(),
+                namespaced: resource["namespaced"].as_bool()?,
+            })
+        };
+        let resources = answer["resources"].as_array().into_iter().flatten();
+        Ok(resources.filter_map(read).collect())
+    }
+
+    async fn describe(&self, path: String) -> Result<Value> {
+        let call = Call::get(path.clone(), format!("get {path}"));
+        match found(self.0.transport.fetch(&call).await)? {
+            Some(body) => decode(&call.action, &body),
+            None => Ok(Value::Null),
+        }
+    }
+}
+
+/// The path under which a version of a group is served.
+pub(super) fn root(group: &str, version: &str) -> String {
+    match group {
+        "" => format!("/api/{version}"),
+        group => format!("/apis/{group}/{version}"),
+    }
+}
+
+/// Whether `text` can be a group, a version, a plural or a namespace.
+pub(super) fn is_word(text: &str) -> bool {
+    let inner = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(inner)
+}

@@ -1,0 +1,274 @@
+//! Sends requests, retries those that can be retried, and words the failures.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response, header};
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::locked;
+use diagnostics::code::cluster as code;
+use diagnostics::{Error, Events, Result, causes};
+
+/// How long a request rides out throttling or a server that is away.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The server gives up on a request after a minute, so a longer silence is a dead connection.
+const SILENCE: Duration = Duration::from_secs(65);
+/// A server that has just started denies everyone until it has loaded its RBAC rules.
+const WARM_UP: Duration = Duration::from_secs(10);
+/// Each request in flight is a connection of its own.
+const IN_FLIGHT: usize = 32;
+
+pub(super) const JSON: &str = "application/json";
+
+/// One request, and how to speak of it.
+pub(super) struct Call {
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    pub body: Option<(&'static str, Bytes)>,
+    /// Completes "cannot …": `list pods in namespace x`.
+    pub action: String,
+    /// Goes ahead of queued requests, as a lock's renewal must.
+    pub urgent: bool,
+}
+
+impl Call {
+    pub fn get(path: String, action: String) -> Self {
+        Self {
+            method: Method::GET,
+            path,
+            accept: JSON,
+            body: None,
+            action,
+            urgent: false,
+        }
+    }
+}
+
+/// A failed attempt.
+pub(super) struct Fault {
+    pub error: Error,
+    pub retry: Retry,
+    /// The server's `Retry-After`.
+    pub after: Option<Duration>,
+}
+
+/// Whether another attempt makes sense.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Retry {
+    Never,
+    /// The server may have acted on the request.
+    IfHarmless,
+    Always,
+}
+
+/// Pauses that double from 50 ms to 2 s.
+#[derive(Default)]
+pub(super) struct Backoff(Duration);
+
+impl Backoff {
+    pub async fn pause(&mut self, asked: Option<Duration>) {
+        self.0 = (self.0 * 2).clamp(Duration::from_millis(50), Duration::from_secs(2));
+        sleep(self.0.max(asked.unwrap_or_default())).await;
+    }
+}
+
+pub(super) struct Transport {
+    pub client: kube::Client,
+    pub server: String,
+    pub events: Events,
+    slots: Semaphore,
+    last_outage: Mutex<Option<Instant>>,
+}
+
+impl Transport {
+    pub fn new(client: kube::Client, server: String, events: Events) -> Self {
+        Self {
+            client,
+            server,
+            events,
+            slots: Semaphore::new(IN_FLIGHT),
+            last_outage: Mutex::default(),
+        }
+    }
+
+    /// The body of a successful answer.
+    pub async fn fetch(&self, call: &Call) -> Result<Bytes> {
+        let harmless = matches!(call.method, Method::GET | Method::DELETE | Method::PATCH);
+        let mut first_fault = None;
+        let mut backoff = Backoff::default();
+        loop {
+            let fault = match self.fetch_once(call).await {
+                Ok(body) => return Ok(body),
+                Err(fault) => fault,
+            };
+            let again =
+                fault.retry == Retry::Always || fault.retry == Retry::IfHarmless && harmless;
+            if !again || first_fault.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                return Err(fault.error);
+            }
+            self.events.debug(format!("trying again: {}", fault.error));
+            backoff.pause(fault.after).await;
+        }
+    }
+
+    pub async fn fetch_once(&self, call: &Call) -> Result<Bytes, Fault> {
+        let _slot = match call.urgent {
+            true => None,
+            false => self.slots.acquire().await.ok(),
+        };
+        let response = self.open(call).await?;
+        self.read(call, response).await
+    }
+
+    /// One attempt, as far as the headers of a successful answer.
+    pub async fn open(&self, call: &Call) -> Result<Response<Body>, Fault> {
+        self.events.debug(format!("{} {}", call.method, call.path));
+        let request = Request::builder()
+            .method(&call.method)
+            .uri(&call.path)
+            .header(
+                header::USER_AGENT,
+                concat!("armada-run/", env!("CARGO_PKG_VERSION")),
+            )
+            .header(header::ACCEPT, call.accept);
+        let request = match &call.body {
+            Some((kind, bytes)) => request
+                .header(header::CONTENT_TYPE, *kind)
+                .body(bytes.clone().into()),
+            None => request.body(Body::empty()),
+        };
+        let request = request.map_err(|error| Fault {
+            error: Error::new(code::BAD_NAME, format!("cannot {}: {error}", call.action)),
+            retry: Retry::Never,
+            after: None,
+        })?;
+        let response = match timeout(SILENCE, self.client.send(request)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => return Err(self.broken(call, &error)),
+            Err(elapsed) => return Err(self.broken(call, &elapsed)),
+        };
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let status = response.status().as_u16();
+        let after = response.headers().get(header::RETRY_AFTER);
+        let after = after.and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
+        let body = self.read(call, response).await?;
+        Err(Fault {
+            after: after.map(|seconds| Duration::from_secs(seconds.min(10))),
+            ..self.refused(call, status, &message_in(&body))
+        })
+    }
+
+    async fn read(&self, call: &Call, response: Response<Body>) -> Result<Bytes, Fault> {
+        match timeout(SILENCE, response.into_body().collect_bytes()).await {
+            Ok(Ok(body)) => Ok(body),
+            Ok(Err(error)) => Err(self.broken(call, &error)),
+            Err(elapsed) => Err(self.broken(call, &elapsed)),
+        }
+    }
+
+    /// The fault for a request that got no whole answer.
+    pub fn broken(&self, call: &Call, error: &(dyn std::error::Error + 'static)) -> Fault {
+        let chain = || std::iter::successors(Some(error), |error| error.source());
+        if chain().any(|error| error.is::<kube::client::AuthError>()) {
+            return self.refused(call, 401, &causes(error));
+        }
+        *locked(&self.last_outage) = Some(Instant::now());
+        let never_sent = chain()
+            .filter_map(|error| error.downcast_ref::<std::io::Error>())
+            .any(|error| error.kind() == std::io::ErrorKind::ConnectionRefused);
+        let cause = chain().last().map(ToString::to_string).unwrap_or_default();
+        let message = format!(
+            "cannot {}: no answer from {}: {cause}",
+            call.action, self.server
+        );
+        Fault {
+            error: Error::new(code::UNREACHABLE, message)
+                .hint("check that the cluster is up, and the server and CA in the kubeconfig"),
+            retry: if never_sent {
+                Retry::Always
+            } else {
+                Retry::IfHarmless
+            },
+            after: None,
+        }
+    }
+
+    /// The fault for an answer with an error status.
+    pub fn refused(&self, call: &Call, status: u16, reason: &str) -> Fault {
+        let warming_up = locked(&self.last_outage).is_some_and(|at| at.elapsed() < WARM_UP);
+        let retry = match status {
+            429 => Retry::Always,
+            401 | 403 if warming_up => Retry::Always,
+            // A webhook that fails a write answers 500 too, and will do so again.
+            500 if call.method != Method::GET => Retry::Never,
+            500 | 502..=504 => Retry::IfHarmless,
+            _ => Retry::Never,
+        };
+        Fault {
+            error: refusal(&call.action, status, reason),
+            retry,
+            after: None,
+        }
+    }
+}
+
+fn refusal(action: &str, status: u16, reason: &str) -> Error {
+    let error = |code| Error::new(code, format!("cannot {action}: {reason}"));
+    match status {
+        401 => {
+            error(code::UNAUTHORIZED).hint("renew the kubeconfig's credential, or `--bearer-token`")
+        }
+        // Quotas, admission rules and terminating namespaces answer 403 as well.
+        403 if reason.contains(" cannot ") => {
+            Error::new(code::FORBIDDEN, format!("not allowed to {action}"))
+                .details([reason])
+                .hint(format!("grant this identity the right to {action}"))
+        }
+        403 => error(code::FORBIDDEN),
+        404 => error(code::NOT_FOUND),
+        409 => error(code::CONFLICT),
+        410 => error(code::EXPIRED),
+        // After a restore from backup, the server is behind the version that we ask for.
+        504 if reason.contains("Too large resource version") => error(code::EXPIRED),
+        429 | 502..=504 => error(code::UNREACHABLE).context(format!("HTTP {status}")),
+        _ => error(code::REFUSED),
+    }
+}
+
+/// A Status object's message, or the start of whatever a proxy sent instead.
+fn message_in(body: &[u8]) -> String {
+    let status: Value = serde_json::from_slice(body).unwrap_or_default();
+    match status["message"].as_str() {
+        Some(message) => message.to_owned(),
+        None => String::from_utf8_lossy(body)
+            .trim()
+            .chars()
+            .take(200)
+            .collect(),
+    }
+}
+
+/// Reads an answer's JSON.
+pub(super) fn decode<'a, T: Deserialize<'a>>(action: &str, body: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|error| {
+        let message = format!("cannot {action}: the answer is not what Kubernetes sends: {error}");
+        Error::new(code::REFUSED, message)
+    })
+}
+
+/// Turns "not found" into `None`.
+pub(super) fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code == code::NOT_FOUND => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,104 @@
+//! Events and logs. They explain a verdict, and never decide it.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::timeout;
+
+use super::finding::Finding;
+use super::rules;
+use crate::Cluster;
+use crate::store::Object;
+use diagnostics::{Result, code};
+
+const EVENTS: usize = 5;
+const LOG_LINES: u32 = 15;
+/// How many objects at a time get evidence.
+pub const IN_DEPTH: usize = 3;
+/// A dead node never answers for its logs.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Fetches evidence, as far as the identity may.
+#[derive(Clone)]
+pub struct Witness {
+    pub cluster: Cluster,
+    pub pod_logs: bool,
+}
+
+impl Witness {
+    /// The recent warnings about the object and its pod, and the tail of that pod's log.
+    pub async fn evidence(&self, finding: &Finding) -> (Vec<String>, Vec<String>) {
+        tokio::join!(
+            self.recent_warnings(finding),
+            best_effort(self.log(finding))
+        )
+    }
+
+    /// The warnings alone.
+    pub async fn recent_warnings(&self, finding: &Finding) -> Vec<String> {
+        best_effort(self.warnings(finding)).await
+    }
+
+    /// A line for each finding, the first few with their evidence.
+    pub async fn details(&self, findings: &[&Finding]) -> Vec<String> {
+        let evidence = findings
+            .iter()
+            .take(IN_DEPTH)
+            .map(|finding| self.evidence(finding));
+        let mut evidence = join_all(evidence).await.into_iter();
+        let mut lines = Vec::new();
+        for finding in findings {
+            let (events, log) = evidence.next().unwrap_or_default();
+            lines.push(finding.to_string());
+            lines.extend(events.iter().map(|event| format!("  event: {event}")));
+            lines.extend(log.iter().map(|line| format!("  log: {line}")));
+        }
+        lines
+    }
+
+    async fn warnings(&self, finding: &Finding) -> Result<Vec<String>> {
+        let mut subjects: Vec<&Object> = finding
+            .object
+            .iter()
+            .chain(&finding.pod)
+            .map(|one| &**one)
+            .collect();
+        subjects.dedup_by_key(|subject| subject.uid.clone());
+        let mut lines = Vec::new();
+        for subject in subjects
+            .into_iter()
+            .filter(|subject| !subject.namespace.is_empty())
+        {
+            lines.extend(
+                self.cluster
+                    .warnings(&subject.namespace, &subject.uid)
+                    .await?,
+            );
+        }
+        lines.dedup();
+        Ok(lines.split_off(lines.len().saturating_sub(EVENTS)))
+    }
+
+    async fn log(&self, finding: &Finding) -> Result<Vec<String>> {
+        let Some(pod) = finding.pod.as_ref().filter(|_| self.pod_logs) else {
+            return Ok(Vec::new());
+        };
+        match rules::telling_container(&pod.value()) {
+            Some(container) => {
+                self.cluster
+                    .pod_log(&pod.namespace, &pod.name, Some(container), LOG_LINES)
+                    .await
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+/// Only a missing right is worth a line, since the user can mend that.
+async fn best_effort(lines: impl Future<Output = Result<Vec<String>>>) -> Vec<String> {
+    match timeout(PATIENCE, lines).await {
+        Ok(Ok(lines)) => lines,
+        Ok(Err(error)) if error.code == code::cluster::FORBIDDEN => vec![format!("({error})")],
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,100 @@
+//! The verdicts of one look.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::Verdict;
+use crate::store::Object;
+
+/// The verdict on one object, or on a selector that matches none.
+#[derive(Debug, Clone)]
+pub struct Finding {
+    /// As the user reads it: `Deployment/web`.
+    pub name: String,
+    pub verdict: Verdict,
+    /// `None` if it does not exist.
+    pub object: Option<Arc<Object>>,
+    /// The pod that shows best what is wrong: the object itself, or one that it controls.
+    pub pod: Option<Arc<Object>>,
+    /// Whether it is among the release's objects or hooks.
+    pub is_own: bool,
+    /// The namespace and name, if it is one of the release's own Jobs.
+    pub own_job: Option<(String, String)>,
+    /// Pods that are up, but kept at an earlier revision.
+    pub held_back: Option<String>,
+    /// Whether the write is known to have made it or changed its spec.
+    pub is_written: bool,
+    /// A hook that has ended, which the back end will notice by itself.
+    pub is_spent_hook: bool,
+}
+
+impl Finding {
+    pub fn new(name: String, verdict: Verdict) -> Self {
+        Self {
+            name,
+            verdict,
+            object: None,
+            pod: None,
+            is_own: false,
+            own_job: None,
+            held_back: None,
+            is_written: false,
+            is_spent_hook: false,
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.verdict == Verdict::Ready
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.verdict.reason())
+    }
+}
+
+/// One finding for each object.
+#[derive(Debug, Default)]
+pub struct Findings {
+    by_name: BTreeMap<String, Finding>,
+    /// When a verdict may change although no object does.
+    pub alarm: Option<Instant>,
+}
+
+impl Findings {
+    /// Of several verdicts on one object, the first of the worst stands.
+    pub fn add(&mut self, finding: Finding) {
+        let known = self.by_name.get(&finding.name);
+        if known.is_none_or(|known| known.verdict.severity() < finding.verdict.severity()) {
+            self.by_name.insert(finding.name.clone(), finding);
+        }
+    }
+
+    pub fn look_again_at(&mut self, moment: Instant) {
+        self.alarm = self.alarm.into_iter().chain([moment]).min();
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &Finding> {
+        self.by_name.values()
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Finding) -> bool) {
+        self.by_name.retain(|_, finding| keep(finding));
+    }
+
+    /// The worst first.
+    pub fn not_ready(&self) -> Vec<&Finding> {
+        let mut found: Vec<&Finding> = self.all().filter(|finding| !finding.is_ready()).collect();
+        found.sort_by_key(|finding| Reverse(finding.verdict.severity()));
+        found
+    }
+}

@@ -1,0 +1,293 @@
+//! One look: a plan's checks, judged on what the stores hold now.
+
+mod own;
+mod selected;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::finding::{Finding, Findings};
+use super::plan::{Check, Plan, Role};
+use super::view::View;
+use super::{Target, Verdict, Waiters, rules};
+use crate::ApiType;
+use crate::store::{Object, Owner, Pick, Query};
+use diagnostics::{Events, Result};
+use manifest::Chart;
+
+/// How long something may be absent before that is worth showing.
+const ABSENCE: Duration = Duration::from_secs(3);
+/// How long a controller may take to make a pod. Only an event tells that it was refused one.
+const CREATION: Duration = Duration::from_secs(10);
+
+/// Looks at the cluster for one chart, and remembers what spares the next look some work.
+pub struct Looker {
+    pub chart: Arc<Chart>,
+    pub events: Events,
+    pub view: View,
+    /// The release's own Jobs that were seen complete.
+    pub completed: watch::Sender<BTreeSet<String>>,
+    /// Off until the revision is in place, since a Job seen before that may be its forerunner's.
+    pub records_jobs: bool,
+    waiters: Option<Arc<dyn Waiters>>,
+    /// Since when each thing has been found missing.
+    missed: HashMap<String, Instant>,
+    /// By entry and uid, what a plugin said last.
+    answers: HashMap<(usize, Box<str>), Answer>,
+    /// By uid, the version at which a pod was found to be no cause of trouble.
+    ready_pods: HashMap<Box<str>, u64>,
+}
+
+struct Answer {
+    object: Arc<Object>,
+    verdict: Verdict,
+    expires: Option<Instant>,
+}
+
+impl Looker {
+    pub fn new(
+        chart: Arc<Chart>,
+        waiters: Option<Arc<dyn Waiters>>,
+        view: View,
+        events: Events,
+    ) -> Self {
+        Self {
+            chart,
+            events,
+            view,
+            waiters,
+            completed: watch::Sender::default(),
+            records_jobs: false,
+            missed: HashMap::new(),
+            answers: HashMap::new(),
+            ready_pods: HashMap::new(),
+        }
+    }
+
+    /// The error is `UNREACHABLE` while a store is out of touch.
+    pub async fn look(&mut self, plan: &Plan, target: &Target) -> Result<Findings> {
+        let wanted = plan.checks.iter().map(|check| (&check.kind, &check.query));
+        self.view.prefetch(wanted.collect()).await?;
+        let mut findings = Findings::default();
+        // The release's own objects go first, since their pods then need no verdict of their own.
+        for check in &plan.checks {
+            match check.role {
+                Role::Own => self.own(check, target, &mut findings).await?,
+                Role::Hook => self.hook(check, &mut findings).await?,
+                Role::Selected { .. } => {}
+            }
+        }
+        for check in &plan.checks {
+            if let Role::Selected { required } = check.role {
+                self.selected(check, required, &mut findings).await?;
+            }
+        }
+        for kind in &plan.unserved {
+            let why =
+                "the cluster has no such type; `kubectl api-resources -o name` lists those it has";
+            let finding = self.absent(kind.clone(), why, &mut findings);
+            findings.add(finding);
+        }
+        Ok(findings)
+    }
+
+    /// Takes note that the release has just changed, so that nothing known of it counts.
+    pub fn distrust(&mut self) {
+        self.view.distrust();
+        self.missed.clear();
+    }
+
+    /// When the last plugin that wants to be asked again within `limit` will want it.
+    pub fn second_opinions(&self, limit: Duration) -> Option<Instant> {
+        let undecided = self
+            .answers
+            .values()
+            .filter(|answer| answer.verdict != Verdict::Ready);
+        let moments = undecided.filter_map(|answer| answer.expires);
+        moments
+            .filter(|moment| *moment <= Instant::now() + limit)
+            .max()
+    }
+
+    /// Time out of touch says nothing about how long something has been missing.
+    pub fn lost_touch(&mut self) {
+        self.missed.clear();
+    }
+
+    /// An object's name for the user, with its namespace if that is not the chart's.
+    pub fn name(&self, kind: &str, namespace: &str, name: &str) -> String {
+        match namespace.is_empty() || namespace == self.chart.namespace {
+            true => format!("{kind}/{name}"),
+            false => format!("{kind}/{name} in {namespace}"),
+        }
+    }
+
+    /// Whether `name` was first missed less than `grace` ago. If so, there is a look when that ends.
+    fn within(&mut self, grace: Duration, name: &str, findings: &mut Findings) -> bool {
+        let ends = *self
+            .missed
+            .entry(name.to_owned())
+            .or_insert_with(Instant::now)
+            + grace;
+        let within = Instant::now() < ends;
+        if within {
+            findings.look_again_at(ends);
+        }
+        within
+    }
+
+    fn absent(&mut self, name: String, why: &str, findings: &mut Findings) -> Finding {
+        let verdict = match self.within(ABSENCE, &name, findings) {
+            true => Verdict::Waiting(why.to_owned()),
+            false => Verdict::Stuck(why.to_owned()),
+        };
+        Finding::new(name, verdict)
+    }
+
+    /// Judges an object that exists, and looks among its pods for the cause if it is not ready.
+    async fn examine(
+        &mut self,
+        check: &Check,
+        object: &Arc<Object>,
+        value: &Value,
+        findings: &mut Findings,
+    ) -> Result<Finding> {
+        let kind = &check.kind;
+        let verdict = match self.ask_plugin(check, object, value, findings).await? {
+            Some(verdict) => verdict,
+            None => rules::judge(kind, value, &check.terms),
+        };
+        let mut finding = Finding {
+            object: Some(object.clone()),
+            pod: kind.is("", "Pod").then(|| object.clone()),
+            is_written: self.view.is_written(kind, object) == Some(true),
+            ..Finding::new(
+                self.name(&kind.kind, &object.namespace, &object.name),
+                verdict,
+            )
+        };
+        self.missed.remove(&finding.name);
+        if rules::runs_pods(kind) {
+            match finding.is_ready() {
+                true => finding.held_back = rules::held_back(&kind.kind, value),
+                false => {
+                    self.find_cause(&kind.kind, object, value, &mut finding)
+                        .await?
+                }
+            }
+            let lacks_pod = finding.pod.is_none() && rules::lacks_pod(&kind.kind, value);
+            let key = format!("a pod of {}", object.uid);
+            match &finding.verdict {
+                Verdict::Waiting(why) if lacks_pod => {
+                    if !self.within(CREATION, &key, findings) {
+                        finding.verdict =
+                            Verdict::Stuck(format!("{why}, and no pod is being made"));
+                    }
+                }
+                _ => drop(self.missed.remove(&key)),
+            }
+        }
+        Ok(finding)
+    }
+
+    async fn find_cause(
+        &mut self,
+        kind: &str,
+        controller: &Object,
+        value: &Value,
+        finding: &mut Finding,
+    ) -> Result<()> {
+        let owner = Owner {
+            kind: kind.into(),
+            name: (*controller.name).into(),
+        };
+        let query = Query {
+            namespace: controller.namespace.clone(),
+            pick: Pick::OwnedBy(owner),
+        };
+        let mut causes = Vec::new();
+        for pod in self.view.glance(&ApiType::pods(), &query).await? {
+            if pod.version != 0 && self.ready_pods.get(&pod.uid) == Some(&pod.version) {
+                continue;
+            }
+            let state = pod.value();
+            if rules::judge(&ApiType::pods(), &state, &rules::Terms::default()) == Verdict::Ready {
+                self.ready_pods.insert(pod.uid.clone(), pod.version);
+            } else if finding.verdict.is_failed() && state["status"]["phase"] == "Failed" {
+                causes.push((Verdict::Failed(String::new()), pod));
+            } else {
+                causes.push((rules::blame(kind, value, &state), pod));
+            }
+        }
+        let worst = causes
+            .into_iter()
+            .max_by_key(|(verdict, pod)| (verdict.severity(), pod.born));
+        let Some((cause, pod)) = worst.filter(|(verdict, _)| *verdict != Verdict::Ready) else {
+            return Ok(());
+        };
+        if !finding.verdict.is_failed() {
+            let why = format!(
+                "{}; pod {}: {}",
+                finding.verdict.reason(),
+                pod.name,
+                cause.reason()
+            );
+            finding.verdict = match (&finding.verdict, cause) {
+                (_, Verdict::Failed(_)) => Verdict::Failed(why),
+                (Verdict::Stuck(_), _) | (_, Verdict::Stuck(_)) => Verdict::Stuck(why),
+                _ => Verdict::Waiting(why),
+            };
+        }
+        finding.pod = Some(pod);
+        Ok(())
+    }
+
+    /// A plugin is asked once for each state of an object, and again when it said to.
+    async fn ask_plugin(
+        &mut self,
+        check: &Check,
+        object: &Arc<Object>,
+        value: &Value,
+        findings: &mut Findings,
+    ) -> Result<Option<Verdict>> {
+        let (Some(at), Some(waiters)) = (check.entry, &self.waiters) else {
+            return Ok(None);
+        };
+        let key = (at, object.uid.clone());
+        let holds = |answer: &Answer| {
+            Arc::ptr_eq(&answer.object, object)
+                && answer.expires.is_none_or(|at| Instant::now() < at)
+        };
+        let answer = match self.answers.remove(&key).filter(holds) {
+            Some(answer) => answer,
+            None => {
+                let entry = self.chart.wait.resources.get(at);
+                let asked = waiters
+                    .judge(&check.kind, entry, &self.chart, value, &self.events)
+                    .await;
+                let Some(judgement) = asked.transpose()? else {
+                    return Ok(None);
+                };
+                let expires = judgement
+                    .ask_again
+                    .and_then(|pause| Instant::now().checked_add(pause));
+                Answer {
+                    object: object.clone(),
+                    verdict: judgement.verdict,
+                    expires,
+                }
+            }
+        };
+        if let Some(moment) = answer.expires {
+            findings.look_again_at(moment);
+        }
+        let verdict = answer.verdict.clone();
+        self.answers.insert(key, answer);
+        Ok(Some(verdict))
+    }
+}

@@ -1,0 +1,221 @@
+//! Which objects a chart waits for. It follows from the chart's `wait` and the release's manifest,
+//! and so does not depend on what exists yet.
+
+mod own;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+pub use own::Own;
+use own::query;
+
+use super::rules::{HeldBack, Terms};
+use crate::ApiType;
+use crate::store::{Pick, Query};
+use manifest::{Chart, Labels, Version, WaitResource};
+
+/// Some objects of one type, and what is asked of them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Check {
+    pub kind: ApiType,
+    pub query: Query,
+    pub role: Role,
+    pub terms: Terms,
+    /// For a custom resource, its entry's position in `wait.resources`.
+    pub entry: Option<usize>,
+}
+
+/// Why a [`Check`]'s objects matter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// One object that must exist.
+    Own,
+    /// One of the release's hooks, which comes and goes as the back end decides.
+    Hook,
+    /// Whatever matches. If `required`, something must.
+    Selected { required: bool },
+}
+
+/// Everything that one wait looks at.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub checks: Vec<Check>,
+    /// Required types that the cluster does not serve yet.
+    pub unserved: Vec<String>,
+    /// `wait.labels` describe none of the release's workloads and Jobs, so they were set aside.
+    pub labels_unused: bool,
+}
+
+impl Check {
+    /// The plain check of one object that must exist.
+    pub fn named(kind: ApiType, namespace: &str, name: &str) -> Self {
+        Self {
+            query: query(&kind, namespace, Pick::Name(name.into())),
+            kind,
+            role: Role::Own,
+            terms: Terms::default(),
+            entry: None,
+        }
+    }
+
+    /// The plain check of one of the release's objects or hooks.
+    pub fn of(own: &Own, role: Role) -> Self {
+        Self {
+            role,
+            ..Self::named(own.kind.clone(), &own.query.namespace, own.name)
+        }
+    }
+
+    fn is_of(&self, own: &Own) -> bool {
+        self.role == Role::Own && self.query == own.query && self.kind == own.kind
+    }
+}
+
+/// The type of an entry that has one of Armada's names.
+pub fn built_in(entry: &WaitResource) -> Option<ApiType> {
+    Some(match entry.kind.as_str() {
+        "pod" => ApiType::pods(),
+        "job" => ApiType::jobs(),
+        "deployment" => ApiType::deployments(),
+        "daemonset" => ApiType::daemon_sets(),
+        "statefulset" => ApiType::stateful_sets(),
+        _ => return None,
+    })
+}
+
+impl Plan {
+    /// `types` has the type of each entry of `wait.resources`, where the cluster serves it.
+    pub fn new(chart: &Chart, types: &[Option<ApiType>], objects: &[Value]) -> Self {
+        let served: Vec<&ApiType> = types.iter().flatten().collect();
+        let own = Own::all(objects, &served, &chart.namespace);
+        let workloads = || own.iter().filter(|own| own.has_pods());
+        let mut plan = Self {
+            labels_unused: chart.wait.resources.iter().any(|entry| entry.is_default)
+                && workloads().next().is_some()
+                && !workloads().any(|own| own.bears(&chart.wait.labels)),
+            ..Self::default()
+        };
+        let mut entries: Vec<_> = chart.wait.resources.iter().zip(types).enumerate().collect();
+        // An entry for pods gives way to those for their controllers, so it comes last.
+        entries.sort_by_key(|(_, (entry, _))| entry.kind == "pod");
+        for (at, (entry, kind)) in entries {
+            match kind {
+                Some(kind) => plan.add(
+                    &Entry {
+                        chart,
+                        entry,
+                        at,
+                        kind,
+                    },
+                    &own,
+                ),
+                None if entry.required => plan.unserved.push(entry.kind.clone()),
+                None => {}
+            }
+        }
+        for own in own
+            .iter()
+            .filter(|own| chart.wait.native && own.is_native())
+        {
+            if !plan.covers(own) {
+                plan.checks.push(Check::of(own, Role::Own));
+            }
+            for check in plan.checks.iter_mut().filter(|check| check.is_of(own)) {
+                check.terms.native = true;
+            }
+        }
+        plan
+    }
+
+    /// Whether it waits for this object of the release.
+    pub fn covers(&self, own: &Own) -> bool {
+        self.checks.iter().any(|check| check.is_of(own))
+    }
+
+    fn add(&mut self, entry: &Entry, own: &[Own]) {
+        let selector = entry.selector();
+        let set_aside = self.labels_unused && entry.entry.is_default;
+        let none = Labels::new();
+        let described = entry.described(own, if set_aside { &none } else { &selector });
+        for own in &described {
+            if own.kind == *entry.kind {
+                self.checks.push(entry.check(own.query.clone(), Role::Own));
+            } else if entry.takes_controller(own, self.covers(own), &described) {
+                self.checks.push(Check::of(own, Role::Own));
+            }
+        }
+        let required = entry.entry.required && described.is_empty();
+        let pick = match &entry.entry.name {
+            Some(name) if described.is_empty() => Pick::Name(name.as_str().into()),
+            None if !selector.is_empty() => Pick::Labels(selector),
+            // Strangers count only for a written entry that nothing else could satisfy.
+            None if required && !entry.entry.is_default => Pick::Labels(selector),
+            _ => return,
+        };
+        let query = query(entry.kind, &entry.chart.namespace, pick);
+        self.checks
+            .push(entry.check(query, Role::Selected { required }));
+    }
+}
+
+/// An entry of `wait.resources`, with its type.
+struct Entry<'a> {
+    chart: &'a Chart,
+    entry: &'a WaitResource,
+    at: usize,
+    kind: &'a ApiType,
+}
+
+impl Entry<'_> {
+    fn selector(&self) -> Labels {
+        let mut labels = self.chart.wait.labels.clone();
+        labels.extend(self.entry.labels.clone());
+        labels
+    }
+
+    /// The release's objects that it speaks of. An entry for pods speaks of what makes them, too.
+    fn described<'o, 'v>(&self, own: &'o [Own<'v>], labels: &Labels) -> Vec<&'o Own<'v>> {
+        let describes = |own: &&Own| match &self.entry.name {
+            Some(name) => own.kind == *self.kind && own.name == name,
+            None if !self.kind.is("", "Pod") => own.kind == *self.kind && own.bears(labels),
+            None if self.entry.is_default => own.has_pods() && own.bears(labels),
+            None => own.pods_bear(labels),
+        };
+        own.iter().filter(describes).collect()
+    }
+
+    /// Whether an entry for pods waits for a controller of those pods.
+    fn takes_controller(&self, own: &Own, covered: bool, described: &[&Own]) -> bool {
+        let written = !self.entry.is_default;
+        if own.is_job() {
+            return written && !covered && described.iter().all(|own| own.is_job());
+        }
+        // In v2 these have entries of their own, which may ask for less or be switched off.
+        let has_entry = matches!(
+            own.kind.kind.as_str(),
+            "Deployment" | "StatefulSet" | "DaemonSet"
+        );
+        self.chart.version == Version::V1 || (written || !has_entry) && !covered
+    }
+
+    fn check(&self, query: Query, role: Role) -> Check {
+        let terms = Terms {
+            min_ready: self.entry.min_ready,
+            native: false,
+            held_back: match self.entry.allow_async_updates {
+                true => HeldBack::Awaited,
+                false => HeldBack::Unexpected,
+            },
+            condition: self.entry.condition.clone(),
+        };
+        let entry = (!self.kind.is_well_known()).then_some(self.at);
+        Check {
+            kind: self.kind.clone(),
+            query,
+            role,
+            terms,
+            entry,
+        }
+    }
+}

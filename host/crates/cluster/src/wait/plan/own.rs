@@ -1,0 +1,103 @@
+//! The objects that a release's manifest lists.
+
+use serde_json::Value;
+
+use crate::ApiType;
+use crate::store::{Pick, Query};
+use crate::wait::rules;
+use manifest::Labels;
+
+/// One rendered object.
+pub struct Own<'a> {
+    pub kind: ApiType,
+    pub query: Query,
+    pub name: &'a str,
+    pub object: &'a Value,
+}
+
+impl<'a> Own<'a> {
+    /// The objects whose type is well known or among `custom`. Those that name no namespace are in `home`.
+    pub fn all(objects: &'a [Value], custom: &[&ApiType], home: &str) -> Vec<Self> {
+        let read = |object: &'a Value| {
+            let field = |key: &str| {
+                object["metadata"][key]
+                    .as_str()
+                    .filter(|text| !text.is_empty())
+            };
+            let (kind, name) = (type_of(object, custom)?, field("name")?);
+            let query = query(
+                &kind,
+                field("namespace").unwrap_or(home),
+                Pick::Name(name.into()),
+            );
+            Some(Self {
+                kind,
+                query,
+                name,
+                object,
+            })
+        };
+        objects.iter().filter_map(read).collect()
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.kind.is("batch", "Job")
+    }
+
+    /// Whether it is a pod, or makes pods.
+    pub fn has_pods(&self) -> bool {
+        self.kind.is("", "Pod") || rules::runs_pods(&self.kind)
+    }
+
+    /// Whether it, or each of its pods, bears these labels.
+    pub fn bears(&self, labels: &Labels) -> bool {
+        bears(self.object, labels) || self.pods_bear(labels)
+    }
+
+    pub fn pods_bear(&self, labels: &Labels) -> bool {
+        match self.kind.is("", "Pod") {
+            true => bears(self.object, labels),
+            false => self.has_pods() && bears(&self.object["spec"]["template"], labels),
+        }
+    }
+
+    /// Whether Helm's `--wait` would look at it. That leaves out Jobs.
+    pub fn is_native(&self) -> bool {
+        match (self.kind.group.as_str(), self.kind.kind.as_str()) {
+            ("", "Service") => rules::needs_load_balancer(self.object),
+            ("", "PersistentVolumeClaim")
+            | ("apiextensions.k8s.io", "CustomResourceDefinition") => true,
+            _ => self.has_pods() && !self.is_job(),
+        }
+    }
+}
+
+/// A query in `namespace`, which a cluster-wide type ignores.
+pub fn query(kind: &ApiType, namespace: &str, pick: Pick) -> Query {
+    let namespace = if kind.namespaced { namespace } else { "" };
+    Query {
+        namespace: namespace.into(),
+        pick,
+    }
+}
+
+fn type_of(object: &Value, custom: &[&ApiType]) -> Option<ApiType> {
+    let kind = object["kind"].as_str()?;
+    let group = object["apiVersion"]
+        .as_str()?
+        .split_once('/')
+        .map_or("", |(group, _)| group);
+    // Old charts have their workloads under `extensions`.
+    ApiType::well_known(if group == "extensions" { "apps" } else { group }, kind).or_else(|| {
+        custom
+            .iter()
+            .find(|one| one.is(group, kind))
+            .map(|one| (*one).clone())
+    })
+}
+
+fn bears(object: &Value, labels: &Labels) -> bool {
+    labels
+        .iter()
+        .all(|(key, value)| object["metadata"]["labels"][key] == *value)
+}

@@ -1,0 +1,175 @@
+//! When an object is ready: pure functions from its JSON to a verdict.
+
+mod blame;
+mod conditions;
+mod pod;
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use serde_json::Value;
+
+pub use blame::{blame, runs_pods};
+pub use pod::{is_evicted, telling_container};
+pub use workload::held_back;
+
+use super::Verdict::{self, Failed, Ready, Stuck, Waiting};
+use crate::ApiType;
+use manifest::MinReady;
+
+/// What a manifest asks of an object, beyond its type's rule.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Terms {
+    pub min_ready: Option<MinReady>,
+    /// Helm's `--wait` applies too, which lets `min_ready` excuse no more than `maxUnavailable`.
+    pub native: bool,
+    pub held_back: HeldBack,
+    /// The condition that means ready, in place of the type's rule.
+    pub condition: Option<String>,
+}
+
+/// What to make of pods that `OnDelete` or a partition keeps at an earlier revision.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum HeldBack {
+    /// They need only be up, as for Helm's `--wait` and Armada's wait for pods.
+    #[default]
+    Accepted,
+    /// Someone is expected to replace them: `allow_async_updates`.
+    Awaited,
+    /// Nobody is expected to, so the workload is stuck.
+    Unexpected,
+}
+
+/// The verdict on one object.
+pub fn judge(kind: &ApiType, object: &Value, terms: &Terms) -> Verdict {
+    if kind.is("batch", "Job") {
+        // Even while it is being deleted, which its TTL may do the moment that it ends.
+        return job(object);
+    }
+    if is_terminating(object) {
+        return Waiting("is being deleted".into());
+    }
+    if let Some(condition) = &terms.condition {
+        return conditions::judge(object, condition);
+    }
+    match (kind.group.as_str(), kind.kind.as_str()) {
+        ("", "Pod") => pod::judge(object),
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
+        | ("", "ReplicationController") => workload::judge(&kind.kind, object, terms),
+        ("", "PersistentVolumeClaim") => claim(object),
+        ("", "Service") if needs_load_balancer(object) => load_balancer(object),
+        ("networking.k8s.io", "Ingress") => load_balancer(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(object),
+        _ if kind.is_well_known() => Ready,
+        _ => conditions::judge(object, "Ready"),
+    }
+}
+
+/// Whether a controller needs another pod, and has none that it could be waiting for. A Deployment
+/// is left out, since its own status says why.
+pub fn lacks_pod(kind: &str, object: &Value) -> bool {
+    let pods = |key: &str| count(&object["status"][key]);
+    match kind {
+        "Job" => ["active", "succeeded", "failed"].map(pods) == [0; 3],
+        "StatefulSet" | "DaemonSet" => workload::lacks_pod(kind, object),
+        _ => false,
+    }
+}
+
+/// Whether its deletion has begun.
+pub fn is_terminating(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// The events at which a Helm hook runs; none for an ordinary object.
+pub fn hook_events(object: &Value) -> impl Iterator<Item = &str> {
+    let events = text(&object["metadata"]["annotations"]["helm.sh/hook"]).split(',');
+    events.map(str::trim).filter(|event| !event.is_empty())
+}
+
+/// Whether it is one of a release's tests.
+pub fn is_test(object: &Value) -> bool {
+    hook_events(object).any(|event| matches!(event, "test" | "test-success" | "test-failure"))
+}
+
+/// Whether a Service is unusable until it is given an address.
+pub fn needs_load_balancer(service: &Value) -> bool {
+    let spec = &service["spec"];
+    spec["type"] == "LoadBalancer" && items(&spec["externalIPs"]).is_empty()
+}
+
+fn job(job: &Value) -> Verdict {
+    // `FailureTarget` is final too, and does not wait for the pods to end.
+    if let Some(failure) = holding(job, "Failed").or_else(|| holding(job, "FailureTarget")) {
+        return Failed(explained("failed", failure));
+    }
+    if holding(job, "Complete").is_some() {
+        return Ready;
+    }
+    if job["spec"]["suspend"] == true {
+        return Stuck("is suspended".into());
+    }
+    let status = &job["status"];
+    let progress = match count(&job["spec"]["completions"]) {
+        0 | 1 => "has not completed".to_owned(),
+        wanted => format!("{} of {wanted} completions", count(&status["succeeded"])),
+    };
+    Waiting(match count(&status["failed"]) {
+        0 => progress,
+        failed => format!("{progress}, with {failed} failed so far"),
+    })
+}
+
+fn claim(claim: &Value) -> Verdict {
+    match text(&claim["status"]["phase"]) {
+        "Bound" => Ready,
+        "Lost" => Failed("has lost its volume".into()),
+        _ => Waiting("is not bound to a volume".into()),
+    }
+}
+
+fn load_balancer(object: &Value) -> Verdict {
+    match items(&object["status"]["loadBalancer"]["ingress"]) {
+        [] => Waiting("has no load balancer address".into()),
+        _ => Ready,
+    }
+}
+
+fn definition(definition: &Value) -> Verdict {
+    match condition(definition, "NamesAccepted") {
+        Some(names) if names["status"] == "False" => Stuck(explained("its names are taken", names)),
+        _ if holding(definition, "Established").is_some() => Ready,
+        _ => Waiting("is not established".into()),
+    }
+}
+
+/// The condition of a type. Some controllers append and never replace, so the last one counts.
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    let all = items(&object["status"]["conditions"]);
+    all.iter().rfind(|one| one["type"] == kind)
+}
+
+fn holding<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    condition(object, kind).filter(|one| one["status"] == "True")
+}
+
+/// `what`, then the `reason` and `message` of a condition or a state.
+fn explained(what: &str, cause: &Value) -> String {
+    let parts = [what, text(&cause["reason"]), text(&cause["message"]).trim()];
+    let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join(": ")
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

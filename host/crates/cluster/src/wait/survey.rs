@@ -1,0 +1,94 @@
+//! A look at a revision that is already there, to decide what to do with it.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+
+use super::follow::Follower;
+use super::plan::{Own, Plan};
+use super::{Target, Wait, rules};
+use crate::ApiType;
+use diagnostics::Result;
+
+/// How long a single look rides out an outage.
+const ONE_LOOK: Duration = Duration::from_secs(90);
+
+/// The longest pause that a plugin may add to a single look.
+const SETTLING: Duration = Duration::from_secs(15);
+
+/// What one look at a revision found.
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    /// Its Deployments, StatefulSets and DaemonSets that do not exist.
+    pub missing_workloads: Vec<String>,
+    /// The namespace and name of each of its Jobs that failed, or is gone with its outcome unknown.
+    pub failed_jobs: Vec<(String, String)>,
+    /// Each object that is not ready, with the reason.
+    pub not_ready: Vec<String>,
+    /// When a second look would be fairer, since a plugin wants a moment before it trusts a status.
+    pub settled_at: Option<Instant>,
+}
+
+impl Wait {
+    /// One look, with no waiting. It also covers the workloads and Jobs that are not waited for.
+    pub async fn survey(&self, target: &Target) -> Result<Survey> {
+        let mut follower = self.follower.lock().await;
+        let plan = self.plan(&target.objects).await?;
+        let own = Own::all(&target.objects, &[], &self.chart.namespace);
+        let looking = async {
+            loop {
+                follower.look(&plan, target).await?;
+                match Survey::after_look(&mut follower, &plan, &own).await {
+                    Ok(survey) => return Ok(survey),
+                    Err(error) => follower.ride_out(error).await?,
+                }
+            }
+        };
+        match timeout(ONE_LOOK, looking).await {
+            Ok(survey) => survey,
+            Err(_) => Err(follower.timeout().await),
+        }
+    }
+}
+
+impl Survey {
+    /// The last look's findings, and what has become of the `own` objects that it passed over.
+    async fn after_look(follower: &mut Follower, plan: &Plan, own: &[Own<'_>]) -> Result<Self> {
+        let not_ready = follower.findings.not_ready();
+        let failed = not_ready
+            .iter()
+            .filter(|finding| finding.verdict.is_failed());
+        let mut survey = Self {
+            failed_jobs: failed
+                .filter_map(|finding| finding.own_job.clone())
+                .collect(),
+            not_ready: not_ready.iter().map(ToString::to_string).collect(),
+            missing_workloads: Vec::new(),
+            settled_at: follower.looker.second_opinions(SETTLING),
+        };
+        let is_wanted = |own: &&Own| match own.is_job() {
+            true => !plan.covers(own),
+            false => ApiType::workloads().contains(&own.kind),
+        };
+        let looker = &mut follower.looker;
+        for own in own.iter().filter(is_wanted) {
+            let has_failed = |job: &serde_json::Value| {
+                rules::judge(&own.kind, job, &rules::Terms::default()).is_failed()
+            };
+            match looker.view.select(&own.kind, &own.query).await?.first() {
+                None if !own.is_job() => survey.missing_workloads.push(looker.name(
+                    &own.kind.kind,
+                    &own.query.namespace,
+                    own.name,
+                )),
+                Some(job) if own.is_job() && has_failed(&job.value()) => {
+                    survey
+                        .failed_jobs
+                        .push((job.namespace.to_string(), own.name.to_owned()));
+                }
+                _ => {}
+            }
+        }
+        Ok(survey)
+    }
+}

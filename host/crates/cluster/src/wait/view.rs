@@ -1,0 +1,188 @@
+//! One wait's window on the shared stores.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::ApiType;
+use crate::store::{Health, Object, Query, Store, Stores};
+use diagnostics::{Error, Result, code};
+
+/// Holds the stores that a wait has used, and hears of changes to what it has asked them for.
+pub struct View {
+    stores: Stores,
+    held: HashMap<(ApiType, Arc<str>), Held>,
+    bell: Arc<Notify>,
+    /// Nothing read before this moment counts.
+    since: Option<Instant>,
+}
+
+struct Held {
+    store: Arc<Store>,
+    /// The store's clock just before the write, if it was current then.
+    baseline: Option<u64>,
+    heard: HashSet<Query>,
+    fresh: HashSet<Query>,
+}
+
+/// What a store knows of a Job that no longer exists.
+pub struct Departed {
+    /// Its last known state. One from before the write is left out.
+    pub last: Option<Arc<Object>>,
+    /// Whether `last` is known to have been made by the write.
+    pub is_new: bool,
+    /// Whether the watch may yet tell more.
+    pub news_pending: bool,
+}
+
+impl View {
+    pub fn new(stores: Stores) -> Self {
+        Self {
+            stores,
+            held: HashMap::new(),
+            bell: Arc::default(),
+            since: None,
+        }
+    }
+
+    /// Starts watches, and returns once the server has answered each, or failed to.
+    pub async fn watch(&mut self, kinds: &[ApiType], namespace: &str) -> Result<()> {
+        let mut stores = Vec::new();
+        for kind in kinds {
+            let namespace = if kind.namespaced { namespace } else { "" };
+            stores.push(self.hold(kind, &namespace.into()).await.store.clone());
+        }
+        try_join_all(stores.iter().map(|store| store.watching()))
+            .await
+            .map(drop)
+    }
+
+    /// Remembers what exists now, to tell it from what a write brings.
+    pub fn mark_baseline(&mut self) {
+        for held in self.held.values_mut() {
+            // A store that is out of touch would take what it has missed for the write's work.
+            let is_current = matches!(held.store.health(), Health::Listed | Health::Live);
+            held.baseline = is_current.then(|| held.store.clock());
+        }
+    }
+
+    /// From now on, each query needs a consistent read before it is answered.
+    pub fn distrust(&mut self) {
+        self.since = Some(Instant::now());
+        self.held.values_mut().for_each(|held| held.fresh.clear());
+    }
+
+    /// Does at once all the reading that these queries need.
+    pub async fn prefetch(&mut self, wanted: Vec<(&ApiType, &Query)>) -> Result<()> {
+        let mut due: HashMap<_, (Arc<Store>, Vec<Query>)> = HashMap::new();
+        for (kind, query) in wanted {
+            let held = self.hold(kind, &query.namespace).await;
+            if !held.fresh.contains(query) {
+                let place = due.entry((kind, &query.namespace));
+                let (_, queries) = place.or_insert_with(|| (held.store.clone(), Vec::new()));
+                if !queries.contains(query) {
+                    queries.push(query.clone());
+                }
+            }
+        }
+        let since = self.since;
+        try_join_all(
+            due.values()
+                .map(|(store, queries)| store.refresh(queries, since)),
+        )
+        .await?;
+        for ((kind, namespace), (_, queries)) in due {
+            self.hold(kind, namespace).await.fresh.extend(queries);
+        }
+        Ok(())
+    }
+
+    /// The matches, fit to base a verdict on. The error is `UNREACHABLE` while the watch is down.
+    pub async fn select(&mut self, kind: &ApiType, query: &Query) -> Result<Vec<Arc<Object>>> {
+        self.prefetch(vec![(kind, query)]).await?;
+        let store = self.listen(kind, query).await;
+        match store.health() {
+            Health::Broken(error) => Err(error),
+            Health::Interrupted(error) => {
+                Err(Error::new(code::cluster::UNREACHABLE, &error.message))
+            }
+            _ => Ok(store.select(query)),
+        }
+    }
+
+    /// The matches as last heard of, which is good enough to explain a verdict.
+    pub async fn glance(&mut self, kind: &ApiType, query: &Query) -> Result<Vec<Arc<Object>>> {
+        let store = self.listen(kind, query).await;
+        store.loaded().await?;
+        Ok(store.select(query))
+    }
+
+    /// What became of the last deleted Job that matches.
+    pub async fn departed(&mut self, query: &Query) -> Departed {
+        let has_read = self.since.is_some();
+        let Held {
+            store, baseline, ..
+        } = self.hold(&ApiType::jobs(), &query.namespace).await;
+        let is_behind = store.is_behind();
+        let mut jobs = store.departed(query);
+        jobs.retain(|job| baseline.is_none_or(|baseline| job.born > baseline));
+        let last = jobs.into_iter().max_by_key(|job| job.version);
+        Departed {
+            is_new: baseline.is_some(),
+            news_pending: is_behind && (has_read || last.is_some()),
+            last,
+        }
+    }
+
+    /// Whether the write made an object or changed its spec; `None` if there is no telling.
+    pub fn is_written(&self, kind: &ApiType, object: &Object) -> Option<bool> {
+        Some(object.specified > self.baseline(kind, object)?)
+    }
+
+    /// Whether an object is known to have been there before the write.
+    pub fn is_old(&self, kind: &ApiType, object: &Object) -> bool {
+        self.baseline(kind, object)
+            .is_some_and(|baseline| object.born <= baseline)
+    }
+
+    fn baseline(&self, kind: &ApiType, object: &Object) -> Option<u64> {
+        self.held
+            .get(&(kind.clone(), object.namespace.clone()))?
+            .baseline
+    }
+
+    /// Returns when something that was asked for has changed, or at `alarm`.
+    pub async fn changed(&self, alarm: Option<Instant>) {
+        self.held.values().for_each(|held| held.store.watch_now());
+        match alarm {
+            Some(alarm) => drop(tokio::time::timeout_at(alarm, self.bell.notified()).await),
+            None => self.bell.notified().await,
+        }
+    }
+
+    async fn listen(&mut self, kind: &ApiType, query: &Query) -> Arc<Store> {
+        let bell = self.bell.clone();
+        let held = self.hold(kind, &query.namespace).await;
+        if !held.heard.contains(query) {
+            held.store.listen(query, &bell);
+            held.heard.insert(query.clone());
+        }
+        held.store.clone()
+    }
+
+    async fn hold(&mut self, kind: &ApiType, namespace: &Arc<str>) -> &mut Held {
+        use std::collections::hash_map::Entry;
+        match self.held.entry((kind.clone(), namespace.clone())) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(place) => place.insert(Held {
+                store: self.stores.get(kind, namespace).await,
+                baseline: None,
+                heard: HashSet::new(),
+                fresh: HashSet::new(),
+            }),
+        }
+    }
+}

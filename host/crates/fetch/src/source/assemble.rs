@@ -1,0 +1,150 @@
+//! Which sources a site needs, and how their charts fit together.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Fetched;
+use diagnostics::{Error, Result, code};
+use manifest::{Dependency, Source};
+
+/// One document's source.
+#[derive(Clone)]
+pub(super) struct Want {
+    /// The Chart document's name.
+    pub name: String,
+    pub source: Source,
+    /// False when the document's `dependencies` replace `charts/`.
+    pub subcharts: bool,
+}
+
+/// The charts that could be read, by document, and why the others could not.
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub charts: HashMap<String, Fetched>,
+    pub errors: Vec<Error>,
+}
+
+type Dependencies = Option<Vec<Arc<Dependency>>>;
+
+/// Every document that `charts` need, each once.
+pub(super) fn wants(charts: &[Arc<manifest::Chart>]) -> Vec<Want> {
+    let mut queue: Vec<(&String, &Source, &Dependencies)> = charts
+        .iter()
+        .rev()
+        .map(|chart| (&chart.name, &chart.source, &chart.dependencies))
+        .collect();
+    let (mut seen, mut wants) = (HashSet::new(), Vec::new());
+    while let Some((name, source, dependencies)) = queue.pop() {
+        if seen.insert(name) {
+            wants.push(Want {
+                name: name.clone(),
+                source: source.clone(),
+                subcharts: dependencies.is_none(),
+            });
+            let below = dependencies.iter().flatten();
+            queue.extend(below.map(|it| (&it.name, &it.source, &it.dependencies)));
+        }
+    }
+    wants
+}
+
+/// Attaches each chart's dependencies, and checks that Helm can make a release of it.
+pub(super) fn releases(
+    charts: &[Arc<manifest::Chart>],
+    loaded: Loaded,
+) -> Result<Vec<Fetched>, Vec<Error>> {
+    let mut assembly = Assembly {
+        loaded,
+        done: HashMap::new(),
+    };
+    let mut releases = Vec::with_capacity(charts.len());
+    for chart in charts {
+        if let Some(fetched) = assembly.attach(&chart.name, &chart.source, &chart.dependencies) {
+            assembly.loaded.errors.extend(flaw(chart, &fetched));
+            releases.push(fetched);
+        }
+    }
+    let mut errors = assembly.loaded.errors;
+    errors.sort_by(|a, b| a.location.cmp(&b.location));
+    match errors.is_empty() {
+        true => Ok(releases),
+        false => Err(errors),
+    }
+}
+
+struct Assembly<'a> {
+    loaded: Loaded,
+    done: HashMap<&'a str, Option<Fetched>>,
+}
+
+impl<'a> Assembly<'a> {
+    /// `None` when it, or something below it, has an error on record.
+    fn attach(
+        &mut self,
+        name: &'a str,
+        source: &Source,
+        below: &'a Dependencies,
+    ) -> Option<Fetched> {
+        let own = self.loaded.charts.get(name)?.clone();
+        let Some(below) = below else {
+            return Some(own);
+        };
+        if let Some(done) = self.done.get(name) {
+            return done.clone();
+        }
+        let parts: Option<Vec<Fetched>> = below
+            .iter()
+            .map(|it| self.attach(&it.name, &it.source, &it.dependencies))
+            .collect();
+        let whole = parts.map(|parts| combine(&own, parts)).transpose();
+        let whole = whole.unwrap_or_else(|error| {
+            let error = error.context(format!("chart `{name}`")).at(&source.at);
+            self.loaded.errors.push(error);
+            None
+        });
+        self.done.insert(name, whole.clone());
+        whole
+    }
+}
+
+fn combine(own: &Fetched, parts: Vec<Fetched>) -> Result<Fetched> {
+    let elapsed = parts
+        .iter()
+        .map(|part| part.elapsed)
+        .fold(own.elapsed, Ord::max);
+    let subcharts = parts.into_iter().map(|part| part.chart).collect();
+    let chart = Arc::new(own.chart.with_subcharts(subcharts)?);
+    Ok(Fetched { chart, elapsed })
+}
+
+fn flaw(document: &manifest::Chart, Fetched { chart, .. }: &Fetched) -> Option<Error> {
+    let name = &document.name;
+    if chart.is_library() {
+        let message = format!("chart `{name}` is a library chart, so it cannot be a release");
+        let hint =
+            "take it out of its group, and list it in the `dependencies` of the charts that use it";
+        return Some(
+            Error::new(code::chart::LIBRARY, message)
+                .at(&document.at)
+                .hint(hint),
+        );
+    }
+    let missing: Vec<&str> = chart.missing_dependencies().collect();
+    if missing.is_empty() {
+        return None;
+    }
+    let (lacking, hint) = match document.dependencies {
+        Some(_) => (
+            "the document's `dependencies` lack",
+            "that list replaces the chart's charts/ folder: add a Chart document to it, or remove the list",
+        ),
+        None => (
+            "its charts/ folder lacks",
+            "list a Chart document for it under `dependencies`, or run `helm dependency build` in the chart",
+        ),
+    };
+    let missing = missing.join("`, `");
+    let message = format!("chart `{name}` declares a dependency on `{missing}`, which {lacking}");
+    let error = Error::new(code::chart::MISSING_DEPENDENCY, message);
+    Some(error.at(&document.at).hint(hint))
+}

@@ -1,0 +1,121 @@
+//! Git sources: one commit's files, as a tar archive.
+
+mod login;
+mod program;
+mod refs;
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use super::blocking;
+use super::fetch::Fetcher;
+use crate::net::{Blob, Transfer};
+use diagnostics::{Error, Result, code};
+use manifest::Source;
+use program::Git;
+use refs::{Refs, Target};
+
+/// The files at the source's `reference`. `location` is its URL, or its path as found.
+///
+/// A name is looked up on every run, so a moved branch is never stale. A full commit id that is
+/// cached needs no network.
+pub(super) async fn snapshot(
+    source: &Source,
+    location: String,
+    with: &Fetcher<'_>,
+) -> Result<Blob> {
+    let reference = source.reference.as_deref();
+    let git = Git::new(location, source, with.net, with.events)?;
+    reference.map_or(Ok(()), refs::check)?;
+    let target = resolve(&git, reference).await?;
+    let cache_name = |commit: &str| format!("git {commit} {}", git.shown);
+    if let Some(blob) = with.cache.get_named(&cache_name(target.commit())).await {
+        return Ok(blob);
+    }
+    let _progress = Transfer::unmetered(with.events, &git.shown);
+    let repository = tempfile::tempdir().map_err(scratch)?;
+    let commit = fetch(&git, repository.path(), &target).await?;
+    let blob = export(&git, repository.path(), &commit).await?;
+    // Under the commit that came, since the branch may have moved again meanwhile.
+    Ok(with.cache.put_named(&cache_name(&commit), blob).await)
+}
+
+async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<Target> {
+    if let Some(id) = reference.filter(|reference| refs::is_full_id(reference)) {
+        return Ok(Target::Id(id.to_lowercase()));
+    }
+    // Branches and tags first: a Gerrit server has a reference for every patch set.
+    if !reference.is_some_and(refs::is_special) {
+        let refs = Refs::parse(&git.list(&["--heads", "--tags"]).await?);
+        if let Some(target) = refs.find(reference.unwrap_or("master")) {
+            return Ok(target);
+        }
+    }
+    let name = reference.unwrap_or("HEAD");
+    let refs = Refs::parse(&git.list(&[]).await?);
+    match refs.find(name) {
+        Some(target) => Ok(target),
+        None if refs::is_short_id(name) => Ok(Target::Id(name.to_lowercase())),
+        None => {
+            let message = format!("{} has no branch or tag `{name}`", git.shown);
+            Err(Error::new(code::source::NOT_FOUND, message).hint(refs.hint(name)))
+        }
+    }
+}
+
+/// Fetches `target` into a new bare repository, and returns the commit's id.
+async fn fetch(git: &Git<'_>, repository: &Path, target: &Target) -> Result<String> {
+    let mut init = vec!["init", "--quiet", "--bare", "--template="];
+    if target.commit().len() == 64 {
+        init.push("--object-format=sha256");
+    }
+    git.local(repository, &init).await?;
+    let revision = match target {
+        Target::Named { name, .. } => {
+            git.fetch_tip(repository, name).await?;
+            "FETCH_HEAD"
+        }
+        Target::Id(id) => {
+            fetch_id(git, repository, id).await?;
+            id
+        }
+    };
+    let commit = format!("{revision}^{{commit}}");
+    let id = git
+        .local(repository, &["rev-parse", "--verify", &commit])
+        .await;
+    id.map(|id| id.trim().to_owned()).map_err(|_| {
+        let message = format!("{} has no commit `{}`", git.shown, target.commit());
+        Error::new(code::source::NOT_FOUND, message)
+            .hint("check that it was pushed, and give its id in full")
+    })
+}
+
+async fn fetch_id(git: &Git<'_>, repository: &Path, id: &str) -> Result<()> {
+    if refs::is_full_id(id) {
+        match git.fetch_tip(repository, id).await {
+            // Not every server hands out a commit by its id.
+            Err(error) if program::says(&error, &["unadvertised", "not our ref"]) => {}
+            other => return other,
+        }
+    }
+    let everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+    git.fetch(repository, &[], &everything).await
+}
+
+async fn export(git: &Git<'_>, repository: &Path, commit: &str) -> Result<Blob> {
+    // A checkout, which is what Armada used, heeds neither of these attributes.
+    let info = repository.join("info");
+    fs::create_dir_all(&info).map_err(scratch)?;
+    fs::write(info.join("attributes"), "* -export-ignore -export-subst\n").map_err(scratch)?;
+    let file = repository.join("snapshot.tar");
+    let output = format!("--output={}", file.display());
+    git.local(repository, &["archive", "--format=tar", &output, commit])
+        .await?;
+    blocking(move || File::open(file).and_then(Blob::copy_of).map_err(scratch)).await
+}
+
+fn scratch(error: std::io::Error) -> Error {
+    let message = format!("cannot clone into the temporary folder: {error}");
+    Error::new(code::net::SCRATCH, message).hint("free some space, or point TMPDIR elsewhere")
+}

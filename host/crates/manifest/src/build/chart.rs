@@ -1,0 +1,179 @@
+//! A Chart document as a release.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Builder, actions, names, values, wait};
+use crate::findings::Findings;
+use crate::format::{At, ChartData, Seconds, SourceData, TestSetting, Typed};
+use crate::{Chart, Protected, Source, Test, UpgradeOptions, Version, spelling};
+use diagnostics::code;
+
+const DEFAULT_TIMEOUT: Seconds = Seconds(Duration::from_secs(900));
+const DEFAULT_TEST_TIMEOUT: Seconds = Seconds(Duration::from_secs(300));
+const DEFAULT_DELETE_TIMEOUT: Seconds = Seconds(Duration::from_secs(300));
+
+impl<'a> Builder<'a> {
+    pub(super) fn chart(
+        &mut self,
+        name: &'a str,
+        document: &'a Typed<ChartData>,
+        prefix: &str,
+        test_charts: Option<bool>,
+    ) -> Option<Chart> {
+        let (data, version) = (document.data.as_ref()?, document.version);
+        let dependencies = self.dependencies_of(name, data);
+        let findings = &mut *self.findings;
+        warn_of_old_keys(data, version, findings);
+        warn_of_misspelt_type(&data.source, findings);
+        let values = self
+            .values
+            .entry(name)
+            .or_insert_with(|| Arc::new(values::of_chart(data.values.as_ref(), findings)));
+        let release = names::release(name, prefix, &data.release, findings);
+        let namespace = names::namespace(name, &data.namespace, findings);
+        let timeout = data.wait.as_ref().and_then(|wait| wait.timeout);
+        let timeout = timeout.or(data.timeout.as_ref().map(|timeout| timeout.value));
+        let delete_timeout = data.delete.as_ref().and_then(|delete| delete.timeout);
+        Some(Chart {
+            name: name.into(),
+            at: document.at.clone(),
+            version,
+            values: values.clone(),
+            source: source(&data.source),
+            dependencies,
+            needs: data
+                .needs
+                .as_ref()
+                .map(|needs| needs.iter().map(|need| need.value.clone()).collect()),
+            protected: data.protected.as_ref().map(|protected| Protected {
+                continue_processing: protected.continue_processing.unwrap_or(false),
+            }),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT).0,
+            delete_timeout: delete_timeout.unwrap_or(DEFAULT_DELETE_TIMEOUT).0,
+            wait: wait::build(data.wait.as_ref(), document, findings),
+            test: test(data.test.as_ref().map(|test| &test.value), test_charts),
+            install: actions::of_install(data.install.as_ref()),
+            upgrade: actions::of_upgrade(data.upgrade.as_ref(), version, findings),
+            upgrade_options: upgrade_options(data),
+            release: release?,
+            namespace: namespace?,
+        })
+    }
+}
+
+pub(super) fn source(At { at, value: data }: &At<SourceData>) -> Source {
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    Source {
+        at: at.clone(),
+        kind: data.r#type.clone(),
+        location: data.location.clone(),
+        subpath: given(&data.subpath).unwrap_or_else(|| ".".into()),
+        reference: given(&data.reference),
+        proxy_server: given(&data.proxy_server),
+        auth_method: given(&data.auth_method),
+        sha256: data.sha256.as_ref().map(|digest| digest.0.clone()),
+        with: values::of_plugin(data.with.as_ref()),
+    }
+}
+
+/// Only a warning, since any other type may be a plugin's.
+fn warn_of_misspelt_type(source: &At<SourceData>, findings: &mut Findings) {
+    const SHIPPED: [&str; 5] = ["git", "tar", "local", "oci", "helm-repo"];
+    let typed = source.value.r#type.as_str();
+    if let Some(near) = findings
+        .suggest(typed, SHIPPED)
+        .filter(|near| *near != typed)
+    {
+        findings.warn(
+            code::manifest::SOURCE_TYPE,
+            &source.at,
+            format!("source type `{typed}` needs a plugin of your own"),
+            format!("did you mean `{near}`?"),
+        );
+    }
+}
+
+fn test(setting: Option<&TestSetting>, test_charts: Option<bool>) -> Test {
+    let (enabled, timeout, cleanup) = match setting {
+        None => (None, None, None),
+        // The boolean dates from when test pods were always deleted.
+        Some(TestSetting::Switch(enabled)) => (Some(*enabled), None, Some(true)),
+        Some(TestSetting::Detailed(test)) => (
+            test.enabled,
+            test.timeout,
+            test.options.as_ref().and_then(|options| options.cleanup),
+        ),
+    };
+    Test {
+        enabled: enabled.or(test_charts).unwrap_or(true),
+        timeout: timeout.unwrap_or(DEFAULT_TEST_TIMEOUT).0,
+        cleanup: cleanup.unwrap_or(false),
+    }
+}
+
+fn upgrade_options(data: &ChartData) -> UpgradeOptions {
+    let Some(upgrade) = &data.upgrade else {
+        return UpgradeOptions::default();
+    };
+    let options = upgrade.options.as_ref();
+    let no_hooks = options.and_then(|options| options.no_hooks);
+    UpgradeOptions {
+        no_hooks: no_hooks
+            .or(upgrade.no_hooks.as_ref().map(|switch| switch.value))
+            .unwrap_or(false),
+        force: options.and_then(|options| options.force).unwrap_or(false),
+        recreate_pods: options
+            .and_then(|options| options.recreate_pods)
+            .unwrap_or(false),
+    }
+}
+
+fn warn_of_old_keys(data: &ChartData, version: Version, findings: &mut Findings) {
+    if let Some(timeout) = &data.timeout {
+        spelling::warn(&timeout.at, "timeout", "wait.timeout", findings);
+    }
+    if let Some(At {
+        at,
+        value: TestSetting::Switch(enabled),
+    }) = &data.test
+    {
+        spelling::warn(
+            at,
+            &format!("test: {enabled}"),
+            &format!("test: {{enabled: {enabled}}}"),
+            findings,
+        );
+    }
+    if let Some(At { at, value: true }) = data
+        .install
+        .as_ref()
+        .and_then(|install| install.no_hooks.as_ref())
+    {
+        let message = "`install.no_hooks` has no effect: as in Armada, an install runs its hooks";
+        findings.warn(code::manifest::IGNORED, at, message, "remove it");
+    }
+    if version == Version::V1 {
+        return;
+    }
+    if let Some(name) = &data.chart_name {
+        findings.warn(
+            code::manifest::OLD_SPELLING,
+            &name.at,
+            "`chart_name` is a v1 key with no effect",
+            "remove it",
+        );
+    }
+    if let Some(switch) = data
+        .upgrade
+        .as_ref()
+        .and_then(|upgrade| upgrade.no_hooks.as_ref())
+    {
+        spelling::warn(
+            &switch.at,
+            "upgrade.no_hooks",
+            "upgrade.options.no_hooks",
+            findings,
+        );
+    }
+}

@@ -1,0 +1,119 @@
+//! Checks that `needs` names charts of the site, and leaves an order in which they can all start.
+
+use super::{Builder, Listing};
+use crate::{Chart, Follows, Site};
+use diagnostics::{Error, code};
+
+impl Builder<'_> {
+    pub(super) fn check_needs(&mut self, site: &Site, listing: &Listing<'_>) {
+        let charts: Vec<&Chart> = site.charts().map(|chart| &**chart).collect();
+        for chart in &charts {
+            self.check_needed_are_listed(chart, listing);
+        }
+        let Some(circle) = find_circle(&site.order(false)) else {
+            return;
+        };
+        let circle: Vec<&Chart> = circle
+            .iter()
+            .filter_map(|position| charts.get(*position).copied())
+            .collect();
+        let steps =
+            circle
+                .iter()
+                .zip(circle.iter().cycle().skip(1))
+                .map(|(chart, next)| match chart.needs {
+                    Some(_) => format!("`{}` needs `{}`", chart.name, next.name),
+                    None => format!(
+                        "`{}` follows `{}` by the order of the groups",
+                        chart.name, next.name
+                    ),
+                });
+        let names: Vec<&str> = circle
+            .iter()
+            .chain(circle.first())
+            .map(|chart| chart.name.as_str())
+            .collect();
+        let message = format!(
+            "charts wait for each other in a circle: {}",
+            names.join(" -> ")
+        );
+        let mut error = Error::new(code::manifest::CYCLE, message)
+            .details(steps)
+            .hint("remove one of these from `needs`, or list the needed chart earlier");
+        error.location = circle
+            .iter()
+            .find(|chart| chart.needs.is_some())
+            .map(|chart| chart.at.clone());
+        self.findings.error(error);
+    }
+
+    fn check_needed_are_listed(&mut self, chart: &Chart, listing: &Listing<'_>) {
+        let documents = &self.catalog.charts;
+        let needs = documents
+            .get(&chart.name)
+            .and_then(|document| document.data.as_ref()?.needs.as_ref());
+        for need in needs
+            .into_iter()
+            .flatten()
+            .filter(|need| !listing.charts.contains_key(need.value.as_str()))
+        {
+            let who = format!("chart `{}` needs", chart.name);
+            if self.follow(documents, "chart", &who, need).is_some() {
+                let message = format!(
+                    "{who} `{}`, which no group of this manifest lists",
+                    need.value
+                );
+                let hint = "add it to a group, or remove it from `needs`";
+                self.findings
+                    .fail(code::manifest::UNKNOWN_NAME, &need.at, message, hint);
+            }
+        }
+    }
+}
+
+/// Charts each of which waits for the next, and the last for the first. Linear, with no recursion.
+fn find_circle(order: &[Follows]) -> Option<Vec<usize>> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum State {
+        New,
+        OnPath,
+        Clear,
+    }
+
+    let mut states = vec![State::New; order.len()];
+    // Every chart before this one is clear, so `Follows::First` need not look at it again.
+    let mut first_unclear = 0;
+    while first_unclear < order.len() {
+        // Each chart on the path, and how many of its named predecessors have been tried.
+        let mut path = vec![(first_unclear, 0)];
+        while let Some((chart, tried)) = path.last_mut() {
+            let chart = *chart;
+            *states.get_mut(chart)? = State::OnPath;
+            *tried += 1;
+            let next = match order.get(chart)? {
+                Follows::Named(needs) => needs.get(*tried - 1).copied(),
+                Follows::First(count) => Some(first_unclear).filter(|first| first < count),
+            };
+            match next.and_then(|next| Some((next, *states.get(next)?))) {
+                Some((_, State::Clear)) => {}
+                Some((next, State::New)) => path.push((next, 0)),
+                Some((next, State::OnPath)) => {
+                    return Some(
+                        path.iter()
+                            .map(|step| step.0)
+                            .skip_while(|step| *step != next)
+                            .collect(),
+                    );
+                }
+                None => {
+                    *states.get_mut(chart)? = State::Clear;
+                    path.pop();
+                    while states.get(first_unclear) == Some(&State::Clear) {
+                        first_unclear += 1;
+                    }
+                }
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,179 @@
+//! Finds Armada's documents among those of a stream.
+
+use super::findings::{Findings, quoted};
+use super::yaml::Node;
+use super::{Version, flat};
+use diagnostics::{Location, code};
+
+/// A name is repeated in every message about its document.
+pub const MAX_NAME: usize = 253;
+
+/// The kinds of document.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Manifest,
+    Group,
+    Chart,
+    Plugin,
+}
+
+/// Every `schema` that is ours.
+pub const SCHEMAS: [(&str, Kind, Version); 7] = [
+    ("armada/Manifest/v1", Kind::Manifest, Version::V1),
+    ("armada/Manifest/v2", Kind::Manifest, Version::V2),
+    ("armada/ChartGroup/v1", Kind::Group, Version::V1),
+    ("armada/ChartGroup/v2", Kind::Group, Version::V2),
+    ("armada/Chart/v1", Kind::Chart, Version::V1),
+    ("armada/Chart/v2", Kind::Chart, Version::V2),
+    ("armada-run/Plugin/v1", Kind::Plugin, Version::V1),
+];
+
+impl Kind {
+    /// What a message calls it.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Manifest => "manifest",
+            Self::Group => "chart group",
+            Self::Chart => "chart",
+            Self::Plugin => "plugin",
+        }
+    }
+}
+
+/// A document whose `data` is not yet checked.
+pub struct Document {
+    pub kind: Kind,
+    pub version: Version,
+    pub name: String,
+    pub at: Location,
+    pub data: Node,
+    /// It asks for Deckhand's layering or substitution, which may explain a missing key.
+    pub is_layered: bool,
+}
+
+/// The documents that `tree` stands for: one, none if it is foreign, or many in the flat format.
+pub fn recognise(tree: &Node, findings: &mut Findings) -> Vec<Document> {
+    if let (None, Some(site)) = (tree.get("schema"), tree.get("armada"))
+        && site.get("charts").is_some()
+    {
+        return flat::unfold(&site, findings);
+    }
+    match schema_of(tree) {
+        Some((kind, version)) => Vec::from_iter(identify(tree, kind, version, findings)),
+        None => {
+            warn_if_meant_for_us(tree, findings);
+            Vec::new()
+        }
+    }
+}
+
+/// The kind and version that the `schema` of `tree` names.
+pub fn schema_of(tree: &Node) -> Option<(Kind, Version)> {
+    let schema = tree.get("schema")?;
+    let (_, kind, version) = SCHEMAS
+        .iter()
+        .find(|(name, ..)| schema.text() == Some(name))?;
+    Some((*kind, *version))
+}
+
+/// Reads the envelope of a document whose schema is known.
+pub fn identify(
+    tree: &Node,
+    kind: Kind,
+    version: Version,
+    findings: &mut Findings,
+) -> Option<Document> {
+    let metadata = tree.get("metadata");
+    let field = |key| metadata.as_ref().and_then(|metadata| metadata.get(key));
+    let Some(name) = field("name").and_then(|name| name.text().map(str::to_owned)) else {
+        let message = format!("this {} has no `metadata.name`", kind.noun());
+        let hint = "add `metadata: {name: NAME}`; other documents refer to it by that name";
+        findings.fail(code::manifest::MISSING_KEY, &tree.at, message, hint);
+        return None;
+    };
+    if name.len() > MAX_NAME {
+        let message = format!(
+            "this {}'s name is longer than {MAX_NAME} characters",
+            kind.noun()
+        );
+        let hint = "shorten `metadata.name`";
+        findings.fail(code::manifest::LIMIT, &tree.at, message, hint);
+        return None;
+    }
+    for entry in tree.mapping()?.entries().iter() {
+        // Other keys pass in silence: Deckhand adds some, and anchors are often kept here.
+        if matches!(
+            entry.name(),
+            "values"
+                | "wait"
+                | "source"
+                | "dependencies"
+                | "protected"
+                | "upgrade"
+                | "test"
+                | "needs"
+                | "sequenced"
+        ) {
+            let message = format!("`{}` has no effect outside `data`", entry.name());
+            findings.warn(
+                code::manifest::IGNORED,
+                &entry.key.at,
+                message,
+                "indent it under `data`",
+            );
+        }
+    }
+    Some(Document {
+        kind,
+        version,
+        name,
+        at: tree.at.clone(),
+        data: tree.get("data").unwrap_or_else(|| Node::map([], &tree.at)),
+        is_layered: field("substitutions")
+            .or(field("layeringDefinition"))
+            .is_some(),
+    })
+}
+
+/// Foreign documents are skipped in silence, but not one that looks like a slip.
+fn warn_if_meant_for_us(tree: &Node, findings: &mut Findings) {
+    let ignored = code::manifest::IGNORED;
+    if tree.mapping().is_none() {
+        let hint = "a document has the keys `schema`, `metadata` and `data`";
+        return findings.warn(
+            ignored,
+            &tree.at,
+            "this document is not a mapping, and is skipped",
+            hint,
+        );
+    }
+    let Some(schema) = tree.get("schema") else {
+        let keys = ["release", "chart_group", "chart_groups"];
+        if tree
+            .get("data")
+            .is_some_and(|data| keys.iter().any(|key| data.get(key).is_some()))
+        {
+            let hint = "add one, such as `schema: armada/Chart/v2`";
+            findings.warn(
+                ignored,
+                &tree.at,
+                "this document has no `schema`, and is skipped",
+                hint,
+            );
+        }
+        return;
+    };
+    let typed = schema.text().unwrap_or_default();
+    let names = SCHEMAS.map(|(name, ..)| name);
+    let hint = match findings.suggest(typed, names) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if typed.starts_with("armada") => format!("the known schemas are {}", quoted(names)),
+        None => return,
+    };
+    findings.warn(
+        ignored,
+        &schema.at,
+        format!("schema `{typed}` is unknown, so the document is skipped"),
+        hint,
+    );
+}

@@ -1,0 +1,132 @@
+//! Gathers errors and warnings, so that they can be reported together.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use diagnostics::{Code, Error, Events, Location, closest, code};
+
+/// Beyond this many errors, or kinds of warning, nobody reads on.
+pub const MAX_SHOWN: usize = 100;
+
+/// The work allowed for suggestions, in cells of edit-distance tables: a fraction of a second.
+const MAX_SUGGESTION_WORK: usize = 10_000_000;
+
+/// What is wrong with the input.
+#[derive(Default)]
+pub struct Findings {
+    errors: Vec<Error>,
+    left_out: usize,
+    suggestion_work: Cell<usize>,
+    /// By message, with every place: an old site makes the same mistake in each chart.
+    warnings: BTreeMap<String, (Error, BTreeSet<Location>)>,
+}
+
+impl Findings {
+    /// Notes an error, unless it is known already.
+    pub fn error(&mut self, error: Error) {
+        if self.errors.len() == MAX_SHOWN {
+            self.left_out += 1;
+        } else if !self.errors.contains(&error) {
+            self.errors.push(error);
+        }
+    }
+
+    /// Notes an error, given its parts.
+    pub fn fail(
+        &mut self,
+        code: Code,
+        at: &Location,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) {
+        self.error(Error::new(code, message).at(at).hint(hint));
+    }
+
+    /// Notes a value that cannot be used.
+    pub fn invalid(&mut self, at: &Location, message: impl Into<String>, hint: impl Into<String>) {
+        self.fail(code::manifest::INVALID, at, message, hint);
+    }
+
+    /// Notes a warning.
+    pub fn warning(&mut self, warning: Error) {
+        if self.warnings.len() < MAX_SHOWN || self.warnings.contains_key(&warning.message) {
+            let at = warning.location.clone();
+            let entry = self.warnings.entry(warning.message.clone());
+            entry.or_insert((warning, BTreeSet::new())).1.extend(at);
+        }
+    }
+
+    /// Notes a warning, given its parts.
+    pub fn warn(
+        &mut self,
+        code: Code,
+        at: &Location,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) {
+        self.warning(Error::new(code, message).at(at).hint(hint));
+    }
+
+    /// Whether any error was noted.
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    /// The candidate that `typed` is likely a misspelling of. The search is bounded, since it is
+    /// quadratic both in the names' lengths and in the size of a broken site.
+    pub fn suggest<'a>(
+        &self,
+        typed: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Option<&'a str> {
+        let affordable = |name: &&str| {
+            let cells = (typed.len() + 8).saturating_mul(name.len() + 8);
+            self.suggestion_work
+                .update(|work| work.saturating_add(cells));
+            self.suggestion_work.get() < MAX_SUGGESTION_WORK
+        };
+        closest(typed, candidates.into_iter().take_while(affordable))
+    }
+
+    /// Emits the warnings, and gives `value` if there was no error. Both come in file order.
+    pub fn finish<T>(mut self, value: Option<T>, events: &Events) -> Result<T, Vec<Error>> {
+        let mut warnings: Vec<Error> = self.warnings.into_values().map(with_places).collect();
+        warnings.sort_by(|a, b| a.location.cmp(&b.location));
+        warnings
+            .into_iter()
+            .for_each(|warning| events.warn(warning));
+        self.errors
+            .sort_by_key(|error| (error.location.is_none(), error.location.clone()));
+        if let Some(last) = self.errors.last_mut().filter(|_| self.left_out > 0) {
+            last.details
+                .push(format!("{} further errors are not shown", self.left_out));
+        }
+        value.filter(|_| self.errors.is_empty()).ok_or(self.errors)
+    }
+}
+
+fn with_places((mut warning, places): (Error, BTreeSet<Location>)) -> Error {
+    const MAX_PLACES: usize = 5;
+
+    warning.location = places.first().cloned();
+    let others: Vec<String> = places
+        .iter()
+        .skip(1)
+        .take(MAX_PLACES)
+        .map(Location::to_string)
+        .collect();
+    match places.len().saturating_sub(1 + MAX_PLACES) {
+        _ if others.is_empty() => warning,
+        0 => warning.details([format!("also at {}", others.join(", "))]),
+        more => warning.details([format!("also at {}, and {more} more", others.join(", "))]),
+    }
+}
+
+/// The names in backticks, with commas between.
+pub fn quoted<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    names
+        .into_iter()
+        .map(|name| format!("`{name}`"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -1,0 +1,294 @@
+//! How each type of value is read from a tree.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::Value;
+
+use super::reader::{Reader, Wanted};
+use super::{ResourceData, TestData};
+use crate::MinReady;
+use crate::yaml::{Dialect, Node, Style};
+use diagnostics::{Location, code};
+
+/// A type that a key can have.
+pub trait Field: Sized {
+    /// `None` once the reason has been reported.
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self>;
+
+    /// What an absent key means; `None` if the key is required.
+    fn absent() -> Option<Self> {
+        None
+    }
+}
+
+/// Gives a type the JSON Schema that its hand-written reader accepts.
+macro_rules! schema {
+    ($type:ty $(where $parameter:ident)?, |$generator:pat_param| $schema:expr) => {
+        impl$(<$parameter: JsonSchema>)? JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+                $schema
+            }
+        }
+    };
+}
+
+fn scalar(node: &Node) -> Option<Value> {
+    node.text().map(|_| node.to_json(Dialect::Armada))
+}
+
+/// Text is taken as it was typed, so `reference: 1.10` keeps its zero.
+impl Field for String {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let text = node.text().filter(|_| !node.is_null());
+        text.map(str::to_owned)
+            .or_else(|| reader.mismatch(node, Wanted::TEXT))
+    }
+}
+
+impl Field for bool {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        scalar(node)
+            .and_then(|value| value.as_bool())
+            .or_else(|| reader.mismatch(node, Wanted::BOOLEAN))
+    }
+}
+
+impl Field for u32 {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let number = scalar(node).and_then(|value| value.as_u64()?.try_into().ok());
+        number.or_else(|| reader.mismatch(node, Wanted::SECONDS))
+    }
+}
+
+/// Null is as good as absent. A bad value is reported, and the rest of the document is still read.
+impl<T: Field> Field for Option<T> {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        Some(if node.is_null() {
+            None
+        } else {
+            T::read(node, reader)
+        })
+    }
+
+    fn absent() -> Option<Self> {
+        Some(None)
+    }
+}
+
+impl<T: Field> Field for Vec<T> {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        if let (Some(Style::Argument), Some(items)) = (node.style(), node.split_at_commas()) {
+            return Some(items.filter_map(|item| T::read(&item, reader)).collect());
+        }
+        let items = node
+            .items()
+            .or_else(|| reader.mismatch(node, Wanted::LIST))?;
+        Some(items.iter().filter_map(|item| reader.item(item)).collect())
+    }
+}
+
+impl<T: Field> Field for BTreeMap<String, T> {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let entries = node
+            .mapping()
+            .or_else(|| reader.mismatch(node, Wanted::MAPPING))?
+            .entries();
+        let values = entries.iter().filter_map(|entry| {
+            Some((
+                entry.name().to_owned(),
+                reader.under(entry.name(), &entry.value)?,
+            ))
+        });
+        Some(values.collect())
+    }
+}
+
+/// A value and where it was written.
+pub struct At<T> {
+    pub at: Location,
+    pub value: T,
+}
+
+impl<T: Field> Field for At<T> {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        Some(Self {
+            at: node.at.clone(),
+            value: T::read(node, reader)?,
+        })
+    }
+}
+
+schema!(At<T> where T, |generator| generator.subschema_for::<T>());
+
+/// A key that must be there, but may be null, as a library chart's `release` once was.
+pub struct Nullable(pub At<Option<String>>);
+
+impl Field for Nullable {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let value = if node.is_null() {
+            None
+        } else {
+            Some(String::read(node, reader)?)
+        };
+        Some(Self(At {
+            at: node.at.clone(),
+            value,
+        }))
+    }
+}
+
+schema!(Nullable, |_| json_schema!({"type": ["string", "null"]}));
+
+/// A time limit. Zero could never be met, so the default applies.
+#[derive(Clone, Copy)]
+pub struct Seconds(pub Duration);
+
+impl Field for Seconds {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let seconds = u32::read(node, reader)?;
+        if seconds == 0 {
+            let message = format!("`{}` is 0, so the default applies", reader.path());
+            reader.findings.warn(
+                code::manifest::IGNORED,
+                &node.at,
+                message,
+                "give a number of seconds, or remove it",
+            );
+            return None;
+        }
+        Some(Self(Duration::from_secs(seconds.into())))
+    }
+}
+
+schema!(Seconds, |_| json_schema!({"type": "integer", "minimum": 0}));
+
+/// A label's value. It must be text, since a chart would render `yes` or `1.10` as something else.
+pub struct Label(pub At<String>);
+
+impl Field for Label {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        if node.style() == Some(Style::Plain) && !scalar(node)?.is_string() {
+            return reader.mismatch(node, Wanted::TEXT);
+        }
+        At::read(node, reader).map(Self)
+    }
+}
+
+schema!(Label, |_| json_schema!({"type": "string"}));
+
+/// A mapping of anything.
+pub struct FreeMap(pub Node);
+
+impl Field for FreeMap {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        node.mapping()
+            .map(|_| Self(node.clone()))
+            .or_else(|| reader.mismatch(node, Wanted::MAPPING))
+    }
+}
+
+schema!(FreeMap, |_| json_schema!({"type": "object"}));
+
+/// A SHA-256 digest in lower-case hex.
+pub struct Sha256(pub String);
+
+impl Field for Sha256 {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let text = node
+            .text()
+            .map(|text| text.strip_prefix("sha256:").unwrap_or(text));
+        text.filter(|hex| hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()))
+            .map(|hex| Self(hex.to_ascii_lowercase()))
+            .or_else(|| reader.mismatch(node, Wanted::DIGEST))
+    }
+}
+
+schema!(
+    Sha256,
+    |_| json_schema!({"type": "string", "pattern": "^(sha256:)?[0-9a-fA-F]{64}$"})
+);
+
+impl Field for MinReady {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        let amount = match node.text().and_then(|text| text.strip_suffix('%')) {
+            Some(percent) => percent
+                .parse()
+                .ok()
+                .filter(|percent| *percent <= 100)
+                .map(Self::Percent),
+            None => scalar(node)
+                .and_then(|value| value.as_u64()?.try_into().ok())
+                .map(Self::Count),
+        };
+        amount.or_else(|| reader.mismatch(node, Wanted::AMOUNT))
+    }
+}
+
+schema!(
+    MinReady,
+    |_| json_schema!({"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9]+%$"})
+);
+
+/// A chart's `test`: a mapping, or in old documents a boolean.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum TestSetting {
+    Switch(bool),
+    Detailed(TestData),
+}
+
+impl Field for TestSetting {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        match scalar(node) {
+            Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
+            _ => TestData::read(node, reader).map(Self::Detailed),
+        }
+    }
+}
+
+/// A list, which replaces the default entries, or a mapping by type, which edits them.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum Resources {
+    List(Vec<At<ResourceData>>),
+    ByType(BTreeMap<String, At<TypeSetting>>),
+}
+
+impl Field for Resources {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        match node.mapping() {
+            Some(_) => BTreeMap::read(node, reader).map(Self::ByType),
+            None => Vec::read(node, reader).map(Self::List),
+        }
+    }
+}
+
+/// One entry or several in place of a type's default; false for none, true for the default.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum TypeSetting {
+    Switch(bool),
+    One(Box<ResourceData>),
+    Several(Vec<At<ResourceData>>),
+}
+
+impl Field for TypeSetting {
+    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+        match scalar(node) {
+            Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
+            _ if node.items().is_some() => Vec::read(node, reader).map(Self::Several),
+            _ => ResourceData::read(node, reader).map(|entry| Self::One(Box::new(entry))),
+        }
+    }
+}

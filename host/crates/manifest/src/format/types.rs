@@ -1,0 +1,266 @@
+//! The `data` of each document. Both versions take every key; the version selects the defaults.
+//!
+//! The doc lines are what an editor shows.
+
+use std::collections::BTreeMap;
+
+use super::field::{At, Field, FreeMap, Label, Nullable, Resources, Seconds, Sha256, TestSetting};
+use super::reader::Reader;
+use super::record::records;
+use crate::MinReady;
+use crate::yaml::Node;
+
+/// A selector as it was written.
+pub type LabelData = BTreeMap<String, Label>;
+
+records! {
+    unknown_keys_pass = false;
+
+    /// A site: its groups, in order.
+    struct ManifestData {
+        /// Each Helm release is named `PREFIX-RELEASE`.
+        release_prefix: At<String>,
+        /// Names of ChartGroup documents, in the order in which they are deployed.
+        chart_groups: Vec<At<String>>,
+    }
+
+    /// Charts that are deployed together.
+    struct GroupData {
+        /// Names of Chart documents.
+        chart_group: Vec<At<String>>,
+        /// One chart at a time, in order. By default they all start at once.
+        sequenced: Option<bool>,
+        /// For people to read.
+        description: Option<String>,
+        /// Describes the group when there is no `description`.
+        name: Option<String>,
+        /// The default of `test.enabled` for these charts. Deprecated.
+        test_charts: Option<At<bool>>,
+    }
+
+    /// A Helm chart, and how to release it.
+    struct ChartData {
+        /// The release's name, without the prefix.
+        release: Nullable,
+        /// The release's namespace, which is created if it is missing.
+        namespace: Nullable,
+        /// Where the chart comes from.
+        source: At<SourceData>,
+        /// The chart's values.
+        values: Option<FreeMap>,
+        /// Chart documents to embed. A list, even an empty one, replaces the chart's own `charts/`.
+        dependencies: Option<Vec<At<String>>>,
+        /// Start once these charts are done, whatever the order of the groups.
+        needs: Option<Vec<At<String>>>,
+        /// Never purge this release.
+        protected: Option<ProtectedData>,
+        /// What must be ready before the chart is done.
+        wait: Option<WaitData>,
+        /// The chart's Helm tests.
+        test: Option<At<TestSetting>>,
+        /// Actions around an install.
+        install: Option<InstallData>,
+        /// Options of an upgrade, and actions around it.
+        upgrade: Option<UpgradeData>,
+        /// How the release is deleted.
+        delete: Option<DeleteData>,
+        /// Deprecated form of `wait.timeout`.
+        timeout: Option<At<Seconds>>,
+        /// A v1 key that has no effect.
+        chart_name: Option<At<String>>,
+    }
+
+    /// Protection from purging.
+    struct ProtectedData {
+        /// Skip the release and go on, where it would have been purged. By default the run fails.
+        continue_processing: Option<bool>,
+    }
+
+    /// What to wait for, and how long.
+    struct WaitData {
+        /// Seconds for actions, Helm and waiting together. The default is 900.
+        timeout: Option<Seconds>,
+        /// Fail once an object has been stuck for this many seconds.
+        give_up_after: Option<u32>,
+        /// The selector of every entry of `resources`.
+        labels: Option<LabelData>,
+        /// The objects to wait for.
+        resources: Option<Resources>,
+        /// Helm's kind of wait.
+        native: Option<NativeData>,
+    }
+
+    /// Helm's kind of wait, for all of the release's objects.
+    struct NativeData {
+        /// On by default in v1, and off in v2.
+        enabled: Option<bool>,
+    }
+
+    /// Objects of one type to wait for.
+    struct ResourceData {
+        /// `pod`, `job`, `deployment`, `daemonset`, `statefulset` or `PLURAL.GROUP`. Required in a list.
+        r#type: Option<String>,
+        /// Only the object of this name.
+        name: Option<At<String>>,
+        /// Added to `wait.labels`.
+        labels: Option<LabelData>,
+        /// Whether at least one object must match. The default is true.
+        required: Option<bool>,
+        /// How many of a controller's pods must be ready: a count, or a percentage such as `50%`.
+        min_ready: Option<MinReady>,
+        /// Accept a DaemonSet or StatefulSet whose pods are not replaced by a rolling update.
+        allow_async_updates: Option<bool>,
+        /// The condition of a custom resource that means ready, in place of `Ready`.
+        condition: Option<String>,
+        /// The plugin that judges these objects.
+        plugin: Option<String>,
+        /// Settings for that plugin.
+        with: Option<FreeMap>,
+    }
+
+    /// A chart's Helm tests.
+    struct TestData {
+        /// The default is true.
+        enabled: Option<bool>,
+        /// Seconds for the tests. The default is 300.
+        timeout: Option<Seconds>,
+        /// Options of the tests.
+        options: Option<TestOptions>,
+    }
+
+    /// Options of a chart's tests.
+    struct TestOptions {
+        /// Delete the test pods afterwards.
+        cleanup: Option<bool>,
+    }
+
+    /// Options of an upgrade, and actions around it.
+    struct UpgradeData {
+        /// The v1 place of `options.no_hooks`.
+        no_hooks: Option<At<bool>>,
+        /// Options of the upgrade.
+        options: Option<UpgradeOptionsData>,
+        /// Actions before the upgrade.
+        pre: Option<At<UpgradeActions>>,
+        /// Actions once the upgraded release is ready.
+        post: Option<At<UpgradeActions>>,
+    }
+
+    /// Options of an upgrade.
+    struct UpgradeOptionsData {
+        /// Skip the chart's Helm hooks.
+        no_hooks: Option<bool>,
+        /// Replace objects in place of patching them.
+        force: Option<bool>,
+        /// Restart the release's pods.
+        recreate_pods: Option<bool>,
+    }
+
+    /// Actions on one side of an upgrade.
+    struct UpgradeActions {
+        /// DaemonSets and StatefulSets to replace while their pods keep running.
+        update: Option<Vec<At<UpdateItem>>>,
+        /// Jobs, CronJobs and pods to delete.
+        delete: Option<Vec<At<UpdateItem>>>,
+        /// Jobs to run again.
+        create: Option<Vec<At<UpdateItem>>>,
+        /// Plugins to call, after the above.
+        run: Option<Vec<At<RunItem>>>,
+    }
+
+    /// Selects objects by `labels`, else by `name`, else among the release's own.
+    struct UpdateItem {
+        /// The type of object, in lower case.
+        r#type: String,
+        /// The object's name.
+        name: Option<String>,
+        /// The objects' labels.
+        labels: Option<LabelData>,
+    }
+
+    /// One call of a plugin.
+    struct RunItem {
+        /// The plugin's name.
+        plugin: String,
+        /// Settings for the plugin.
+        with: Option<FreeMap>,
+        /// Seconds for this call, within the chart's own timeout.
+        timeout: Option<Seconds>,
+    }
+
+    /// What this site lets one plugin do.
+    struct PluginData {
+        /// Grant it only to the `plugin.wasm` with this digest.
+        sha256: Option<Sha256>,
+        /// What the plugin may do, provided that it also asks for it.
+        allow: Option<AllowData>,
+    }
+
+    /// A plugin's capabilities.
+    struct AllowData {
+        /// Kubernetes requests.
+        kube: Option<Vec<KubeRuleData>>,
+        /// Hosts, each with an optional port.
+        http: Option<Vec<String>>,
+        /// Names of environment variables.
+        env: Option<Vec<String>>,
+        /// The release's values and rendered objects.
+        release: Option<bool>,
+    }
+
+    /// Verbs on resources.
+    struct KubeRuleData {
+        /// `PLURAL`, or `PLURAL.GROUP`.
+        resources: Vec<String>,
+        /// Any of `get`, `list`, `create`, `patch` and `delete`.
+        verbs: Vec<String>,
+        /// Namespaces besides the chart's own.
+        namespaces: Option<Vec<String>>,
+    }
+}
+
+records! {
+    unknown_keys_pass = true;
+
+    /// Where a chart comes from.
+    struct SourceData {
+        /// `git`, `tar`, `local`, `oci`, or a plugin's type such as `helm-repo`.
+        r#type: String,
+        /// A URL or a path.
+        location: String,
+        /// The chart's folder within the source. The default is `.`.
+        subpath: Option<String>,
+        /// A git branch, tag, commit or ref, or a chart's version.
+        reference: Option<String>,
+        /// The archive's digest. A pinned source needs no network once it is cached.
+        sha256: Option<Sha256>,
+        /// The URL of an HTTP proxy.
+        proxy_server: Option<String>,
+        /// `SSH` makes git use the key given by `--ssh-key`.
+        auth_method: Option<String>,
+        /// Settings for a source plugin.
+        with: Option<FreeMap>,
+    }
+
+    /// Actions around an install.
+    struct InstallData {
+        /// Has no effect: an install always runs its hooks.
+        no_hooks: Option<At<bool>>,
+        /// Actions before the install.
+        pre: Option<InstallActions>,
+        /// Actions once the new release is ready.
+        post: Option<InstallActions>,
+    }
+
+    /// Actions on one side of an install.
+    struct InstallActions {
+        /// Plugins to call.
+        run: Option<Vec<At<RunItem>>>,
+    }
+
+    /// How a release is deleted.
+    struct DeleteData {
+        /// Seconds for deleting it. The default is 300.
+        timeout: Option<Seconds>,
+    }
+}

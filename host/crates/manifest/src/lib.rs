@@ -1,0 +1,23 @@
+//! Turns bytes and overrides into a typed, validated site. Every schema version and old spelling
+//! ends here, and nothing here does I/O.
+//!
+//! The stages: [`yaml`] reads trees, `document` finds Armada's among them, `overrides` edits them,
+//! `spelling` modernises them, `format` types them, and `build` follows their references.
+
+mod build;
+pub mod chart;
+mod document;
+mod findings;
+mod flat;
+mod format;
+mod load;
+mod overrides;
+mod site;
+mod spelling;
+#[cfg(test)]
+mod tests;
+pub mod yaml;
+
+pub use format::json_schema;
+pub use load::{Input, MAX_INPUT_BYTES, Overrides, load, validate};
+pub use site::*;

@@ -1,0 +1,197 @@
+//! The way from bytes to a site.
+
+use std::collections::HashSet;
+
+use super::build::Builder;
+use super::document::{self, Document};
+use super::findings::Findings;
+use super::format::Catalog;
+use super::yaml::{self, Budget, Dialect, Node};
+use super::{Site, overrides, spelling};
+use diagnostics::{Error, Events, Location, Result, code};
+
+/// The most that all manifests and `--values` files may hold together.
+pub const MAX_INPUT_BYTES: u64 = 16 << 20;
+
+/// A file's content, and what to call it in messages.
+pub struct Input {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+/// Edits of the documents, applied in the order of the fields.
+#[derive(Default)]
+pub struct Overrides {
+    /// `--values`: streams of partial documents.
+    pub files: Vec<Input>,
+    /// `--set`: `KIND:NAME:PATH=TEXT`.
+    pub set: Vec<String>,
+    /// `--set-json`: `KIND:NAME:PATH=JSON`.
+    pub set_json: Vec<String>,
+}
+
+/// The site of the one Manifest, or of the one named `target`, or else every error found.
+/// Warnings go to `events`, whose redactor learns the site's secrets.
+pub fn load(
+    inputs: &[Input],
+    overrides: &Overrides,
+    target: Option<&str>,
+    events: &Events,
+) -> Result<Site, Vec<Error>> {
+    let mut findings = Findings::default();
+    let site = catalog(inputs, overrides, &mut findings)
+        .and_then(|catalog| Builder::new(&catalog, &mut findings).target(target));
+    if let Some(site) = &site {
+        teach_secrets(site, events);
+    }
+    findings.finish(site, events)
+}
+
+/// Like [`load`], but with no `target` it checks every Manifest, and there may be none.
+pub fn validate(
+    inputs: &[Input],
+    overrides: &Overrides,
+    target: Option<&str>,
+    events: &Events,
+) -> Result<Vec<Site>, Vec<Error>> {
+    let mut findings = Findings::default();
+    let sites = catalog(inputs, overrides, &mut findings).and_then(|catalog| {
+        let mut builder = Builder::new(&catalog, &mut findings);
+        match target {
+            Some(_) => builder.target(target).map(|site| vec![site]),
+            None => Some(builder.all()),
+        }
+    });
+    findings.finish(sites, events)
+}
+
+fn catalog(inputs: &[Input], overrides: &Overrides, findings: &mut Findings) -> Option<Catalog> {
+    let mut budget = Budget::for_manifests();
+    let trees = parse(inputs, &mut budget, findings);
+    let overlays = parse(&overrides.files, &mut budget, findings);
+    // Past a file that does not parse, every reference into it would be one more error.
+    if findings.has_errors() {
+        return None;
+    }
+    let mut documents: Vec<Document> = trees
+        .iter()
+        .flat_map(|tree| document::recognise(tree, findings))
+        .collect();
+    if documents.is_empty() && !findings.has_errors() {
+        findings.error(no_documents(inputs));
+        return None;
+    }
+    if let Err(error) = overrides::apply(&documents, &overlays, overrides, findings) {
+        findings.error(error);
+        return None;
+    }
+    for document in &mut documents {
+        spelling::modernise(document, findings);
+    }
+    Some(Catalog::read(&documents, findings))
+}
+
+fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<Node> {
+    let mut trees = Vec::new();
+    for input in inputs {
+        if budget.is_exhausted() {
+            break;
+        }
+        match decode(input).and_then(|text| yaml::read(&text, &input.name, Dialect::Armada, budget))
+        {
+            Ok(stream) => {
+                if stream.documents.is_empty() {
+                    let hint = "check whatever should have written it";
+                    findings.warn(
+                        code::manifest::IGNORED,
+                        &Location::file(&input.name),
+                        "this file is empty",
+                        hint,
+                    );
+                }
+                trees.extend(stream.documents);
+                stream
+                    .duplicates
+                    .into_iter()
+                    .for_each(|warning| findings.warning(warning));
+            }
+            Err(error) => findings.error(error),
+        }
+    }
+    trees
+}
+
+/// UTF-8, or what a byte order mark says.
+fn decode(input: &Input) -> Result<std::borrow::Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&input.bytes);
+    if !is_malformed && !text.contains('\0') {
+        // Files that were joined with `cat` each bring their own mark.
+        const INNER_MARK: &str = "\n\u{feff}";
+        return Ok(match text.contains(INNER_MARK) {
+            true => text.replace(INNER_MARK, "\n").into(),
+            false => text,
+        });
+    }
+    let line = text
+        .lines()
+        .position(|line| line.contains(['\0', char::REPLACEMENT_CHARACTER]));
+    let line = line
+        .and_then(|line| u32::try_from(line + 1).ok())
+        .unwrap_or(0);
+    Err(
+        Error::new(code::manifest::ENCODING, "this is not UTF-8 text")
+            .at(&Location {
+                line,
+                ..Location::file(&input.name)
+            })
+            .hint("save the file as UTF-8"),
+    )
+}
+
+fn no_documents(inputs: &[Input]) -> Error {
+    let error = Error::new(code::manifest::TARGET, "the input has no Armada documents")
+        .hint("each needs a `schema` such as `armada/Chart/v2`, a `metadata.name` and `data`");
+    match inputs {
+        [only] => error.at(&Location::file(&only.name)),
+        _ => error,
+    }
+}
+
+fn teach_secrets(site: &Site, events: &Events) {
+    let redactor = events.redactor();
+    let groups = site.groups.iter().map(|group| &group.name);
+    let charts = site
+        .charts()
+        .flat_map(|chart| [&chart.name, &chart.release, &chart.namespace]);
+    for name in [&site.name, &site.release_prefix]
+        .into_iter()
+        .chain(groups)
+        .chain(charts)
+    {
+        redactor.learn_name(name);
+    }
+    let learn_settings = |with: &serde_json::Value| {
+        if let Some(with) = with.as_object() {
+            redactor.learn_values(with);
+        }
+    };
+    for chart in site.charts() {
+        redactor.learn_values(&chart.values);
+        let (install, upgrade) = (&chart.install, &chart.upgrade);
+        let actions = [&install.pre, &install.post, &upgrade.pre, &upgrade.post];
+        let settings = (actions.into_iter().flatten().map(|action| &action.with))
+            .chain(chart.wait.resources.iter().map(|entry| &entry.with))
+            .chain([&chart.source.with]);
+        settings.for_each(learn_settings);
+    }
+    let mut below: Vec<_> = site.charts().map(|chart| &chart.dependencies).collect();
+    let mut seen = HashSet::new();
+    while let Some(dependencies) = below.pop() {
+        for dependency in dependencies.iter().flatten() {
+            if seen.insert(&dependency.name) {
+                learn_settings(&dependency.source.with);
+                below.push(&dependency.dependencies);
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The typed site: one Manifest with every reference resolved and every default filled in.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use diagnostics::Location;
+
+/// An equality selector, or an object's labels.
+pub type Labels = BTreeMap<String, String>;
+
+/// A chart's overrides.
+pub type Values = Map<String, Value>;
+
+/// What a Manifest document asks for.
+#[derive(Debug, Clone, Default)]
+pub struct Site {
+    pub name: String,
+    pub release_prefix: String,
+    pub groups: Vec<Group>,
+    /// The `Plugin` documents, by plugin name.
+    pub grants: BTreeMap<String, Grant>,
+}
+
+impl Site {
+    /// Every chart that becomes a release, in manifest order.
+    pub fn charts(&self) -> impl Iterator<Item = &Arc<Chart>> {
+        self.groups.iter().flat_map(|group| &group.charts)
+    }
+
+    /// What each chart of [`Self::charts`] follows. `sequence_all` is Armada's `--wait`.
+    pub fn order(&self, sequence_all: bool) -> Vec<Follows> {
+        let index: BTreeMap<&str, usize> = self
+            .charts()
+            .enumerate()
+            .map(|(at, chart)| (chart.name.as_str(), at))
+            .collect();
+        let mut order = Vec::with_capacity(index.len());
+        for group in &self.groups {
+            let before_group = order.len();
+            for chart in &group.charts {
+                order.push(match &chart.needs {
+                    Some(needs) if !sequence_all => Follows::Named(
+                        needs
+                            .iter()
+                            .filter_map(|name| index.get(name.as_str()).copied())
+                            .collect(),
+                    ),
+                    _ if sequence_all || group.sequenced => Follows::First(order.len()),
+                    _ => Follows::First(before_group),
+                });
+            }
+        }
+        order
+    }
+}
+
+/// A chart's predecessors, as positions in [`Site::charts`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Follows {
+    /// The first so many charts. A count, because a list would be quadratic in the site's size.
+    First(usize),
+    Named(Vec<usize>),
+}
+
+/// A ChartGroup document.
+#[derive(Debug, Clone, Default)]
+pub struct Group {
+    pub name: String,
+    pub description: Option<String>,
+    pub sequenced: bool,
+    pub charts: Vec<Arc<Chart>>,
+}
+
+/// A document's schema version, which selects its defaults.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Version {
+    V1,
+    #[default]
+    V2,
+}
+
+/// A Chart document that becomes a release.
+#[derive(Clone, Default)]
+pub struct Chart {
+    /// `metadata.name`.
+    pub name: String,
+    pub at: Location,
+    pub version: Version,
+    /// The full Helm name, prefix included.
+    pub release: String,
+    pub namespace: String,
+    pub values: Arc<Values>,
+    pub source: Source,
+    /// `None` keeps the chart's own `charts/`; a list, even an empty one, replaces it.
+    pub dependencies: Option<Vec<Arc<Dependency>>>,
+    pub needs: Option<Vec<String>>,
+    pub protected: Option<Protected>,
+    /// One budget for purging, actions, Helm and waiting, before `--timeout` is applied.
+    pub timeout: Duration,
+    pub delete_timeout: Duration,
+    pub wait: Wait,
+    pub test: Test,
+    pub install: Actions,
+    pub upgrade: Actions,
+    pub upgrade_options: UpgradeOptions,
+}
+
+/// Leaves the values out, since they hold secrets.
+impl std::fmt::Debug for Chart {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Chart")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A Chart document that is embedded as a subchart.
+#[derive(Debug, Clone, Default)]
+pub struct Dependency {
+    pub name: String,
+    pub source: Source,
+    pub dependencies: Option<Vec<Arc<Dependency>>>,
+}
+
+/// Where a chart comes from.
+#[derive(Debug, Clone, Default)]
+pub struct Source {
+    pub at: Location,
+    /// `git`, `tar`, `local`, `oci`, or a type that a plugin claims.
+    pub kind: String,
+    pub location: String,
+    /// `.` when not given.
+    pub subpath: String,
+    pub reference: Option<String>,
+    pub proxy_server: Option<String>,
+    pub auth_method: Option<String>,
+    /// Lower-case hex.
+    pub sha256: Option<String>,
+    /// Settings for a source plugin; null when not given.
+    pub with: Value,
+}
+
+/// A chart's `protected` key.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Protected {
+    pub continue_processing: bool,
+}
+
+/// What to wait for.
+#[derive(Debug, Clone, Default)]
+pub struct Wait {
+    pub labels: Labels,
+    /// The version's defaults are already merged in.
+    pub resources: Vec<WaitResource>,
+    pub native: bool,
+    pub give_up_after: Option<Duration>,
+}
+
+/// One entry of `wait.resources`.
+#[derive(Debug, Clone, Default)]
+pub struct WaitResource {
+    pub at: Location,
+    /// `pod`, `job`, `deployment`, `daemonset`, `statefulset`, or `PLURAL.GROUP`.
+    pub kind: String,
+    /// False for an entry that the user wrote.
+    pub is_default: bool,
+    pub name: Option<String>,
+    /// The entry's own labels, which overlay [`Wait::labels`].
+    pub labels: Labels,
+    pub required: bool,
+    pub min_ready: Option<MinReady>,
+    pub allow_async_updates: bool,
+    /// The condition that means ready, in place of `Ready`.
+    pub condition: Option<String>,
+    pub plugin: Option<String>,
+    /// Settings for the waiter; null when not given.
+    pub with: Value,
+}
+
+/// How many of a controller's pods must be ready.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MinReady {
+    Count(u32),
+    Percent(u32),
+}
+
+/// A chart's tests. The group's `test_charts` is already merged in.
+#[derive(Debug, Clone, Default)]
+pub struct Test {
+    pub enabled: bool,
+    pub timeout: Duration,
+    pub cleanup: bool,
+}
+
+/// Switches of an upgrade.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct UpgradeOptions {
+    pub no_hooks: bool,
+    pub force: bool,
+    pub recreate_pods: bool,
+}
+
+/// The plugin calls around an install or an upgrade, in order.
+#[derive(Debug, Clone, Default)]
+pub struct Actions {
+    pub pre: Vec<Action>,
+    pub post: Vec<Action>,
+}
+
+/// One plugin call. Armada's `update`, `delete` and `create` keys become one call of
+/// `update-actions`, ahead of those under `run`.
+#[derive(Debug, Clone, Default)]
+pub struct Action {
+    pub at: Location,
+    pub plugin: String,
+    /// Null when not given.
+    pub with: Value,
+    pub timeout: Option<Duration>,
+}
+
+/// A `Plugin` document: what the site lets one plugin do.
+#[derive(Debug, Clone, Default)]
+pub struct Grant {
+    pub at: Location,
+    /// Lower-case hex of the only `plugin.wasm` that the grant is for.
+    pub sha256: Option<String>,
+    pub allow: Capabilities,
+}
+
+/// What a plugin asks for in `plugin.toml`, or is allowed by a [`Grant`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capabilities {
+    /// Kubernetes requests.
+    pub kube: Vec<KubeRule>,
+    /// Hosts, each with an optional port.
+    pub http: Vec<String>,
+    /// Names of environment variables.
+    pub env: Vec<String>,
+    /// The release's values and rendered objects.
+    pub release: bool,
+}
+
+/// Verbs on resources.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KubeRule {
+    /// `PLURAL`, or `PLURAL.GROUP`.
+    pub resources: Vec<String>,
+    pub verbs: Vec<String>,
+    /// Namespaces besides the chart's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
+}

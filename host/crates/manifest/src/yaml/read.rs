@@ -1,0 +1,341 @@
+//! Text to trees: anchors, merge keys, tags and duplicate keys.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use base64::Engine as _;
+use granit_parser::{Event, Marker, ScalarStyle, Tag};
+
+use super::budget::Weight;
+use super::faults::{self, TEMPLATE_HINT, syntax};
+use super::tokens::{Token, with_tokens};
+use super::{Budget, Dialect, Entry, Node, Style};
+use diagnostics::{Error, Location, Result, code};
+
+/// An anchor takes several times the memory of a node.
+const MAX_ANCHORS: usize = 50_000;
+
+/// How many bytes may be read a second time after mends.
+const MAX_REREAD: usize = 2 << 20;
+
+/// What a file holds.
+#[derive(Default)]
+pub struct Stream {
+    /// The documents that are not empty.
+    pub documents: Vec<Node>,
+    /// A warning for each key that replaced an earlier one.
+    pub duplicates: Vec<Error>,
+}
+
+/// Reads every document of `text`, charging what they expand to against `budget`.
+pub fn read(text: &str, file: &str, dialect: Dialect, budget: &mut Budget) -> Result<Stream> {
+    let mut stream = Stream::default();
+    let mut text = Cow::Borrowed(text);
+    let (mut lines_before, mut reread) = (0, 0);
+    loop {
+        let (outcome, restart, mend) = with_tokens(&text, |tokens| {
+            let mut reader = Reader {
+                tokens,
+                text: &text,
+                file: file.into(),
+                lines_before,
+                dialect,
+                budget,
+                anchors: HashMap::new(),
+                deepest: 0,
+                stream: &mut stream,
+                restart: Restart::default(),
+                mend: None,
+            };
+            (reader.documents(), reader.restart, reader.mend)
+        });
+        let Err(error) = outcome else {
+            return Ok(stream);
+        };
+        let Some(gap) = mend.filter(|gap| gap.start >= restart.byte && reread < MAX_REREAD) else {
+            return Err(error);
+        };
+        // Copying the rest of the text costs far less than parsing, but not nothing.
+        reread += gap.start - restart.byte + text.len() / 64 + 1;
+        let (Some(head), Some(tail)) = (text.get(restart.byte..gap.start), text.get(gap.end..))
+        else {
+            return Err(error);
+        };
+        text = Cow::Owned([head, " ", tail].concat());
+        lines_before += restart.lines;
+        stream
+            .documents
+            .truncate(restart.documents.unwrap_or(usize::MAX));
+    }
+}
+
+/// The start of the document being read, from where mended text is read again.
+#[derive(Default)]
+struct Restart {
+    byte: usize,
+    lines: usize,
+    /// How many documents came before it.
+    documents: Option<usize>,
+}
+
+struct Anchored {
+    node: Node,
+    weight: Weight,
+    height: usize,
+}
+
+struct Reader<'a, 'text> {
+    tokens: &'a mut dyn Iterator<Item = Token<'text>>,
+    text: &'text str,
+    file: Arc<str>,
+    /// How many of the file's lines come before `text`.
+    lines_before: usize,
+    dialect: Dialect,
+    budget: &'a mut Budget,
+    anchors: HashMap<usize, Anchored>,
+    /// The greatest depth reached within the node being read, aliases included.
+    deepest: usize,
+    stream: &'a mut Stream,
+    restart: Restart,
+    /// What would get past the parser's error.
+    mend: Option<Range<usize>>,
+}
+
+impl<'text> Reader<'_, 'text> {
+    fn documents(&mut self) -> Result<()> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(()),
+                (Event::DocumentStart(..), start) => {
+                    let byte = start.byte_offset().unwrap_or(0);
+                    let line_start = self
+                        .text
+                        .get(..byte)
+                        .and_then(|before| before.rfind(['\n', '\r']));
+                    self.restart = Restart {
+                        byte: line_start.map_or(0, |end| end + 1),
+                        lines: start.line().saturating_sub(1),
+                        documents: Some(self.stream.documents.len()),
+                    };
+                    self.anchors.clear();
+                    let document = self.node(0)?;
+                    self.stream
+                        .documents
+                        .extend(document.filter(|node| !node.is_null()));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn next(&mut self) -> Result<(Event<'text>, Marker)> {
+        match self.tokens.next() {
+            Some(Ok(token)) => Ok(token),
+            Some(Err(error)) => {
+                self.mend = faults::mend(self.text, &error);
+                Err(faults::explain(
+                    self.text,
+                    &error,
+                    &self.locate(error.marker()),
+                ))
+            }
+            None => Ok((Event::StreamEnd, Marker::new(0, 0, 0))),
+        }
+    }
+
+    /// The next node, or `None` at the end of the enclosing collection.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>> {
+        let (event, start) = self.next()?;
+        let at = self.locate(&start);
+        if let Event::Alias(id) = event {
+            return self.alias(id, depth, &at).map(Some);
+        }
+        if !event.is_node() {
+            return Ok(None);
+        }
+        let before = self.budget.spent();
+        let outer_deepest = std::mem::replace(&mut self.deepest, depth);
+        let bytes = event.scalar().map_or(0, |(text, _)| text.len());
+        self.budget.spend(Weight::one(bytes), depth, &at)?;
+        let tag = event.tag().map(|tag| self.tag_name(tag, &at)).transpose()?;
+        let node = match &event {
+            Event::Scalar(text, style, ..) => scalar(text, *style, tag.as_deref(), &at)?,
+            Event::SequenceStart(..) => self.list(depth, tag.as_deref(), &at)?,
+            _ => self.mapping(depth, &at)?,
+        };
+        if let Some(id) = event.anchor_id() {
+            let anchored = Anchored {
+                node: node.clone(),
+                weight: self.budget.spent_since(before),
+                height: self.deepest - depth,
+            };
+            self.anchors.insert(id, anchored);
+            if self.anchors.len() > MAX_ANCHORS {
+                let message = format!("this document has more than {MAX_ANCHORS} anchors");
+                return Err(Error::new(code::manifest::LIMIT, message)
+                    .at(&at)
+                    .hint("split the document"));
+            }
+        }
+        self.deepest = self.deepest.max(outer_deepest);
+        Ok(Some(node))
+    }
+
+    fn alias(&mut self, id: usize, depth: usize, at: &Location) -> Result<Node> {
+        let Some(anchored) = self.anchors.get(&id) else {
+            return Err(syntax(
+                "this alias is inside the value that it refers to",
+                at,
+            ));
+        };
+        self.deepest = self.deepest.max(depth + anchored.height);
+        self.budget
+            .spend(anchored.weight, depth + anchored.height, at)?;
+        Ok(anchored.node.clone())
+    }
+
+    fn list(&mut self, depth: usize, tag: Option<&str>, at: &Location) -> Result<Node> {
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth + 1)? {
+            items.push(match (tag, item.mapping()) {
+                (Some("omap" | "pairs"), Some(pair)) => Node::list(
+                    pair.entries()
+                        .iter()
+                        .flat_map(|pair| [pair.key.clone(), pair.value.clone()]),
+                    &item.at,
+                ),
+                _ => item,
+            });
+        }
+        Ok(Node::list(items, at))
+    }
+
+    fn mapping(&mut self, depth: usize, at: &Location) -> Result<Node> {
+        let (mut own, mut merged) = (Vec::new(), Vec::new());
+        while let Some(key) = self.node(depth + 1)? {
+            if key.text().is_none() {
+                return Err(
+                    syntax("a list or a mapping cannot be a key", &key.at).hint(TEMPLATE_HINT)
+                );
+            }
+            let Some(mut value) = self.node(depth + 1)? else {
+                break;
+            };
+            if key.text() == Some("<<") && key.style() == Some(Style::Plain) {
+                merge_sources(&value, &mut merged)?;
+                continue;
+            }
+            // The parser places an absent value at the next token, often lines away.
+            if value.is_null() {
+                value.at = key.at.clone();
+            }
+            own.push(Entry { key, value });
+        }
+        self.note_duplicates(&mut own);
+        if !merged.is_empty() {
+            own.splice(..0, merged);
+        }
+        Ok(Node::map(own, at))
+    }
+
+    fn note_duplicates(&mut self, entries: &mut [Entry]) {
+        /// More would only bury the first ones.
+        const MAX_WARNINGS: usize = 100;
+
+        entries.sort_by(|a, b| a.name().cmp(b.name()));
+        for [first, second] in entries.array_windows() {
+            if first.name() == second.name() && self.stream.duplicates.len() < MAX_WARNINGS {
+                let message = format!(
+                    "key `{}` is given again, which discards the one on line {}",
+                    second.name(),
+                    first.key.at.line
+                );
+                let hint =
+                    "merge the two, or put `---` between them if they belong to two documents";
+                self.stream.duplicates.push(
+                    Error::new(code::manifest::SHADOWED, message)
+                        .at(&second.key.at)
+                        .hint(hint),
+                );
+            }
+        }
+    }
+
+    /// A standard tag's short name. Helm reads a scalar with any other as text; Armada refused it.
+    fn tag_name(&self, tag: &Tag, at: &Location) -> Result<String> {
+        const STANDARD: [&str; 13] = [
+            "binary",
+            "bool",
+            "float",
+            "int",
+            "map",
+            "merge",
+            "null",
+            "omap",
+            "pairs",
+            "seq",
+            "set",
+            "str",
+            "timestamp",
+        ];
+        match tag.suffix_in_namespace("tag:yaml.org,2002:") {
+            Some(name) if STANDARD.contains(&&*name) => Ok(name.into_owned()),
+            _ if self.dialect == Dialect::Helm || tag.original() == "!" => Ok("str".into()),
+            // The tag is not shown: it is most often the start of an unquoted password.
+            _ => Err(syntax(
+                "this value starts with a YAML tag that has no meaning here",
+                at,
+            )
+            .hint("quote a value that starts with `!`")),
+        }
+    }
+
+    fn locate(&self, marker: &Marker) -> Location {
+        Location {
+            file: self.file.clone(),
+            line: u32::try_from(self.lines_before + marker.line()).unwrap_or(0),
+            column: u32::try_from(marker.col() + 1).unwrap_or(0),
+        }
+    }
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&str>, at: &Location) -> Result<Node> {
+    let style = match tag {
+        Some("binary") => {
+            let encoded: String = text.split_whitespace().collect();
+            let bytes = base64::engine::general_purpose::STANDARD
+                .decode(encoded)
+                .map_err(|_| syntax("a `!!binary` value is not base64", at))?;
+            return Ok(Node::scalar(
+                &String::from_utf8_lossy(&bytes),
+                Style::Text,
+                at,
+            ));
+        }
+        Some("bool" | "float" | "int" | "merge" | "null") => Style::Plain,
+        None if style == ScalarStyle::Plain => Style::Plain,
+        _ => Style::Text,
+    };
+    Ok(Node::scalar(text, style, at))
+}
+
+/// Adds what `<<` brings in, weakest first: of several sources, the earlier wins.
+fn merge_sources(value: &Node, merged: &mut Vec<Entry>) -> Result<()> {
+    for source in value
+        .items()
+        .unwrap_or(std::slice::from_ref(value))
+        .iter()
+        .rev()
+    {
+        let Some(map) = source.mapping() else {
+            return Err(syntax(
+                "`<<` takes a mapping, or a list of mappings",
+                &source.at,
+            ));
+        };
+        merged.extend(map.entries().iter().cloned());
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! The cases of `plugin test`: YAML documents in a plugin's `tests` folder.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::expect::Expect;
+use super::script::Step;
+use crate::{ActionPhase, pattern};
+use diagnostics::{Error, Location, Result, code};
+use manifest::{Capabilities, Values};
+
+const HINT: &str = "the format is in docs/writing-plugins.md; `---` separates cases";
+
+/// One call of a plugin, what surrounds it, and what should come of it.
+pub struct Case {
+    pub name: String,
+    pub at: Location,
+    pub(super) call: Call,
+    pub(super) spec: Spec,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Spec {
+    name: Spanned<String>,
+    action: Option<Action>,
+    waiter: Option<Waiter>,
+    source: Option<Source>,
+    #[serde(default)]
+    pub with: Value,
+    pub now: Option<Timestamp>,
+    pub timeout: Option<u32>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub release: Release,
+    pub allow: Option<Capabilities>,
+    #[serde(default)]
+    pub calls: Vec<Step>,
+    #[serde(default)]
+    pub expect: Expect,
+}
+
+pub(super) enum Call {
+    Action(Action),
+    Waiter(Waiter),
+    Source(Source),
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Action {
+    pub phase: ActionPhase,
+    pub chart: String,
+    pub release: String,
+    pub namespace: String,
+}
+
+impl Default for Action {
+    fn default() -> Self {
+        Self {
+            phase: ActionPhase::default(),
+            chart: "app".into(),
+            release: "demo-app".into(),
+            namespace: "default".into(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Waiter {
+    pub object: Value,
+    pub resource: Option<String>,
+    #[serde(default)]
+    pub observed_for: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Source {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub location: String,
+    pub reference: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Release {
+    pub values: Values,
+    pub objects: Vec<Value>,
+    pub previous_objects: Vec<Value>,
+}
+
+/// Every case of `FOLDER/tests/*.yaml`, in order. There is at least one.
+pub fn read_cases(folder: &Path) -> Result<Vec<Case>, Vec<Error>> {
+    let tests = folder.join("tests");
+    let mut files: Vec<PathBuf> = std::fs::read_dir(&tests)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|it| it == "yaml" || it == "yml")
+    });
+    files.sort();
+    let (mut cases, mut errors) = (Vec::new(), Vec::new());
+    for file in files {
+        match super::read(&file, code::plugin::CASE).and_then(|bytes| parse(&bytes, &file)) {
+            Ok(more) => cases.extend(more),
+            Err(error) => errors.push(error),
+        }
+    }
+    if cases.is_empty() && errors.is_empty() {
+        let error = Error::new(code::plugin::CASE, "there is no .yaml file with a case");
+        errors.push(error.at(&Location::file(tests.display())).hint(HINT));
+    }
+    if errors.is_empty() {
+        Ok(cases)
+    } else {
+        Err(errors)
+    }
+}
+
+fn parse(bytes: &[u8], file: &Path) -> Result<Vec<Case>> {
+    let locate = |place: Option<serde_saphyr::Location>| Location {
+        line: place.and_then(|it| it.line().try_into().ok()).unwrap_or(0),
+        column: place
+            .and_then(|it| it.column().try_into().ok())
+            .unwrap_or(0),
+        ..Location::file(file.display())
+    };
+    let error =
+        |message: String, at: &Location| Error::new(code::plugin::CASE, message).at(at).hint(HINT);
+    let (text, _, garbled) = encoding_rs::UTF_8.decode(bytes);
+    if garbled {
+        return Err(error("the file is not UTF-8".into(), &locate(None)).hint("save it as UTF-8"));
+    }
+    let specs: Vec<Spec> = serde_saphyr::from_multiple(&text).map_err(|cause| {
+        let message = cause
+            .without_snippet()
+            .render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        error(message, &locate(cause.location()))
+    })?;
+    let case = |mut spec: Spec| {
+        let at = locate(Some(spec.name.referenced));
+        let call = match (spec.action.take(), spec.waiter.take(), spec.source.take()) {
+            (Some(action), None, None) => Call::Action(action),
+            (None, Some(waiter), None) => Call::Waiter(waiter),
+            (None, None, Some(source)) => Call::Source(source),
+            _ => {
+                return Err(error(
+                    "a case needs exactly one of `action: {}`, `waiter` and `source`".into(),
+                    &at,
+                ));
+            }
+        };
+        if matches!(call, Call::Waiter(_)) && !spec.expect.has_outcome() {
+            let message = "a waiter's case must `expect` a `verdict` or an `error`";
+            return Err(error(message.into(), &at));
+        }
+        if spec.expect.is_contradictory() {
+            let message =
+                "a call that ends in an `error` has no answer: expect only `log` beside it";
+            return Err(error(message.into(), &at));
+        }
+        if let Some(Err(flaw)) = spec.allow.as_ref().map(pattern::check) {
+            return Err(error(
+                format!("in `allow`, `{}` {}", flaw.value, flaw.why),
+                &at,
+            ));
+        }
+        for step in &mut spec.calls {
+            step.prepare(file.parent().unwrap_or(file))
+                .map_err(|why| error(why, &at))?;
+        }
+        Ok(Case {
+            name: spec.name.value.clone(),
+            at,
+            call,
+            spec,
+        })
+    };
+    specs.into_iter().map(case).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_that_would_weaken_a_case_is_refused_with_its_line() {
+        for (text, line, message) in [
+            ("name: a\naction: {}\nexpect: {verdit: ready}", 3, "verdit"),
+            ("name: a\naction: {}\nname: b\naction: {}", 3, "duplicate"),
+            ("name: a\naction: {}\n---\nname: b", 4, "exactly one"),
+            ("name: a\nwaiter: {object: {}}", 1, "must `expect`"),
+            (
+                "name: a\naction: {}\ncalls: [{call: kube.lst}]",
+                1,
+                "kube.lst",
+            ),
+            (
+                "name: a\naction: {}\ncalls: [{call: kube.list, reply: {}}]",
+                1,
+                "list of objects",
+            ),
+            (
+                "name: a\naction: {}\ncalls: [{call: http.send, reply: {stats: 1}}]",
+                1,
+                "stats",
+            ),
+        ] {
+            let error = parse(text.as_bytes(), Path::new("c.yaml")).err().unwrap();
+            assert!(error.message.contains(message), "{text}: {error}");
+            assert_eq!(error.location.as_ref().unwrap().line, line, "{text}");
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Runs cases against the real component, in the real sandbox.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::case::{Call, Case};
+use super::expect::Answer;
+use super::script::Script;
+use crate::calls::{settings, source_call};
+use crate::capability::{Clock, Origin};
+use crate::grant::Permissions;
+use crate::prepare::wants;
+use crate::sandbox::bindings::{action, source, waiter};
+use crate::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
+use crate::sandbox::{Check, Compiled, Runtime, Scope, Subject};
+use crate::{Plugin, Role};
+use cluster::locked;
+use diagnostics::{Error, Events, Kind, Result, code};
+use fetch::net::sha256_hex;
+use manifest::{Grant, Source};
+
+/// 2026-01-01T00:00:00Z, so that a case gives the same result on every day.
+const DEFAULT_NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
+const DEFAULT_ACTION_TIME: Duration = Duration::from_secs(300);
+const LOG_LINES_SHOWN: usize = 20;
+
+/// A plugin under test.
+pub struct Trial {
+    plugin: Arc<Plugin>,
+    compiled: Compiled,
+}
+
+impl Trial {
+    /// Compiles the plugin.
+    pub async fn new(plugin: Plugin, cache_dir: Option<&Path>, events: &Events) -> Result<Self> {
+        let plugin = Arc::new(plugin);
+        let compiled = Runtime::new(cache_dir)?
+            .compile(plugin.clone(), events)
+            .await?;
+        Ok(Self { plugin, compiled })
+    }
+
+    /// Fails unless the plugin does what the case expects.
+    pub async fn run(&self, case: &Case) -> Result<()> {
+        let log = Arc::new(Mutex::new(Vec::new()));
+        let sink = log.clone();
+        let events = Events::new(Arc::default(), move |event| match event.kind {
+            Kind::Debug(line) | Kind::PluginLog { line, .. } => locked(&sink).push(line),
+            Kind::Warning(warning) => locked(&sink).push(warning.message.clone()),
+            _ => {}
+        });
+        let script = Arc::new(Script::new(&case.spec.calls, &case.spec.env));
+        let outcome = self
+            .call(case, self.scope(case, script.clone(), &events))
+            .await;
+
+        let log = locked(&log);
+        let mut lines: Vec<_> = script.deviation().into_iter().collect();
+        lines.extend(case.spec.expect.differences(&outcome, &log));
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let tail = log.iter().skip(log.len().saturating_sub(LOG_LINES_SHOWN));
+        Err(Error::new(
+            code::plugin::CASE_FAILED,
+            format!("case `{}` failed", case.name),
+        )
+        .at(&case.at)
+        .details(lines)
+        .details(tail.map(|line| format!("log: {line}"))))
+    }
+
+    fn scope(&self, case: &Case, script: Arc<Script>, events: &Events) -> Scope {
+        let (spec, asks) = (&case.spec, &self.plugin.descriptor.asks);
+        let grant = Grant {
+            allow: spec.allow.as_ref().unwrap_or(asks).clone(),
+            ..Grant::default()
+        };
+        let subject = |namespace: &str, renders: Option<_>| Subject {
+            namespace: namespace.to_owned(),
+            values: Arc::new(spec.release.values.clone()),
+            read_only: renders.is_none(),
+            renders,
+        };
+        let (time, subject, origin) = match &case.call {
+            Call::Action(it) => {
+                let renders = (
+                    spec.release.objects.clone(),
+                    spec.release.previous_objects.clone(),
+                );
+                (
+                    DEFAULT_ACTION_TIME,
+                    Some(subject(&it.namespace, Some(renders))),
+                    None,
+                )
+            }
+            Call::Waiter(it) => {
+                let namespace = it.object["metadata"]["namespace"]
+                    .as_str()
+                    .unwrap_or("default");
+                (QUICK_CALL, Some(subject(namespace, None)), None)
+            }
+            Call::Source(it) => (SOURCE_CALL, None, Origin::parse(&it.location)),
+        };
+        let time = spec
+            .timeout
+            .map_or(time, |seconds| Duration::from_secs(seconds.into()));
+        Scope {
+            permissions: Arc::new(Permissions::new(asks, Some(&grant), false)),
+            outside: Some(script),
+            subject,
+            origin,
+            clock: Clock::pretend(time, spec.now.unwrap_or(DEFAULT_NOW)),
+            events: events.clone(),
+        }
+    }
+
+    async fn call(&self, case: &Case, scope: Scope) -> Result<Answer> {
+        let (claims, settings) = (&self.plugin.descriptor.claims, settings(&case.spec.with));
+        let claimed = |given: &Option<String>, claims: &[String]| {
+            given
+                .as_ref()
+                .or(claims.first())
+                .cloned()
+                .unwrap_or_default()
+        };
+        match &case.call {
+            Call::Action(it) => {
+                self.check(Role::Action, Check::Action(settings.clone()), &scope)
+                    .await?;
+                let call = action::Call {
+                    phase: it.phase.into(),
+                    chart: it.chart.clone(),
+                    release: it.release.clone(),
+                    namespace: it.namespace.clone(),
+                    settings,
+                };
+                self.compiled
+                    .run(&call, scope)
+                    .await
+                    .map(|()| Answer::default())
+            }
+            Call::Waiter(it) => {
+                self.check(Role::Waiter, Check::Waiter(settings.clone()), &scope)
+                    .await?;
+                let call = waiter::Call {
+                    resource_type: claimed(&it.resource, &claims.waiter),
+                    object: it.object.to_string(),
+                    settings,
+                    observed_for: u64::from(it.observed_for) * 1000,
+                };
+                self.compiled.judge(&call, scope).await.map(judged)
+            }
+            Call::Source(it) => {
+                let call = source_call(&Source {
+                    kind: claimed(&it.kind, &claims.source),
+                    location: it.location.clone(),
+                    reference: it.reference.clone(),
+                    with: case.spec.with.clone(),
+                    ..Source::default()
+                });
+                self.check(Role::Source, Check::Source(call.clone()), &scope)
+                    .await?;
+                self.compiled.fetch(&call, scope).await.map(fetched)
+            }
+        }
+    }
+
+    /// What a run does before it changes anything.
+    async fn check(&self, role: Role, check: Check, scope: &Scope) -> Result<()> {
+        self.plugin.require(role)?;
+        let needs = self
+            .compiled
+            .check(&check, Scope::empty(QUICK_CALL, &scope.events))
+            .await?;
+        let namespace = scope.subject.as_ref().map_or("default", |it| &it.namespace);
+        let granted = |want| {
+            scope
+                .permissions
+                .check(&want)
+                .map_err(|refusal| refusal.explain(&want))
+        };
+        wants(needs, namespace)
+            .and_then(|wants| wants.into_iter().try_for_each(granted))
+            .map_err(|why| {
+                Error::new(
+                    code::plugin::NOT_GRANTED,
+                    format!("plugin `{}` {why}", self.plugin.name()),
+                )
+            })
+    }
+}
+
+fn judged(judgement: waiter::Judgement) -> Answer {
+    let (verdict, reason) = match judgement.verdict {
+        waiter::Verdict::Ready => ("ready", None),
+        waiter::Verdict::Waiting(why) => ("waiting", Some(why)),
+        waiter::Verdict::Stuck(why) => ("stuck", Some(why)),
+        waiter::Verdict::Failed(why) => ("failed", Some(why)),
+    };
+    let ask_again = judgement.ask_again.map(|millis| millis as f64 / 1000.0);
+    Answer {
+        verdict: Some(verdict.into()),
+        reason,
+        ask_again,
+        ..Answer::default()
+    }
+}
+
+fn fetched(chart: source::Chart) -> Answer {
+    let (url, sha256) = match chart {
+        source::Chart::Archive(bytes) => (None, Some(sha256_hex(&bytes))),
+        source::Chart::Download(download) => (Some(download.url), download.sha256),
+    };
+    Answer {
+        url,
+        sha256,
+        ..Answer::default()
+    }
+}

@@ -1,0 +1,244 @@
+//! `plugins.lock`: what a reviewer reads and a key signs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bundle, Files, LOCK, TOML, WASM};
+use crate::{Claims, Descriptor};
+use diagnostics::{Error, Result, code};
+use fetch::net::sha256_hex;
+use manifest::Capabilities;
+
+/// The format, which includes the wording of `claims` and `asks`.
+const VERSION: i64 = 1;
+const HEADER: &str = "# Written by `armada-run plugin lock`. Any edit voids the signature.\n";
+
+/// The plugins of a bundle, pinned.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    version: i64,
+    /// By folder.
+    pub plugins: BTreeMap<String, Locked>,
+}
+
+/// One plugin in a [`Lock`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Locked {
+    pub name: String,
+    pub version: String,
+    pub toml_sha256: String,
+    pub wasm_sha256: String,
+    pub claims: BTreeSet<String>,
+    /// One right each, so that a diff shows a new right as a new line.
+    pub asks: BTreeSet<String>,
+}
+
+/// How one plugin differs between two locks.
+#[derive(Debug, Serialize)]
+pub struct Change<'a> {
+    pub folder: &'a str,
+    pub status: Status,
+    pub before: Option<&'a Locked>,
+    pub after: Option<&'a Locked>,
+    pub newly_asks: Vec<&'a str>,
+}
+
+/// The kinds of [`Change`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    New,
+    Changed,
+    Removed,
+    Unchanged,
+}
+
+impl Default for Lock {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            plugins: BTreeMap::new(),
+        }
+    }
+}
+
+impl Lock {
+    /// Pins the plugins as they are now.
+    pub fn of(bundle: &Bundle) -> Result<Self, Vec<Error>> {
+        if bundle.plugins.is_empty() {
+            return Err(bundle.emptiness(code::bundle::UNREADABLE).into());
+        }
+        let (mut lock, mut errors) = (Self::default(), Vec::new());
+        for (folder, files) in &bundle.plugins {
+            match Descriptor::parse(&files.toml, &bundle.at(&format!("{folder}/{TOML}")).file) {
+                Ok(descriptor) => {
+                    lock.plugins
+                        .insert(folder.clone(), Locked::new(descriptor, files));
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        match errors.is_empty() {
+            true => Ok(lock),
+            false => Err(errors),
+        }
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let malformed = |error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = before.unwrap_or_default().matches('\n').count() + 1;
+            let message = format!("line {line} of {LOCK} is malformed: {}", error.message());
+            Error::new(code::bundle::BAD_LOCK, message)
+                .hint("`armada-run plugin lock` writes it anew; review all of it before signing")
+        };
+        // The version comes first, since another one may have other keys.
+        let table: toml::Table = toml::from_str(&text).map_err(malformed)?;
+        match table.get("version").and_then(toml::Value::as_integer) {
+            Some(VERSION) | None => toml::from_str(&text).map_err(malformed),
+            Some(other) => {
+                let message =
+                    format!("{LOCK} has version {other}, and this program reads only {VERSION}");
+                Err(Error::new(code::bundle::LOCK_VERSION, message).hint("upgrade armada-run"))
+            }
+        }
+    }
+
+    /// The file's text, which depends on nothing but the plugins.
+    pub fn render(&self) -> Result<String> {
+        let body = toml::to_string_pretty(self)
+            .map_err(|error| Error::new(code::bundle::UNWRITABLE, error.to_string()))?;
+        Ok(format!("{HEADER}{body}"))
+    }
+
+    /// Every plugin of either lock, by folder.
+    pub fn changes_since<'a>(&'a self, old: &'a Self) -> Vec<Change<'a>> {
+        let folders: BTreeSet<&String> = self.plugins.keys().chain(old.plugins.keys()).collect();
+        let change = |folder: &'a String| {
+            let (before, after) = (old.plugins.get(folder), self.plugins.get(folder));
+            let status = match (before, after) {
+                (None, _) => Status::New,
+                (_, None) => Status::Removed,
+                _ if before == after => Status::Unchanged,
+                _ => Status::Changed,
+            };
+            let asks = after.into_iter().flat_map(|after| &after.asks);
+            let is_new = |ask: &&String| before.is_none_or(|before| !before.asks.contains(*ask));
+            Change {
+                folder,
+                status,
+                before,
+                after,
+                newly_asks: asks.filter(is_new).map(String::as_str).collect(),
+            }
+        };
+        folders.into_iter().map(change).collect()
+    }
+
+    /// Names each way in which the bundle is not what was locked.
+    pub(super) fn check(&self, bundle: &Bundle) -> Result<(), Vec<Error>> {
+        let mismatch = |file: &str, message: String| {
+            Error::new(code::bundle::MISMATCH, message)
+                .at(&bundle.at(file))
+                .hint("restore the bundle, or review the change and run `plugin lock` and `plugin sign`")
+        };
+        let mut errors = Vec::new();
+        for folder in self
+            .plugins
+            .keys()
+            .filter(|it| !bundle.plugins.contains_key(*it))
+        {
+            let message = format!("plugin `{folder}` is in {LOCK}, but {folder}/{TOML} is missing");
+            errors.push(mismatch(LOCK, message));
+        }
+        for (folder, files) in &bundle.plugins {
+            let Some(locked) = self.plugins.get(folder) else {
+                errors.push(mismatch(
+                    folder,
+                    format!("plugin `{folder}` is not in {LOCK}"),
+                ));
+                continue;
+            };
+            for (name, bytes, pinned) in [
+                (TOML, &files.toml, &locked.toml_sha256),
+                (WASM, &files.wasm, &locked.wasm_sha256),
+            ] {
+                let (file, found) = (format!("{folder}/{name}"), sha256_hex(bytes));
+                if found != *pinned {
+                    let error = mismatch(&file, format!("{file} has changed since it was locked"));
+                    errors.push(
+                        error.details([format!("locked: {pinned}"), format!("found:  {found}")]),
+                    );
+                }
+            }
+        }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        // Reviewers go by the lock's summary, so one that understates a plugin must not pass.
+        let actual = Self::of(bundle)?;
+        match actual
+            .changes_since(self)
+            .iter()
+            .find(|it| it.status != Status::Unchanged)
+        {
+            Some(Change { folder, .. }) => {
+                let message = format!("{LOCK} does not say what {folder}/{TOML} says");
+                Err(mismatch(LOCK, message).into())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Locked {
+    fn new(descriptor: Descriptor, files: &Files) -> Self {
+        let Claims { waiter, source } = &descriptor.claims;
+        Self {
+            toml_sha256: sha256_hex(&files.toml),
+            wasm_sha256: sha256_hex(&files.wasm),
+            claims: labelled("waiter", waiter)
+                .chain(labelled("source", source))
+                .collect(),
+            asks: rights(&descriptor.asks),
+            name: descriptor.name,
+            version: descriptor.version,
+        }
+    }
+}
+
+fn labelled(label: &str, items: &[String]) -> impl Iterator<Item = String> {
+    items.iter().map(move |item| format!("{label}: {item}"))
+}
+
+fn rights(asks: &Capabilities) -> BTreeSet<String> {
+    // Taken apart, so that a new kind of capability cannot be left out of the lock.
+    let Capabilities {
+        kube,
+        http,
+        env,
+        release,
+    } = asks;
+    let mut rights: BTreeSet<String> = labelled("http", http).chain(labelled("env", env)).collect();
+    for rule in kube {
+        for (resource, verb) in rule
+            .resources
+            .iter()
+            .flat_map(|it| std::iter::repeat(it).zip(&rule.verbs))
+        {
+            let right = format!("kube: {verb} {resource}");
+            rights.extend(
+                rule.namespaces
+                    .iter()
+                    .map(|it| format!("{right} in namespace {it}")),
+            );
+            rights.insert(right);
+        }
+    }
+    rights.extend(release.then(|| "release: values and rendered objects".to_owned()));
+    rights
+}

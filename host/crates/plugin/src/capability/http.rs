@@ -1,0 +1,246 @@
+//! `http`: requests to granted hosts. Redirects are followed here, so that each is checked.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::Method;
+use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+use super::Outside;
+use crate::grant::Want;
+use crate::pattern::host_of;
+use crate::sandbox::State;
+use crate::sandbox::bindings::http::{Header, Host, Request, Response};
+use crate::sandbox::bindings::{ErrorKind, Fault};
+
+const REDIRECTS: usize = 10;
+const HEADERS: usize = 100;
+
+/// With these a plugin could address another site behind the same server, or split a request.
+const HOSTS_HEADERS: [&str; 7] = [
+    "host",
+    "connection",
+    "content-length",
+    "transfer-encoding",
+    "upgrade",
+    "te",
+    "proxy-authorization",
+];
+
+/// One request that has passed its checks.
+pub struct Hop {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub reach: Reach,
+}
+
+/// The addresses that a host's name may stand for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Any,
+    PublicOnly,
+}
+
+/// A source's `location`, with its credentials taken out.
+#[derive(Clone)]
+pub struct Origin {
+    pub url: Url,
+    authorization: Option<HeaderValue>,
+}
+
+impl Origin {
+    /// `None` unless `location` is an HTTP(S) URL.
+    pub fn parse(location: &str) -> Option<Self> {
+        let mut url = parse_url(location).ok()?;
+        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        let decoded: Vec<u8> = percent_encoding::percent_decode_str(&pair).collect();
+        let authorization =
+            HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(decoded)));
+        url.set_username("").and(url.set_password(None)).ok()?;
+        Some(Self {
+            url,
+            authorization: authorization.ok().filter(|_| pair != ":"),
+        })
+    }
+
+    /// Whether `url` has the same scheme, host and port.
+    pub fn holds(&self, url: &Url) -> bool {
+        self.url.origin() == url.origin()
+    }
+
+    /// Whether the location had a `user:password@`.
+    pub fn has_credentials(&self) -> bool {
+        self.authorization.is_some()
+    }
+}
+
+/// Reads an absolute HTTP(S) URL. The error does not repeat it, since it may hold a secret.
+pub fn parse_url(text: &str) -> Result<Url, Fault> {
+    Url::parse(text)
+        .map_err(|cause| invalid(format!("the URL is not valid: {cause}")))
+        .and_then(web_only)
+}
+
+fn web_only(url: Url) -> Result<Url, Fault> {
+    match url.scheme() {
+        "http" | "https" => Ok(url),
+        scheme => Err(invalid(format!(
+            "the URL's scheme is `{scheme}`, not http or https"
+        ))),
+    }
+}
+
+fn invalid(message: String) -> Fault {
+    Fault::new(ErrorKind::Invalid, message)
+}
+
+/// A request and the redirects that it leads to.
+pub struct Exchange<'a> {
+    pub method: Method,
+    pub url: Url,
+    pub headers: &'a [Header],
+    /// The only origin that `headers` are sent to.
+    pub headers_for: Option<url::Origin>,
+    pub body: Bytes,
+    pub follow_redirects: bool,
+    pub origin: Option<Origin>,
+}
+
+impl Exchange<'_> {
+    /// Sends it, asking `admit` before every hop.
+    pub async fn send(
+        mut self,
+        outside: &dyn Outside,
+        mut admit: impl FnMut(&Method, &Url) -> Result<Reach, Fault>,
+    ) -> Result<Response, Fault> {
+        let given = header_map(self.headers)?;
+        for _ in 0..=REDIRECTS {
+            let reach = admit(&self.method, &self.url)?;
+            let at_home = self.headers_for.as_ref() == Some(&self.url.origin());
+            let mut headers = if at_home {
+                given.clone()
+            } else {
+                HeaderMap::new()
+            };
+            let origin = self
+                .origin
+                .as_ref()
+                .filter(|origin| origin.holds(&self.url));
+            if let Some(value) = origin.and_then(|origin| origin.authorization.clone()) {
+                headers.entry(AUTHORIZATION).or_insert(value);
+            }
+            let (method, url, body) = (self.method.clone(), self.url.clone(), self.body.clone());
+            let response = outside
+                .http(&Hop {
+                    method,
+                    url,
+                    headers,
+                    body,
+                    reach,
+                })
+                .await?;
+
+            let redirects =
+                self.follow_redirects && matches!(response.status, 301..=303 | 307 | 308);
+            let location = response.headers.iter().find(|(name, _)| name == "location");
+            let Some((_, location)) = location.filter(|_| redirects) else {
+                return Ok(response);
+            };
+            let next = self.url.join(location);
+            self.url = next
+                .map_err(|cause| invalid(format!("a redirect is not valid: {cause}")))
+                .and_then(web_only)?;
+            let becomes_get = match response.status {
+                303 => self.method != Method::HEAD,
+                301 | 302 => self.method == Method::POST,
+                _ => false,
+            };
+            if becomes_get {
+                (self.method, self.body) = (Method::GET, Bytes::new());
+            }
+        }
+        Err(Fault::new(
+            ErrorKind::Failed,
+            format!(
+                "{} redirects more than {REDIRECTS} times",
+                host_of(&self.url)
+            ),
+        ))
+    }
+}
+
+fn header_map(headers: &[Header]) -> Result<HeaderMap, Fault> {
+    if headers.len() > HEADERS {
+        return Err(invalid(format!(
+            "a request may have at most {HEADERS} headers"
+        )));
+    }
+    let header = |(name, value): &Header| {
+        let parsed = HeaderName::try_from(name)
+            .ok()
+            .zip(HeaderValue::try_from(value).ok());
+        parsed
+            .filter(|(name, _)| !HOSTS_HEADERS.contains(&name.as_str()))
+            .ok_or_else(|| {
+                invalid(format!(
+                    "the header `{name}` is malformed, or is not a plugin's to set"
+                ))
+            })
+    };
+    headers.iter().map(header).collect()
+}
+
+impl State {
+    async fn exchange(&mut self, request: Request) -> Result<Response, Fault> {
+        let outside = self.outside()?;
+        let url = parse_url(&request.url)?;
+        let method = Method::try_from(request.method.to_ascii_uppercase().as_str())
+            .ok()
+            // TRACE would echo the location's credentials, and CONNECT opens a tunnel.
+            .filter(|method| method != Method::CONNECT && method != Method::TRACE)
+            .ok_or_else(|| {
+                invalid(format!(
+                    "`{}` is not a method that a plugin can use",
+                    request.method
+                ))
+            })?;
+        let busy = format!("waiting for {} to answer", host_of(&url));
+        let exchange = Exchange {
+            method,
+            headers: &request.headers,
+            headers_for: Some(url.origin()),
+            url,
+            body: request.body.into(),
+            follow_redirects: request.follow_redirects,
+            origin: self.scope.origin.clone(),
+        };
+        self.busy = Some(busy.clone());
+        let sent = exchange.send(&*outside, |method, url| {
+            let reads = method == Method::GET || method == Method::HEAD;
+            if !(reads
+                && self
+                    .scope
+                    .origin
+                    .as_ref()
+                    .is_some_and(|origin| origin.holds(url)))
+            {
+                self.permit(Want::Http(url.clone()))?;
+            }
+            Ok(Reach::Any)
+        });
+        let timeout = request.timeout.map_or(Duration::MAX, Duration::from_millis);
+        let answer = tokio::time::timeout(timeout, sent).await;
+        self.busy = None;
+        answer.unwrap_or_else(|_| Err(Fault::new(ErrorKind::TimedOut, format!("timed out {busy}"))))
+    }
+}
+
+impl Host for State {
+    async fn send(&mut self, request: Request) -> wasmtime::Result<Result<Response, Fault>> {
+        Ok(self.exchange(request).await)
+    }
+}

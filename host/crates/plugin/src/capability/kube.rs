@@ -1,0 +1,316 @@
+//! `kube`: requests to the cluster, checked by verb, type, namespace and name.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::reserved::{is_reserved, reserved};
+use crate::grant::Want;
+use crate::pattern;
+use crate::sandbox::State;
+use crate::sandbox::bindings::kube::{self, Collection, Propagation, Snapshot};
+use crate::sandbox::bindings::{ErrorKind, Fault};
+
+/// A request about the objects of one type in one namespace.
+pub enum Operation {
+    Get {
+        name: String,
+    },
+    List {
+        selector: String,
+    },
+    Create {
+        object: Value,
+    },
+    Patch {
+        name: String,
+        patch: Value,
+    },
+    Delete {
+        name: String,
+        uid: Option<String>,
+        propagation: Propagation,
+    },
+    WaitGone {
+        name: String,
+        uid: Option<String>,
+    },
+    WaitReady {
+        name: String,
+    },
+    Watch {
+        selector: String,
+        cursor: Option<String>,
+    },
+}
+
+impl Operation {
+    /// The verb that must be granted.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Get { .. } | Self::WaitGone { .. } | Self::WaitReady { .. } => "get",
+            Self::List { .. } | Self::Watch { .. } => "list",
+            Self::Create { .. } => "create",
+            Self::Patch { .. } => "patch",
+            Self::Delete { .. } => "delete",
+        }
+    }
+
+    /// Whether it changes the cluster.
+    pub fn writes(&self) -> bool {
+        !matches!(self.verb(), "get" | "list")
+    }
+
+    /// The name that goes into the URL.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Get { name }
+            | Self::Patch { name, .. }
+            | Self::Delete { name, .. }
+            | Self::WaitGone { name, .. }
+            | Self::WaitReady { name } => Some(name),
+            Self::List { .. } | Self::Create { .. } | Self::Watch { .. } => None,
+        }
+    }
+
+    fn names_reserved(&self, resource: &str) -> bool {
+        let in_body = match self {
+            Self::Create { object: body } | Self::Patch { patch: body, .. } => {
+                is_reserved(resource, body)
+            }
+            _ => false,
+        };
+        in_body || is_reserved(resource, &json!({"metadata": {"name": self.name()}}))
+    }
+
+    fn describe(&self, resource: &str) -> String {
+        match self {
+            Self::WaitGone { name, .. } => format!("waiting for {resource}/{name} to go"),
+            Self::WaitReady { name } => format!("waiting for {resource}/{name} to be ready"),
+            Self::Watch { selector, .. } => {
+                format!("waiting for a change in {resource} ({selector})")
+            }
+            _ => format!("waiting for the cluster to {} {resource}", self.verb()),
+        }
+    }
+}
+
+/// Stands for the versions of a set of objects, in any order.
+pub fn cursor(objects: &[Value]) -> String {
+    let sum = objects.iter().fold(0_u64, |sum, object| {
+        let mut hasher = DefaultHasher::new();
+        ["uid", "resourceVersion"]
+            .map(|key| object["metadata"][key].as_str())
+            .hash(&mut hasher);
+        sum.wrapping_add(hasher.finish())
+    });
+    format!("{sum:016x}")
+}
+
+/// Wider than a DNS name, since RBAC's names have colons, but with nothing that a URL would read.
+fn is_object_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-._:".contains(c);
+    (1..=253).contains(&name.len()) && name.chars().all(allowed) && !matches!(name, "." | "..")
+}
+
+impl State {
+    /// Checks all that can be checked without the cluster, and returns the chart's namespace.
+    fn admit(&mut self, collection: &Collection, operation: &Operation) -> Result<String, Fault> {
+        let (resource, verb) = (&collection.resource_type, operation.verb());
+        let Some(subject) = &self.scope.subject else {
+            return Err(self.deny("may not use the cluster as a source"));
+        };
+        let own = subject.namespace.clone();
+        let refusal = if subject.read_only && operation.writes() {
+            format!("may not {verb} {resource}: a waiter only reads")
+        } else if resource.contains('/') {
+            format!("may not {verb} {resource}: subresources are never granted")
+        } else if !pattern::is_type(resource) {
+            format!("may not {verb} `{resource}`: that is not PLURAL or PLURAL.GROUP")
+        } else if pattern::is_short_name(resource) {
+            format!("may not {verb} `{resource}`: that {}", pattern::SHORT_NAME)
+        } else if let Some(name) = operation.name().filter(|name| !is_object_name(name)) {
+            format!("may not {verb} `{name}`: that is not an object's name")
+        } else if let Some(name) = collection
+            .namespace
+            .as_ref()
+            .filter(|it| !pattern::is_dns_label(it))
+        {
+            format!("may not {verb} {resource} in `{name}`: that is not a namespace's name")
+        } else if operation.names_reserved(resource) {
+            reserved().message
+        } else {
+            return self.permit(Want::kube(verb, resource, None)).map(|()| own);
+        };
+        Err(self.deny(refusal))
+    }
+
+    async fn request(
+        &mut self,
+        collection: &Collection,
+        operation: Operation,
+        timeout: Option<u64>,
+    ) -> Result<Value, Fault> {
+        let outside = self.outside()?;
+        let own = self.admit(collection, &operation)?;
+        let resource = &collection.resource_type;
+        let kind = outside.resolve(resource).await?;
+        let namespace = kind
+            .namespaced
+            .then(|| collection.namespace.as_deref().unwrap_or(&own));
+        if namespace.is_some_and(|namespace| namespace != own) {
+            self.permit(Want::kube(operation.verb(), resource, namespace))?;
+        }
+
+        self.busy = Some(operation.describe(resource));
+        let timeout = timeout.map_or(Duration::MAX, Duration::from_millis);
+        let answer =
+            tokio::time::timeout(timeout, outside.kube(&kind, namespace, &operation)).await;
+        let busy = self.busy.take().unwrap_or_default();
+        match answer {
+            Err(_) => Err(Fault::new(ErrorKind::TimedOut, format!("timed out {busy}"))),
+            Ok(Err(fault)) if fault.message == reserved().message => Err(self.deny(fault.message)),
+            Ok(answer) => answer,
+        }
+    }
+
+    /// An object as the plugin gets it, unless it is hidden. Its secrets are masked from now on.
+    fn hand_over(&self, collection: &Collection, object: &Value) -> Option<String> {
+        if object.is_null() || is_reserved(&collection.resource_type, object) {
+            return None;
+        }
+        self.scope.events.redactor().learn_object(object);
+        Some(object.to_string())
+    }
+
+    async fn snapshot(
+        &mut self,
+        collection: &Collection,
+        operation: Operation,
+        timeout: Option<u64>,
+    ) -> Result<Snapshot, Fault> {
+        let answer = self.request(collection, operation, timeout).await?;
+        let objects = answer.as_array().map(Vec::as_slice).unwrap_or_default();
+        Ok(Snapshot {
+            cursor: cursor(objects),
+            objects: objects
+                .iter()
+                .filter_map(|it| self.hand_over(collection, it))
+                .collect(),
+        })
+    }
+
+    async fn write(
+        &mut self,
+        collection: &Collection,
+        body: &str,
+        operation: impl FnOnce(Value) -> Operation,
+    ) -> Result<String, Fault> {
+        let body = serde_json::from_str(body).map_err(|cause| {
+            Fault::new(
+                ErrorKind::Invalid,
+                format!("that is not a JSON object: {cause}"),
+            )
+        })?;
+        let stored = self
+            .request(collection, operation(Value::Object(body)), None)
+            .await?;
+        Ok(self
+            .hand_over(collection, &stored)
+            .unwrap_or_else(|| "{}".into()))
+    }
+}
+
+type Answer<T> = wasmtime::Result<Result<T, Fault>>;
+
+impl kube::Host for State {
+    async fn get(&mut self, collection: Collection, name: String) -> Answer<Option<String>> {
+        let answer = self
+            .request(&collection, Operation::Get { name }, None)
+            .await;
+        Ok(answer.map(|object| self.hand_over(&collection, &object)))
+    }
+
+    async fn list(&mut self, collection: Collection, selector: String) -> Answer<Vec<String>> {
+        let snapshot = self
+            .snapshot(&collection, Operation::List { selector }, None)
+            .await;
+        Ok(snapshot.map(|snapshot| snapshot.objects))
+    }
+
+    async fn create(&mut self, collection: Collection, object: String) -> Answer<String> {
+        Ok(self
+            .write(&collection, &object, |object| Operation::Create { object })
+            .await)
+    }
+
+    async fn patch(
+        &mut self,
+        collection: Collection,
+        name: String,
+        patch: String,
+    ) -> Answer<String> {
+        Ok(self
+            .write(&collection, &patch, |patch| Operation::Patch {
+                name,
+                patch,
+            })
+            .await)
+    }
+
+    async fn delete(
+        &mut self,
+        collection: Collection,
+        name: String,
+        uid: Option<String>,
+        propagation: Propagation,
+    ) -> Answer<bool> {
+        let operation = Operation::Delete {
+            name,
+            uid,
+            propagation,
+        };
+        Ok(self
+            .request(&collection, operation, None)
+            .await
+            .map(|found| found != false))
+    }
+
+    async fn wait_gone(
+        &mut self,
+        collection: Collection,
+        name: String,
+        uid: Option<String>,
+        timeout: Option<u64>,
+    ) -> Answer<()> {
+        Ok(self
+            .request(&collection, Operation::WaitGone { name, uid }, timeout)
+            .await
+            .map(drop))
+    }
+
+    async fn wait_ready(
+        &mut self,
+        collection: Collection,
+        name: String,
+        timeout: Option<u64>,
+    ) -> Answer<()> {
+        Ok(self
+            .request(&collection, Operation::WaitReady { name }, timeout)
+            .await
+            .map(drop))
+    }
+
+    async fn watch(
+        &mut self,
+        collection: Collection,
+        selector: String,
+        cursor: Option<String>,
+        timeout: Option<u64>,
+    ) -> Answer<Snapshot> {
+        Ok(self
+            .snapshot(&collection, Operation::Watch { selector, cursor }, timeout)
+            .await)
+    }
+}

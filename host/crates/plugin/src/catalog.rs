@@ -1,0 +1,235 @@
+//! The plugins that are loaded, and which of them claims each type. Nothing here compiles.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use super::bundle::Entry;
+use super::component::{self, Role};
+use super::{Descriptor, pattern};
+use diagnostics::{Error, Events, Location, Result, closest, code};
+use fetch::net::sha256_hex;
+use manifest::WaitResource;
+
+macro_rules! embed {
+    ($($folder:literal),*) => {
+        &[$((
+            include_bytes!(concat!("../../../../plugins/", $folder, "/plugin.toml")),
+            include_bytes!(concat!("../../../../plugins/", $folder, "/plugin.wasm")),
+        )),*]
+    };
+}
+
+const EMBEDDED: &[(&[u8], &[u8])] = embed!("update-actions", "helm-repo");
+
+/// A valid `plugin.toml` and the component beside it.
+pub struct Plugin {
+    pub descriptor: Descriptor,
+    pub roles: Vec<Role>,
+    /// Its folder or bundle, or `embedded`.
+    pub origin: String,
+    pub embedded: bool,
+    /// The key that vouches for it.
+    pub signer: Option<String>,
+    pub(super) wasm: Cow<'static, [u8]>,
+    digest: OnceLock<String>,
+}
+
+impl Plugin {
+    /// Checks a plugin's two files against each other.
+    pub fn new(origin: &str, toml: &[u8], wasm: Cow<'static, [u8]>) -> Result<Self> {
+        let descriptor = Descriptor::parse(toml, origin)?;
+        let roles = component::roles(&wasm).map_err(|error| {
+            error
+                .context(format!("plugin `{}`", descriptor.name))
+                .at(&Location::file(origin))
+        })?;
+        let plugin = Self {
+            descriptor,
+            roles,
+            origin: origin.to_owned(),
+            embedded: false,
+            signer: None,
+            wasm,
+            digest: OnceLock::new(),
+        };
+        let claims = &plugin.descriptor.claims;
+        for (role, claimed) in [
+            (Role::Waiter, &claims.waiter),
+            (Role::Source, &claims.source),
+        ] {
+            if !claimed.is_empty() {
+                plugin
+                    .require(role)
+                    .map_err(|error| error.at(&Location::file(origin)))?;
+            }
+        }
+        Ok(plugin)
+    }
+
+    /// The name in its `plugin.toml`.
+    pub fn name(&self) -> &str {
+        &self.descriptor.name
+    }
+
+    /// The SHA-256 of `plugin.wasm`, in hex.
+    pub fn digest(&self) -> &str {
+        self.digest.get_or_init(|| sha256_hex(&self.wasm))
+    }
+
+    /// Fails unless the component exports `role`.
+    pub fn require(&self, role: Role) -> Result<()> {
+        if self.roles.contains(&role) {
+            return Ok(());
+        }
+        let exports: Vec<_> = self.roles.iter().map(|role| role.name()).collect();
+        let message = format!("plugin `{}` does not export `{role}`", self.name());
+        Err(Error::new(code::plugin::MISSING_EXPORT, message)
+            .hint(format!("it can be used only as: {}", exports.join(", "))))
+    }
+}
+
+/// Every loaded plugin, with no two sharing a name or a claim.
+pub struct Catalog {
+    plugins: BTreeMap<String, Arc<Plugin>>,
+}
+
+impl Catalog {
+    /// The embedded plugins and `entries`.
+    pub fn new(entries: Vec<Entry>, events: &Events) -> Result<Self, Vec<Error>> {
+        let mut catalog = Self {
+            plugins: BTreeMap::new(),
+        };
+        for (toml, wasm) in EMBEDDED {
+            let mut plugin = Plugin::new("embedded", toml, Cow::Borrowed(wasm))?;
+            plugin.embedded = true;
+            catalog.add(plugin, events)?;
+        }
+        let mut errors = Vec::new();
+        for entry in entries {
+            let origin = format!("{}/{}", entry.origin.trim_end_matches('/'), entry.folder);
+            let signer = entry.signer;
+            let added = Plugin::new(&origin, &entry.toml, entry.wasm.into())
+                .and_then(|plugin| catalog.add(Plugin { signer, ..plugin }, events));
+            errors.extend(added.err());
+        }
+        errors.extend(catalog.double_claims());
+        if errors.is_empty() {
+            Ok(catalog)
+        } else {
+            Err(errors)
+        }
+    }
+
+    fn add(&mut self, plugin: Plugin, events: &Events) -> Result<()> {
+        let (name, at) = (plugin.name().to_owned(), Location::file(&plugin.origin));
+        match self.plugins.get(&name) {
+            Some(it) if it.descriptor == plugin.descriptor && it.wasm == plugin.wasm => {
+                return Ok(());
+            }
+            Some(it) if it.embedded => {
+                let message = format!(
+                    "plugin `{name}` replaces the embedded one, and inherits none of its grants"
+                );
+                events.warn(Error::new(code::plugin::REPLACED, message).at(&at));
+            }
+            Some(it) => {
+                let message = format!("another plugin named `{name}` is loaded from {}", it.origin);
+                return Err(Error::new(code::plugin::CONFLICT, message)
+                    .at(&at)
+                    .hint("remove or rename one of them"));
+            }
+            None => {}
+        }
+        self.plugins.insert(name, Arc::new(plugin));
+        Ok(())
+    }
+
+    fn double_claims(&self) -> Vec<Error> {
+        let mut owners = BTreeMap::new();
+        let mut errors = Vec::new();
+        for plugin in self.plugins() {
+            // A waiter's claim has a dot and a source's has none, so one map serves both.
+            let claims = &plugin.descriptor.claims;
+            for claim in claims.waiter.iter().chain(&claims.source) {
+                let owner = *owners.entry(claim).or_insert(plugin.name());
+                if owner != plugin.name() {
+                    let message = format!(
+                        "plugins `{owner}` and `{}` both claim `{claim}`",
+                        plugin.name()
+                    );
+                    let hint = "drop one claim; a `wait.resources` entry can still choose a waiter with `plugin`";
+                    let error = Error::new(code::plugin::CONFLICT, message).hint(hint);
+                    errors.push(error.at(&Location::file(&plugin.origin)));
+                }
+            }
+        }
+        errors
+    }
+
+    /// In order of name.
+    pub fn plugins(&self) -> impl Iterator<Item = &Arc<Plugin>> {
+        self.plugins.values()
+    }
+
+    /// The plugin that a manifest names for a role.
+    pub fn named(&self, name: &str, role: Role) -> Result<&Arc<Plugin>> {
+        let plugin = self.find(name)?;
+        plugin.require(role).map(|()| plugin)
+    }
+
+    /// The plugin of this name.
+    pub fn find(&self, name: &str) -> Result<&Arc<Plugin>> {
+        self.plugins.get(name).ok_or_else(|| {
+            let hint = match closest(name, self.plugins.keys().map(String::as_str)) {
+                Some(other) => format!("did you mean `{other}`?"),
+                None => format!("pass `--plugins DIR`, where DIR/{name}/ holds its plugin.toml"),
+            };
+            let message = format!("no plugin named `{name}` is loaded");
+            Error::new(code::plugin::UNKNOWN, message).hint(hint)
+        })
+    }
+
+    /// The waiter that an entry names, or else the one that claims its type. An entry that gives a
+    /// `condition` has chosen the generic rule.
+    pub fn waiter(
+        &self,
+        resource: &str,
+        entry: Option<&WaitResource>,
+    ) -> Option<Result<&Arc<Plugin>>> {
+        match entry {
+            Some(WaitResource {
+                plugin: Some(name), ..
+            }) => Some(self.named(name, Role::Waiter)),
+            Some(WaitResource {
+                condition: Some(_), ..
+            }) => None,
+            _ => self.claimant(resource).map(Ok),
+        }
+    }
+
+    /// The waiter with the most specific claim on `PLURAL.GROUP`.
+    fn claimant(&self, resource: &str) -> Option<&Arc<Plugin>> {
+        if pattern::is_built_in(resource) {
+            return None;
+        }
+        self.plugins()
+            .flat_map(|plugin| {
+                plugin
+                    .descriptor
+                    .claims
+                    .waiter
+                    .iter()
+                    .map(move |claim| (claim, plugin))
+            })
+            .filter(|(claim, _)| pattern::matches(claim, resource))
+            .max_by_key(|(claim, _)| claim.trim_start_matches('*').len())
+            .map(|(_, plugin)| plugin)
+    }
+
+    /// The plugin that claims a source type.
+    pub fn source_for(&self, kind: &str) -> Option<&Arc<Plugin>> {
+        self.plugins()
+            .find(|plugin| plugin.descriptor.claims.source.iter().any(|it| it == kind))
+    }
+}

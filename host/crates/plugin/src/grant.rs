@@ -1,0 +1,371 @@
+//! The plugin asks, the site grants: which requests pass both. Only compares data.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use url::Url;
+
+use super::pattern::{self, matches};
+use manifest::{Capabilities, Grant, KubeRule};
+
+/// One thing that a plugin wants to do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Want {
+    Kube {
+        verb: String,
+        resource: String,
+        /// `None` is the chart's own, or no namespace at all.
+        namespace: Option<String>,
+    },
+    Http(Url),
+    Env(String),
+    Release,
+}
+
+impl Want {
+    /// A Kubernetes request.
+    pub fn kube(verb: &str, resource: &str, namespace: Option<&str>) -> Self {
+        Self::Kube {
+            verb: verb.to_owned(),
+            resource: resource.to_owned(),
+            namespace: namespace.map(str::to_owned),
+        }
+    }
+
+    fn is_within(&self, capabilities: &Capabilities) -> bool {
+        let any = |patterns: &[String], text: &str| patterns.iter().any(|it| matches(it, text));
+        match self {
+            Self::Kube {
+                verb,
+                resource,
+                namespace,
+            } => capabilities.kube.iter().any(|rule| {
+                any(&rule.verbs, verb)
+                    && any(&rule.resources, resource)
+                    && namespace
+                        .as_ref()
+                        .is_none_or(|name| any(&rule.namespaces, name))
+            }),
+            Self::Http(url) => capabilities
+                .http
+                .iter()
+                .any(|it| pattern::matches_url(it, url)),
+            Self::Env(name) => any(&capabilities.env, name),
+            Self::Release => capabilities.release,
+        }
+    }
+}
+
+impl fmt::Display for Want {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kube {
+                verb,
+                resource,
+                namespace: None,
+            } => write!(f, "{verb} {resource}"),
+            Self::Kube {
+                verb,
+                resource,
+                namespace: Some(namespace),
+            } => {
+                write!(f, "{verb} {resource} in namespace {namespace}")
+            }
+            // Only the host: a webhook's path is its secret.
+            Self::Http(url) => write!(f, "reach {}", pattern::host_of(url)),
+            Self::Env(name) => write!(f, "read the variable {name}"),
+            Self::Release => f.write_str("read the release's values and objects"),
+        }
+    }
+}
+
+/// Which of the two lists lacks a [`Want`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    NotAsked,
+    NotGranted,
+}
+
+impl Refusal {
+    /// A sentence for the plugin and for the operator.
+    pub fn explain(self, want: &Want) -> String {
+        match self {
+            Self::NotAsked => format!("may not {want}: its plugin.toml does not ask for that"),
+            Self::NotGranted => format!("may not {want}: the site has not granted that"),
+        }
+    }
+}
+
+/// What one plugin may do at one site. The default permits nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Permissions {
+    asks: Capabilities,
+    site: Grant,
+    /// What comes with an embedded plugin.
+    built_in: Vec<Want>,
+}
+
+impl Permissions {
+    /// An `embedded` plugin is granted what it needs; `site` adds to that.
+    pub fn new(asks: &Capabilities, site: Option<&Grant>, embedded: bool) -> Self {
+        Self {
+            asks: asks.clone(),
+            site: site.cloned().unwrap_or_default(),
+            built_in: if embedded { needed(asks) } else { Vec::new() },
+        }
+    }
+
+    /// Whether the plugin asked for `want` and the site granted it.
+    pub fn check(&self, want: &Want) -> Result<(), Refusal> {
+        if !want.is_within(&self.asks) {
+            Err(Refusal::NotAsked)
+        } else if want.is_within(&self.site.allow) || self.built_in.contains(want) {
+            Ok(())
+        } else {
+            Err(Refusal::NotGranted)
+        }
+    }
+
+    /// What `plugin.toml` names without a wildcard, and the site has not granted.
+    pub fn missing(&self) -> Vec<Want> {
+        let mut wants = needed(&self.asks);
+        wants.retain(|want| self.check(want).is_err());
+        wants
+    }
+
+    /// The lines of the site's `Plugin` document once `wants` are added to it.
+    pub fn document(&self, plugin: &str, wants: &[Want]) -> Vec<String> {
+        let allow = widened(&self.site.allow, wants);
+        let mut lines = vec![
+            "---".to_owned(),
+            "schema: armada-run/Plugin/v1".to_owned(),
+            format!("metadata: {{name: {}}}", scalar(plugin)),
+            "data:".to_owned(),
+        ];
+        lines.extend(
+            self.site
+                .sha256
+                .iter()
+                .map(|pin| format!("  sha256: \"{pin}\"")),
+        );
+        lines.push("  allow:".into());
+        if !allow.kube.is_empty() {
+            lines.push("    kube:".into());
+        }
+        for rule in &allow.kube {
+            let (resources, verbs) = (flow(&rule.resources), flow(&rule.verbs));
+            let namespaces = match rule.namespaces.as_slice() {
+                [] => String::new(),
+                names => format!(", namespaces: {}", flow(names)),
+            };
+            lines.push(format!(
+                "      - {{resources: {resources}, verbs: {verbs}{namespaces}}}"
+            ));
+        }
+        for (key, list) in [("http", &allow.http), ("env", &allow.env)] {
+            if !list.is_empty() {
+                lines.push(format!("    {key}: {}", flow(list)));
+            }
+        }
+        if allow.release {
+            lines.push("    release: true".into());
+        }
+        lines
+    }
+}
+
+/// The asks that have no wildcard. One with a wildcard takes whatever is granted.
+fn needed(asks: &Capabilities) -> Vec<Want> {
+    fn exact(patterns: &[String]) -> impl Iterator<Item = &str> {
+        patterns
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !it.contains('*'))
+    }
+    let mut wants = Vec::new();
+    for rule in &asks.kube {
+        for resource in exact(&rule.resources) {
+            for verb in exact(&rule.verbs) {
+                let namespaces = std::iter::once(None).chain(exact(&rule.namespaces).map(Some));
+                wants.extend(namespaces.map(|namespace| Want::kube(verb, resource, namespace)));
+            }
+        }
+    }
+    let urls = exact(&asks.http).filter_map(|host| Url::parse(&format!("https://{host}")).ok());
+    wants.extend(urls.map(Want::Http));
+    wants.extend(exact(&asks.env).map(|name| Want::Env(name.to_owned())));
+    wants.extend(asks.release.then_some(Want::Release));
+    wants
+}
+
+fn widened(allow: &Capabilities, wants: &[Want]) -> Capabilities {
+    let mut allow = allow.clone();
+    let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();
+    for want in wants {
+        match want {
+            _ if want.is_within(&allow) => {}
+            Want::Kube {
+                verb,
+                resource,
+                namespace,
+            } => {
+                verbs
+                    .entry((resource, namespace))
+                    .or_default()
+                    .insert(verb.clone());
+            }
+            Want::Http(url) => allow.http.push(pattern::host_of(url)),
+            Want::Env(name) => allow.env.push(name.clone()),
+            Want::Release => allow.release = true,
+        }
+    }
+    allow.kube.extend(
+        verbs
+            .into_iter()
+            .map(|((resource, namespace), verbs)| KubeRule {
+                resources: vec![resource.clone()],
+                verbs: verbs.into_iter().collect(),
+                namespaces: namespace.iter().cloned().collect(),
+            }),
+    );
+    allow
+}
+
+fn flow(items: &[String]) -> String {
+    let items: Vec<_> = items.iter().map(|item| scalar(item)).collect();
+    format!("[{}]", items.join(", "))
+}
+
+/// Quotes whatever YAML 1.1 might read as something other than this text.
+fn scalar(text: &str) -> String {
+    const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+    let plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && !WORDS.contains(&text.to_ascii_lowercase().as_str());
+    if plain {
+        text.to_owned()
+    } else {
+        serde_json::Value::from(text).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn permissions(asks: Value, allow: Value, embedded: bool) -> Permissions {
+        let allow = serde_json::from_value(allow).unwrap();
+        let grant = Grant {
+            allow,
+            ..Grant::default()
+        };
+        Permissions::new(
+            &serde_json::from_value(asks).unwrap(),
+            Some(&grant),
+            embedded,
+        )
+    }
+
+    fn everything() -> Value {
+        json!({
+            "kube": [{"resources": ["*"], "verbs": ["*"], "namespaces": ["*"]}],
+            "http": ["*"], "env": ["*"], "release": true,
+        })
+    }
+
+    #[test]
+    fn a_request_passes_only_if_both_asked_and_granted() {
+        let it = permissions(
+            json!({"env": ["A", "B"]}),
+            json!({"env": ["A", "C"]}),
+            false,
+        );
+        assert_eq!(it.check(&Want::Env("A".into())), Ok(()));
+        assert_eq!(it.check(&Want::Env("B".into())), Err(Refusal::NotGranted));
+        assert_eq!(it.check(&Want::Env("C".into())), Err(Refusal::NotAsked));
+        assert_eq!(it.missing(), [Want::Env("B".into())]);
+    }
+
+    #[test]
+    fn rules_do_not_lend_each_other_verbs_or_namespaces() {
+        let allow = json!({"kube": [
+            {"resources": ["pods"], "verbs": ["get"], "namespaces": ["other"]},
+            {"resources": ["jobs.batch"], "verbs": ["delete"]},
+        ]});
+        let it = permissions(everything(), allow, false);
+        for (verb, resource, namespace, allowed) in [
+            ("get", "pods", None, true),
+            ("get", "pods", Some("other"), true),
+            ("get", "pods", Some("third"), false),
+            ("delete", "pods", None, false),
+            ("delete", "jobs.batch", None, true),
+            ("delete", "jobs.batch", Some("other"), false),
+            ("delete", "cronjobs.batch", None, false),
+        ] {
+            let want = Want::kube(verb, resource, namespace);
+            assert_eq!(it.check(&want).is_ok(), allowed, "{want}");
+        }
+    }
+
+    #[test]
+    fn an_embedded_plugin_gets_its_exact_asks_but_not_its_wildcards() {
+        let it = permissions(
+            json!({"env": ["*"], "release": true}),
+            json!({"env": ["A"]}),
+            true,
+        );
+        assert_eq!(it.missing(), []);
+        assert_eq!(it.check(&Want::Release), Ok(()));
+        assert_eq!(it.check(&Want::Env("A".into())), Ok(()));
+        assert_eq!(it.check(&Want::Env("B".into())), Err(Refusal::NotGranted));
+    }
+
+    fn want() -> impl Strategy<Value = Want> {
+        let urls = vec![
+            "https://a.test/x",
+            "http://a.test:81",
+            "http://[::1]:9",
+            "http://b.test",
+        ];
+        prop_oneof![
+            (
+                select(vec!["get", "delete"]),
+                select(vec!["pods", "jobs.batch"]),
+                select(vec![None, Some("no"), Some("123")]),
+            )
+                .prop_map(|(verb, resource, namespace)| Want::kube(verb, resource, namespace)),
+            select(urls).prop_map(|url| Want::Http(url.parse().unwrap())),
+            select(vec!["ON", "TOKEN", "_1"]).prop_map(|name| Want::Env(name.into())),
+            Just(Want::Release),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(128)
+        })]
+
+        #[test]
+        fn the_document_to_paste_grants_what_was_missing_and_keeps_what_was_there(
+            wants in prop::collection::vec(want(), 0..6),
+        ) {
+            let before = permissions(everything(), json!({"env": ["OLD_*"]}), false);
+            let text = before.document("p", &wants).join("\n");
+            let document = manifest::yaml::parse_stream(&text).unwrap().remove(0);
+            let after = permissions(everything(), document["data"]["allow"].clone(), false);
+            for want in wants.iter().chain([&Want::Env("OLD_ONE".into())]) {
+                prop_assert_eq!(after.check(want), Ok(()));
+            }
+            prop_assert!(after.check(&Want::kube("get", "secrets", None)).is_err());
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! A plugin's requests to the cluster, and the record of those that changed it.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::Change;
+use crate::capability::{Operation, cursor, is_reserved, may_be_reserved, reserved};
+use crate::sandbox::bindings::{ErrorKind, Fault, kube};
+use cluster::wait::{Engine, Verdict};
+use cluster::{ApiType, Cluster, Propagation, locked};
+use diagnostics::{Error, Events, code};
+
+/// One call's way to the cluster.
+pub struct Link {
+    pub cluster: Cluster,
+    pub engine: Engine,
+    pub chart: String,
+    pub changes: Arc<Mutex<Vec<Change>>>,
+    pub events: Events,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let kind = match error.code {
+            code::cluster::NOT_FOUND => ErrorKind::NotFound,
+            code::cluster::CONFLICT => ErrorKind::Conflict,
+            code::cluster::UNREACHABLE => ErrorKind::Unavailable,
+            _ => ErrorKind::Failed,
+        };
+        Self {
+            kind,
+            message: error.message.clone(),
+            hint: error.hint.clone(),
+        }
+    }
+}
+
+impl Link {
+    pub(super) async fn resolve(&self, resource: &str) -> Result<ApiType, Fault> {
+        // The grant was checked for this spelling, so no alias may stand in for it.
+        let kind = self
+            .cluster
+            .resolve(resource)
+            .await?
+            .filter(|kind| kind.name() == resource);
+        kind.ok_or_else(|| {
+            Fault::new(
+                ErrorKind::NotFound,
+                format!("the cluster has no type `{resource}`"),
+            )
+        })
+    }
+
+    pub(super) async fn perform(
+        &self,
+        kind: &ApiType,
+        namespace: Option<&str>,
+        operation: &Operation,
+    ) -> Result<Value, Fault> {
+        let resource = kind.name();
+        // Tiller's records have ordinary names, so only their labels give them away.
+        if let Some(name) = operation.name().filter(|_| may_be_reserved(&resource)) {
+            let object = self.cluster.objects(kind, namespace).get(name).await?;
+            if object.is_some_and(|object| is_reserved(&resource, &object)) {
+                return Err(reserved());
+            }
+        }
+        let answer = self.send(kind, namespace, operation).await?;
+        if operation.writes() && answer != false {
+            let name = operation
+                .name()
+                .or(answer["metadata"]["name"].as_str())
+                .unwrap_or_default();
+            locked(&self.changes).push(Change {
+                chart: self.chart.clone(),
+                verb: operation.verb(),
+                resource,
+                namespace: namespace.map(str::to_owned),
+                name: name.to_owned(),
+            });
+        }
+        Ok(answer)
+    }
+
+    async fn send(
+        &self,
+        kind: &ApiType,
+        namespace: Option<&str>,
+        operation: &Operation,
+    ) -> Result<Value, Fault> {
+        let objects = self.cluster.objects(kind, namespace);
+        Ok(match operation {
+            Operation::Get { name } => objects.get(name).await?.into(),
+            Operation::List { selector }
+            | Operation::Watch {
+                selector,
+                cursor: None,
+            } => objects.list(selector).await?.into(),
+            Operation::Watch {
+                selector,
+                cursor: Some(known),
+            } => objects
+                .until_listed(selector, |now| cursor(now) != *known)
+                .await?
+                .into(),
+            Operation::Create { object } => objects.create(object).await?,
+            Operation::Patch { name, patch } => objects.merge_patch(name, patch).await?,
+            Operation::Delete {
+                name,
+                uid,
+                propagation,
+            } => {
+                let propagation = match propagation {
+                    kube::Propagation::Foreground => Propagation::Foreground,
+                    kube::Propagation::Background => Propagation::Background,
+                    kube::Propagation::Orphan => Propagation::Orphan,
+                };
+                objects
+                    .delete(name, uid.as_deref(), propagation)
+                    .await?
+                    .into()
+            }
+            Operation::WaitGone { name, uid } => {
+                let is_another = |it: &Value| {
+                    uid.as_ref()
+                        .is_some_and(|uid| it["metadata"]["uid"] != *uid)
+                };
+                objects
+                    .until_metadata(name, |object| object.is_none_or(is_another))
+                    .await?
+                    .into()
+            }
+            Operation::WaitReady { name } => match self
+                .engine
+                .object_ready(kind, namespace, name, &self.events)
+                .await?
+            {
+                Verdict::Ready => Value::Null,
+                Verdict::Waiting(why) | Verdict::Stuck(why) | Verdict::Failed(why) => {
+                    return Err(Fault::new(
+                        ErrorKind::Failed,
+                        format!("{}/{name}: {why}", kind.kind),
+                    ));
+                }
+            },
+        })
+    }
+}

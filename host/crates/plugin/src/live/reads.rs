@@ -1,0 +1,72 @@
+//! Lets the charts of one repository share one download of its index.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use http::Method;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::capability::Hop;
+use crate::sandbox::bindings::Fault;
+use crate::sandbox::bindings::http::Response;
+use crate::sandbox::limits::BODY_BYTES;
+use cluster::locked;
+
+/// So that a plugin that makes up URLs cannot fill the host's memory with them.
+const SHARED_PER_CALL: usize = 4;
+
+/// Headers are part of it, so that no call is answered on another's credentials.
+type Key = (Url, Vec<(http::HeaderName, http::HeaderValue)>);
+type Answer = Result<Response, Fault>;
+
+/// What sources have read in this run, up to [`BODY_BYTES`] in all.
+#[derive(Default)]
+pub struct Reads {
+    answers: HashMap<Key, Arc<OnceCell<Answer>>>,
+    bytes: usize,
+}
+
+/// One call's share in [`Reads`].
+pub struct Reader {
+    reads: Arc<Mutex<Reads>>,
+    asked: Mutex<HashSet<Key>>,
+}
+
+impl Reader {
+    pub fn new(reads: Arc<Mutex<Reads>>) -> Self {
+        Self {
+            reads,
+            asked: Mutex::default(),
+        }
+    }
+
+    /// The answer that another call got to the same GET, or else that of `send`. A call that
+    /// repeats itself is retrying or polling, so it always gets a fresh one.
+    pub(super) async fn read(&self, hop: &Hop, send: impl Future<Output = Answer>) -> Answer {
+        let headers = hop.headers.iter();
+        let headers = headers.map(|(name, value)| (name.clone(), value.clone()));
+        let key = (hop.url.clone(), headers.collect());
+        let is_first = {
+            let mut asked = locked(&self.asked);
+            let shareable = hop.method == Method::GET && hop.body.is_empty();
+            shareable && asked.len() < SHARED_PER_CALL && asked.insert(Key::clone(&key))
+        };
+        if !is_first {
+            return send.await;
+        }
+        let cell = Arc::clone(locked(&self.reads).answers.entry(key.clone()).or_default());
+        let first = || async {
+            let answer = send.await;
+            let mut reads = locked(&self.reads);
+            match &answer {
+                Ok(it) if it.status == 200 && reads.bytes + it.body.len() <= BODY_BYTES => {
+                    reads.bytes += it.body.len();
+                }
+                _ => drop(reads.answers.remove(&key)),
+            }
+            answer
+        };
+        cell.get_or_init(first).await.clone()
+    }
+}

@@ -1,0 +1,148 @@
+//! The plugins of one run, and the record of what each of them did.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::Serialize;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use super::grant::Permissions;
+use super::live::{Reads, Web};
+use super::repeats::Said;
+use super::sandbox::{Compiled, Runtime};
+use super::{Catalog, Plugin};
+use cluster::wait;
+use cluster::{Cluster, locked};
+use diagnostics::{Error, Events, Result, code};
+use fetch::net::Net;
+use manifest::Site;
+
+/// The plugins of one run. [`Plugins::prepare`] makes it.
+#[derive(Clone)]
+pub struct Plugins(pub(super) Arc<Registry>);
+
+pub(super) struct Registry {
+    pub catalog: Catalog,
+    pub web: Arc<Web>,
+    /// For sources that name no proxy.
+    pub source_web: Arc<Web>,
+    pub reads: Arc<Mutex<Reads>>,
+    pub connection: OnceLock<(Cluster, wait::Engine)>,
+    /// When a waiter was first asked about each uid and generation.
+    pub first_seen: Mutex<HashMap<String, Instant>>,
+    members: BTreeMap<String, Member>,
+    runtime: OnceLock<Result<Arc<Runtime>>>,
+    cache_dir: Option<PathBuf>,
+}
+
+/// A plugin as this site uses it.
+pub(super) struct Member {
+    pub plugin: Arc<Plugin>,
+    pub permissions: Arc<Permissions>,
+    pub changes: Arc<Mutex<Vec<Change>>>,
+    pub said: Said,
+    compiled: OnceCell<Result<Compiled>>,
+}
+
+/// A plugin that this run used.
+#[derive(Debug, Clone, Serialize)]
+pub struct Usage {
+    pub name: String,
+    pub version: String,
+    /// The SHA-256 of its `plugin.wasm`.
+    pub digest: String,
+    pub signer: Option<String>,
+    pub changes: Vec<Change>,
+}
+
+/// One write that a plugin made to the cluster.
+#[derive(Debug, Clone, Serialize)]
+pub struct Change {
+    pub chart: String,
+    pub verb: &'static str,
+    pub resource: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Registry {
+    pub fn new(catalog: Catalog, site: &Site, net: &Net, cache_dir: Option<PathBuf>) -> Self {
+        let member = |plugin: &Arc<Plugin>| {
+            let grant = site.grants.get(plugin.name());
+            let permissions = Permissions::new(&plugin.descriptor.asks, grant, plugin.embedded);
+            let member = Member {
+                plugin: plugin.clone(),
+                permissions: Arc::new(permissions),
+                changes: Arc::default(),
+                said: Said::default(),
+                compiled: OnceCell::new(),
+            };
+            (plugin.name().to_owned(), member)
+        };
+        let web = Web::new(net.clone());
+        Self {
+            members: catalog.plugins().map(member).collect(),
+            catalog,
+            source_web: Arc::new(web.for_sources(None)),
+            web: Arc::new(web),
+            reads: Arc::default(),
+            connection: OnceLock::new(),
+            first_seen: Mutex::default(),
+            runtime: OnceLock::new(),
+            cache_dir,
+        }
+    }
+
+    pub fn member(&self, plugin: &Plugin) -> Result<&Member> {
+        self.members.get(plugin.name()).ok_or_else(|| {
+            Error::new(
+                code::plugin::UNKNOWN,
+                format!("no plugin named `{}` is loaded", plugin.name()),
+            )
+        })
+    }
+
+    /// Compiles at the first call. Until then not even the runtime exists.
+    pub async fn compiled<'a>(&self, member: &'a Member, events: &Events) -> Result<&'a Compiled> {
+        let compile = || async {
+            let runtime = self
+                .runtime
+                .get_or_init(|| Runtime::new(self.cache_dir.as_deref()));
+            runtime
+                .clone()?
+                .compile(member.plugin.clone(), events)
+                .await
+        };
+        member
+            .compiled
+            .get_or_init(compile)
+            .await
+            .as_ref()
+            .map_err(Error::clone)
+    }
+}
+
+impl Plugins {
+    /// Lets actions and waiters reach the cluster. Only the first call counts.
+    pub fn connect(&self, cluster: Cluster, engine: wait::Engine) {
+        // By now every source has been fetched.
+        *locked(&self.0.reads) = Reads::default();
+        self.0.connection.get_or_init(|| (cluster, engine));
+    }
+
+    /// The plugins whose code has run, in order of name.
+    pub fn usage(&self) -> Vec<Usage> {
+        let usage = |member: &Member| Usage {
+            name: member.plugin.name().to_owned(),
+            version: member.plugin.descriptor.version.clone(),
+            digest: member.plugin.digest().to_owned(),
+            signer: member.plugin.signer.clone(),
+            changes: locked(&member.changes).clone(),
+        };
+        let members = self.0.members.values();
+        let used = members.filter(|member| member.compiled.initialized());
+        used.map(usage).collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! The one interface to Helm 3, Helm 4 and Tiller.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
+
+use super::{Content, Inputs, Marks, Release, ReleaseId};
+use diagnostics::{Error, Events, Result, code};
+use manifest::chart::Chart;
+use manifest::{UpgradeOptions, Values, Version};
+
+/// What a release should be.
+#[derive(Clone)]
+pub struct Desired {
+    pub id: ReleaseId,
+    pub chart: Arc<Chart>,
+    pub values: Arc<Values>,
+    /// The chart document's version, which decided the template names that Armada gave Tiller.
+    pub version: Version,
+}
+
+/// What every call that changes a release is given.
+pub struct Call {
+    /// What Helm or Tiller is given for each hook and for its wait. Our own deadline is longer.
+    pub timeout: Duration,
+    /// Asks for a clean stop. The call then fails with `code::run::INTERRUPTED`.
+    pub cancel: CancellationToken,
+    pub events: Events,
+}
+
+impl Call {
+    /// Runs `work` until it ends, the time runs out or the call is cancelled.
+    pub async fn bound<T>(&self, doing: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let bounded = self
+            .cancel
+            .run_until_cancelled(tokio::time::timeout(self.timeout, work));
+        match bounded.await {
+            Some(Ok(result)) => result,
+            Some(Err(_)) => Err(Error::new(
+                code::release::TIMEOUT,
+                format!("timed out while {doing}"),
+            )
+            .hint("see whether a finalizer holds it up, or raise the timeout")),
+            None => Err(interrupted()),
+        }
+    }
+}
+
+/// The error of work that a signal, or the loss of the lock, cut short.
+pub fn interrupted() -> Error {
+    Error::new(code::run::INTERRUPTED, "interrupted").hint("run again to finish")
+}
+
+/// How to write a new revision.
+pub struct Write {
+    pub kind: WriteKind,
+    /// Have the back end wait before it runs post-install or post-upgrade hooks.
+    pub wait: bool,
+    /// The marks of the new revision, in place before it is pending. The back end adds `inputs`.
+    pub marks: Marks,
+    /// A slot of `--concurrency`, to be dropped as soon as the CPU-bound start is over.
+    pub slot: Option<OwnedSemaphorePermit>,
+}
+
+/// The two ways to a new revision. Neither ever deletes a volume claim that the chart still has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WriteKind {
+    /// A first install, or one over a failed or uninstalled revision, with the install hooks.
+    Install,
+    /// An upgrade from a deployed or failed revision, whether or not one was ever good.
+    Upgrade(UpgradeOptions),
+}
+
+/// How to roll back.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Rollback {
+    pub revision: u32,
+    pub force: bool,
+    pub recreate_pods: bool,
+}
+
+/// Stores and writes releases. Nothing outside this module knows which one is in use.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Its name for the run's first line, such as `Helm` or `Tiller v2.17.0`.
+    fn name(&self) -> String;
+
+    /// Whether it carries out `recreate_pods` itself. If not, the run restarts the workloads.
+    fn recreates_pods(&self) -> bool;
+
+    /// Refuses what this back end cannot deploy, and warns of what it would ignore. No I/O.
+    fn check(&self, desired: &Desired, events: &Events) -> Result<()>;
+
+    /// The latest revision of every release in these namespaces, or with `None` in all.
+    async fn list(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>>;
+
+    /// Reads these releases in bulk, and keeps doing so as [`Self::recent`] needs.
+    async fn survey(&self, ids: &[ReleaseId]) -> Result<()>;
+
+    /// The latest revision as of a few seconds ago at most, and never from before our own last
+    /// write. It costs no request per release.
+    async fn recent(&self, id: &ReleaseId) -> Result<Option<Release>>;
+
+    /// The latest revision, read now.
+    async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>>;
+
+    /// Returns once the latest revision or its status is no longer that of `release`.
+    async fn changed(&self, release: &Release) -> Result<()>;
+
+    /// What this revision holds.
+    async fn content(&self, release: &Release) -> Result<Arc<Content>>;
+
+    /// Compares a deployed revision with what is wanted. Changes nothing.
+    async fn compare(&self, release: &Release, desired: &Desired, call: &Call) -> Result<Inputs>;
+
+    /// Renders the next revision after `over`, whatever its status. Changes nothing.
+    async fn render(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        call: &Call,
+    ) -> Result<Content>;
+
+    /// Writes the next revision after `over`, and returns it once it is deployed.
+    async fn write(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        write: Write,
+        call: &Call,
+    ) -> Result<Release>;
+
+    /// Replaces a release's marks, without a new revision. With `adopt`, it also records that
+    /// this revision has those inputs.
+    async fn mark(
+        &self,
+        release: &Release,
+        marks: Marks,
+        adopt: Option<&Desired>,
+    ) -> Result<Release>;
+
+    /// Makes a stuck revision one that can be written over, deleting nothing. Afterwards the
+    /// release must look failed, or at least never compare as the same.
+    async fn abandon(&self, release: &Release, call: &Call) -> Result<()>;
+
+    /// Returns to an earlier revision, as a new one.
+    async fn rollback(&self, release: &Release, to: Rollback, call: &Call) -> Result<Release>;
+
+    /// Deletes a release's objects, and with `purge` its history.
+    async fn uninstall(&self, release: &Release, purge: bool, call: &Call) -> Result<()>;
+
+    /// Runs the tests, and returns the names of those that failed. The run deletes test pods.
+    async fn test(&self, release: &Release, call: &Call) -> Result<Vec<String>>;
+}

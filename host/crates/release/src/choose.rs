@@ -1,0 +1,139 @@
+//! Picks the back end: the one that is asked for, else the one that already holds the releases.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::helm::{Driver, Helm};
+use super::{Backend, Release, Status, tiller};
+use cluster::Cluster;
+use diagnostics::{Error, Events, Result, code};
+
+/// A back end by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum BackendKind {
+    /// Helm 3 or Helm 4, whichever `helm` is
+    Helm,
+    /// Helm 2's server
+    Tiller,
+}
+
+/// What the user said about back ends.
+#[derive(Clone)]
+pub struct Preference {
+    pub kind: Option<BackendKind>,
+    pub helm: PathBuf,
+    /// The value of `HELM_DRIVER`.
+    pub driver: String,
+    pub tiller: tiller::Options,
+}
+
+/// The releases that a command is about.
+#[derive(Debug, Clone, Copy)]
+pub enum Subject<'a> {
+    /// A manifest's.
+    Site {
+        release_prefix: &'a str,
+        namespaces: &'a [String],
+    },
+    /// Those named, or with no names any. `None` looks in every namespace.
+    Named {
+        names: &'a [String],
+        namespaces: Option<&'a [String]>,
+    },
+}
+
+impl Subject<'_> {
+    fn release_prefix(&self) -> &str {
+        match self {
+            Self::Site { release_prefix, .. } => release_prefix,
+            Self::Named { .. } => "",
+        }
+    }
+
+    /// Storage that we may not read counts as empty.
+    async fn is_in(&self, backend: &dyn Backend) -> bool {
+        let namespaces = match *self {
+            Self::Site { namespaces, .. } => Some(namespaces),
+            Self::Named { namespaces, .. } => namespaces,
+        };
+        let wanted = |release: &Release| match self {
+            Self::Site { release_prefix, .. } => {
+                release.status != Status::Uninstalled && release.id.has_prefix(release_prefix)
+            }
+            Self::Named { names, .. } => names.is_empty() || names.contains(&release.id.name),
+        };
+        backend
+            .list(namespaces)
+            .await
+            .is_ok_and(|releases| releases.iter().any(wanted))
+    }
+
+    async fn is_in_tiller(
+        &self,
+        options: &tiller::Options,
+        cluster: &Cluster,
+        events: &Events,
+    ) -> bool {
+        match self {
+            Self::Site { release_prefix, .. } => {
+                tiller::holds_prefix(options, cluster, release_prefix).await
+            }
+            Self::Named { .. } => match tiller::connect(options, cluster, events).await {
+                Ok(tiller) => self.is_in(&tiller).await,
+                Err(_) => false,
+            },
+        }
+    }
+}
+
+/// The back end for `subject`. It starts `helm` only if no storage holds the releases yet.
+pub async fn choose(
+    preference: &Preference,
+    subject: Subject<'_>,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Arc<dyn Backend>> {
+    let tiller = async || {
+        tiller::connect(&preference.tiller, cluster, events)
+            .await
+            .map(|tiller| Arc::new(tiller) as Arc<dyn Backend>)
+    };
+    let asked = preference.kind.or(preference
+        .tiller
+        .is_explicit()
+        .then_some(BackendKind::Tiller));
+    if asked == Some(BackendKind::Tiller) {
+        return tiller().await;
+    }
+    let driver = Driver::parse(&preference.driver)?;
+    let helm = Helm::new(
+        cluster,
+        preference.helm.clone(),
+        driver,
+        subject.release_prefix(),
+    );
+    let in_tiller = async {
+        asked.is_none()
+            && subject
+                .is_in_tiller(&preference.tiller, cluster, events)
+                .await
+    };
+    match tokio::join!(subject.is_in(&helm), in_tiller) {
+        (true, true) => Err(Error::new(
+            code::release::TWO_BACKENDS,
+            "both Helm's storage and Tiller's hold these releases",
+        )
+        .hint("choose with `--backend helm` or `--backend tiller`")),
+        (false, true) => tiller().await,
+        (true, false) => Ok(Arc::new(helm)),
+        (false, false) => match helm.probe().await {
+            Ok(()) => Ok(Arc::new(helm)),
+            Err(no_helm) if asked.is_some() => Err(no_helm),
+            Err(no_helm) => tiller().await.map_err(|error| {
+                let no_tiller =
+                    [code::tiller::NOT_FOUND, code::cluster::FORBIDDEN].contains(&error.code);
+                if no_tiller { no_helm } else { error }
+            }),
+        },
+    }
+}

@@ -1,0 +1,285 @@
+//! How two revisions differ, in values and in objects, with secrets masked.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::objects::unpack;
+use super::{Content, ReleaseId, place};
+use diagnostics::{Redactor, Result};
+use manifest::{Values, yaml};
+
+const CLAIM: &str = "PersistentVolumeClaim";
+/// Unchanged lines that are shown around a change.
+const CONTEXT: usize = 3;
+/// After this long, a correct but longer diff will do.
+const EFFORT: Duration = Duration::from_secs(1);
+
+/// The differences between two revisions.
+///
+/// Each diff is of YAML with sorted keys. Its lines start with `+`, `-` or a space, and a hunk
+/// that is not at the top starts with `@@` and the keys that lead to it.
+#[derive(Debug, Default)]
+pub struct Diff {
+    /// Empty if the values are the same.
+    pub values: String,
+    pub objects: Vec<ObjectDiff>,
+    /// Why the objects could not be compared.
+    pub unreadable: Option<String>,
+    /// The volume claims that Helm deletes once they are no longer in the release.
+    claims: Vec<String>,
+}
+
+/// One object that differs.
+#[derive(Debug, Serialize)]
+pub struct ObjectDiff {
+    pub kind: String,
+    /// As written in the object.
+    pub namespace: Option<String>,
+    pub name: String,
+    pub hook: bool,
+    pub change: Change,
+    pub diff: String,
+}
+
+/// What becomes of an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Added,
+    Changed,
+    Removed,
+    /// Gone from the chart, but its `helm.sh/resource-policy` keeps it in the cluster.
+    Orphaned,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Identity {
+    hook: bool,
+    kind: String,
+    name: String,
+    group: String,
+    /// The count of earlier objects with the same fields above, in order of namespace. The
+    /// namespace itself is no part of it, since writing out the default makes no new object.
+    copy: usize,
+}
+
+impl Diff {
+    /// Compares values, and objects too if `after` was `rendered`.
+    pub fn new(
+        release: &ReleaseId,
+        before: Option<&Content>,
+        after: &Content,
+        rendered: bool,
+        redactor: &Redactor,
+    ) -> Self {
+        let empty = Content::default();
+        let before = before.unwrap_or(&empty);
+        let mut diff = Self::default();
+        // All is learnt before anything is shown: a value may be secret only by ending up in a Secret.
+        redactor.learn_values(&before.values);
+        redactor.learn_values(&after.values);
+        let read = |content| objects(content, release, redactor);
+        match read(before).and_then(|old| Ok((old, read(after)?))) {
+            Ok((old, new)) => {
+                let claims = old
+                    .iter()
+                    .filter(|(id, object)| id.kind == CLAIM && !id.hook && !is_kept(object));
+                diff.claims = claims.map(|(id, _)| redactor.text(&id.name)).collect();
+                if rendered {
+                    diff.objects = compare(old, new, release, redactor);
+                }
+            }
+            Err(error) => diff.unreadable = Some(redactor.text(&error.message)),
+        }
+        diff.values = lines(
+            as_stored(&before.values),
+            as_stored(&after.values),
+            redactor,
+        );
+        diff
+    }
+
+    /// The names of the volume claims that the change deletes: all of them, if it is a `purge`.
+    pub fn lost_claims(&self, purge: bool) -> Vec<&str> {
+        let is_removed = |name: &&str| {
+            let is_it = |object: &&ObjectDiff| object.kind == CLAIM && object.name == *name;
+            self.objects
+                .iter()
+                .filter(is_it)
+                .any(|object| object.change == Change::Removed)
+        };
+        let claims = self.claims.iter().map(String::as_str);
+        claims.filter(|name| purge || is_removed(name)).collect()
+    }
+}
+
+fn is_kept(object: &Value) -> bool {
+    object["metadata"]["annotations"][super::POLICY] == "keep"
+}
+
+fn namespace(object: &Value) -> Option<&str> {
+    object["metadata"]["namespace"].as_str()
+}
+
+fn objects(
+    content: &Content,
+    release: &ReleaseId,
+    redactor: &Redactor,
+) -> Result<BTreeMap<Identity, Value>> {
+    let hooks = content.hooks.iter().map(|hook| (true, &hook.manifest));
+    let mut all = Vec::new();
+    for (hook, stream) in std::iter::once((false, &content.manifest)).chain(hooks) {
+        all.extend(
+            yaml::parse_stream(stream)?
+                .into_iter()
+                .flat_map(unpack)
+                .map(|object| (hook, object)),
+        );
+    }
+    all.sort_by(|a, b| place(&a.1, release).cmp(&place(&b.1, release)));
+    let mut objects = BTreeMap::new();
+    for (hook, object) in all {
+        redactor.learn_object(&object);
+        let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
+        let group = object["apiVersion"]
+            .as_str()
+            .and_then(|version| version.split_once('/'));
+        let mut identity = Identity {
+            hook,
+            kind: text(&object["kind"]),
+            name: text(&object["metadata"]["name"]),
+            group: group.map(|(group, _)| group.to_owned()).unwrap_or_default(),
+            copy: 0,
+        };
+        while objects.contains_key(&identity) {
+            identity.copy += 1;
+        }
+        objects.insert(identity, object);
+    }
+    Ok(objects)
+}
+
+fn compare(
+    old: BTreeMap<Identity, Value>,
+    new: BTreeMap<Identity, Value>,
+    release: &ReleaseId,
+    redactor: &Redactor,
+) -> Vec<ObjectDiff> {
+    let mut pairs: BTreeMap<Identity, (Option<Value>, Option<Value>)> = BTreeMap::new();
+    for (identity, object) in old {
+        pairs.entry(identity).or_default().0 = Some(object);
+    }
+    for (identity, object) in new {
+        pairs.entry(identity).or_default().1 = Some(object);
+    }
+    let differing = pairs.into_iter().filter(|(_, (old, new))| old != new);
+    differing
+        .flat_map(|(identity, pair)| match pair {
+            // Helm deletes it from the one namespace, and makes another in the other.
+            (Some(old), Some(new)) if place(&old, release) != place(&new, release) => vec![
+                (identity.clone(), (Some(old), None)),
+                (identity, (None, Some(new))),
+            ],
+            pair => vec![(identity, pair)],
+        })
+        .map(|(identity, (old, new))| ObjectDiff {
+            kind: redactor.text(&identity.kind),
+            namespace: new
+                .as_ref()
+                .or(old.as_ref())
+                .and_then(namespace)
+                .map(|name| redactor.text(name)),
+            name: redactor.text(&identity.name),
+            hook: identity.hook,
+            change: match (&old, &new) {
+                (None, _) => Change::Added,
+                (Some(old), None) if is_kept(old) => Change::Orphaned,
+                (_, None) => Change::Removed,
+                _ => Change::Changed,
+            },
+            diff: lines(old, new, redactor),
+        })
+        .collect()
+}
+
+/// Values as they read once stored: Helm passes every number through a float, so `1.0` is `1`.
+fn as_stored(values: &Values) -> Option<Value> {
+    fn round(value: &mut Value) {
+        match value {
+            Value::Number(number) => match number.as_f64() {
+                Some(float) if float.fract() == 0.0 && float.abs() < 9e18 => {
+                    *value = (float as i64).into()
+                }
+                Some(float) => *value = float.into(),
+                None => {}
+            },
+            Value::Array(items) => items.iter_mut().for_each(round),
+            Value::Object(fields) => fields.values_mut().for_each(round),
+            _ => {}
+        }
+    }
+    let mut value = Value::Object(values.clone());
+    round(&mut value);
+    (!values.is_empty()).then_some(value)
+}
+
+/// Lines are masked after they are compared, so that a secret that changed shows as a change.
+fn lines(old: Option<Value>, new: Option<Value>, redactor: &Redactor) -> String {
+    let [old, new] = [old, new].map(|value| {
+        let Some(mut value) = value else {
+            return String::new();
+        };
+        value.sort_all_objects();
+        redactor.conceal(&mut value);
+        yaml::to_string(&value)
+    });
+    let diff = TextDiff::configure().timeout(EFFORT).diff_lines(&old, &new);
+    let mut text = String::new();
+    for hunk in diff.grouped_ops(CONTEXT) {
+        let start = hunk.first().map_or(0, |first| first.new_range().start);
+        if start > 0 {
+            let header = format!("@@ {}", path(diff.new_slices(), start));
+            text.push_str(redactor.text(&header).trim_end());
+            text.push('\n');
+        }
+        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+            let sign = match change.tag() {
+                ChangeTag::Equal => ' ',
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+            };
+            let line = format!("{sign} {}", redactor.text(change.value()));
+            text.push_str(line.trim_end_matches('\n'));
+            text.push('\n');
+        }
+    }
+    text
+}
+
+/// The keys that enclose line `at` of block YAML, such as `spec.template.spec`.
+fn path(lines: &[&str], at: usize) -> String {
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut depth = lines.get(at).map_or(0, |line| indent(line));
+    let mut keys = Vec::new();
+    for line in lines
+        .iter()
+        .take(at)
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+    {
+        if depth == 0 {
+            break;
+        }
+        if indent(line) < depth {
+            depth = indent(line);
+            let head = line[depth..].trim_end_matches(['\n', ' ', '|', '-', '+']);
+            keys.extend(head.strip_suffix(':'));
+        }
+    }
+    keys.reverse();
+    keys.join(".")
+}

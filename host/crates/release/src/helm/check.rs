@@ -1,0 +1,45 @@
+//! What Helm 3 and 4 would refuse or silently drop, found before anything changes.
+
+use super::values;
+use crate::{Desired, templates};
+use diagnostics::{Error, Events, Result, code};
+
+const DROPPED: [(&str, &str); 2] = [
+    ("crd-install", "move the CRD to the chart's `crds/` folder"),
+    (
+        "test-failure",
+        "rewrite the test so that it passes on success, as a `test` hook",
+    ),
+];
+
+pub(super) fn check(desired: &Desired, events: &Events) -> Result<()> {
+    for (hook, hint) in DROPPED {
+        let declares =
+            |text: &str| text.contains(hook) && text.lines().any(|line| declares_hook(line, hook));
+        if let Some((path, _)) = templates(&desired.chart)
+            .into_iter()
+            .find(|(_, text)| declares(text))
+        {
+            let message = format!("{path} has a `{hook}` hook, which Helm 3 and 4 drop");
+            events.warn(Error::new(code::release::IGNORED_HOOK, message).hint(hint));
+        }
+    }
+    match values::overlong_key(&desired.values) {
+        None => Ok(()),
+        Some(key) => {
+            let start: String = key.chars().take(30).collect();
+            Err(Error::new(
+                code::release::VALUES,
+                format!("the key `{start}…` in the values is too long for Helm"),
+            )
+            .hint("keep keys under 1,000 characters"))
+        }
+    }
+}
+
+fn declares_hook(line: &str, hook: &str) -> bool {
+    !line.trim_start().starts_with('#')
+        && line
+            .split_once("helm.sh/hook")
+            .is_some_and(|(_, rest)| rest.contains(hook))
+}

@@ -1,0 +1,292 @@
+//! Helm 3 and 4. We read their storage ourselves, and run `helm` only to render and to write.
+
+mod check;
+mod command;
+mod compare;
+mod folders;
+mod program;
+mod record;
+mod storage;
+mod values;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::command::Line;
+use self::compare::Witness;
+use self::folders::Folders;
+use self::program::{Major, Output, Program};
+pub use self::record::Driver;
+use self::record::Record;
+use self::storage::Storage;
+use super::{
+    Backend, Call, Content, Desired, Inputs, Marks, Owner, Release, ReleaseId, Rollback, Status,
+    Write, WriteKind, awaits_crd,
+};
+use cluster::Cluster;
+use diagnostics::{Error, Events, Result, code};
+use manifest::UpgradeOptions;
+
+/// The back end for Helm 3 and 4.
+pub struct Helm {
+    cluster: Cluster,
+    storage: Storage,
+    program: Program,
+    folders: Folders,
+    /// The release prefix as our label has it.
+    prefix: String,
+}
+
+impl Helm {
+    /// Starts nothing and asks nothing.
+    pub fn new(cluster: &Cluster, program: PathBuf, driver: Driver, release_prefix: &str) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            storage: Storage::new(cluster.clone(), driver),
+            program: Program::new(program, cluster.clone(), driver),
+            folders: Folders::default(),
+            prefix: Owner::new(release_prefix, "").prefix,
+        }
+    }
+
+    /// Fails unless the program is a Helm that we can drive.
+    pub async fn probe(&self) -> Result<()> {
+        self.program.major().await.map(drop)
+    }
+
+    async fn run(&self, line: Line, call: &Call) -> Result<Output> {
+        self.program.run(line.finish(), call).await
+    }
+
+    /// The version of Helm, and a copy of the chart for it to read.
+    async fn set_up(&self, desired: &Desired) -> Result<(Major, PathBuf)> {
+        tokio::try_join!(self.program.major(), self.folders.of(&desired.chart))
+    }
+
+    /// The next revision as Helm would store it, in JSON.
+    async fn dry_run(&self, desired: &Desired, kind: WriteKind, call: &Call) -> Result<Vec<u8>> {
+        let (major, folder) = self.set_up(desired).await?;
+        let line = Line::write(major, kind, desired, &folder, call)
+            .replace(kind == WriteKind::Install)
+            .dry_run();
+        Ok(self.run(line, call).await?.stdout)
+    }
+
+    async fn template(&self, desired: &Desired, call: &Call) -> Result<Content> {
+        let (major, folder) = self.set_up(desired).await?;
+        let output = self
+            .run(Line::template(major, desired, &folder, call), call)
+            .await?;
+        let manifest = String::from_utf8_lossy(&output.stdout).into_owned();
+        Ok(Content {
+            manifest,
+            hooks: Vec::new(),
+            values: (*desired.values).clone(),
+        })
+    }
+
+    /// Compares a revision that bears no label of its own with what is wanted.
+    async fn compare_stored(
+        &self,
+        release: &Release,
+        desired: &Desired,
+        call: &Call,
+    ) -> Result<Inputs> {
+        let stored: Witness = self.storage.body(release).await?;
+        if !stored.has_values(desired) {
+            return Ok(Inputs::ValuesChanged);
+        }
+        let subcharts = stored.shows_subcharts() || !desired.chart.subcharts().is_empty();
+        if !subcharts && stored.is_plainly(&desired.chart) {
+            return Ok(Inputs::Adoptable {
+                subcharts_render_differently: false,
+            });
+        }
+        let upgrade = WriteKind::Upgrade(UpgradeOptions::default());
+        let next: Witness = match self.dry_run(desired, upgrade, call).await {
+            // What is deployed did render, so this is another chart; its CRD may be yet to come.
+            Err(error) if awaits_crd(&error) => return Ok(Inputs::ChartChanged),
+            json => record::from_json(&json?)?,
+        };
+        let differs = subcharts && !stored.renders_like(&next);
+        // An inherited label shows a hand-run change to a release of ours, which is to be undone.
+        let changed_by_hand = release.marks.inputs.is_some();
+        Ok(
+            if !stored.has_chart_of(&next) || (differs && changed_by_hand) {
+                Inputs::ChartChanged
+            } else {
+                Inputs::Adoptable {
+                    subcharts_render_differently: differs,
+                }
+            },
+        )
+    }
+}
+
+#[async_trait]
+impl Backend for Helm {
+    fn name(&self) -> String {
+        "Helm".into()
+    }
+
+    fn recreates_pods(&self) -> bool {
+        false
+    }
+
+    fn check(&self, desired: &Desired, events: &Events) -> Result<()> {
+        check::check(desired, events)
+    }
+
+    async fn list(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>> {
+        let Some(namespaces) = namespaces else {
+            return self.storage.list(None).await;
+        };
+        let lists = namespaces
+            .iter()
+            .map(|namespace| self.storage.list(Some(namespace)));
+        Ok(futures::future::try_join_all(lists).await?.concat())
+    }
+
+    async fn survey(&self, ids: &[ReleaseId]) -> Result<()> {
+        self.storage.survey(ids, &self.prefix).await
+    }
+
+    async fn recent(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        self.storage.recent(id).await
+    }
+
+    async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        self.storage.observe(id).await
+    }
+
+    async fn changed(&self, release: &Release) -> Result<()> {
+        let Release {
+            id,
+            revision,
+            status,
+            ..
+        } = release;
+        let moved = self
+            .storage
+            .until(id, *revision, |now| now != Some(*status));
+        // A rollback by hand leaves the pending revision as it is, and adds one.
+        let next = revision.saturating_add(1);
+        let overtaken = self.storage.until(id, next, |next| next.is_some());
+        tokio::select! {
+            moved = moved => moved,
+            overtaken = overtaken => overtaken,
+        }
+    }
+
+    async fn content(&self, release: &Release) -> Result<Arc<Content>> {
+        Ok(Arc::new(
+            self.storage.body::<Record>(release).await?.into_content(),
+        ))
+    }
+
+    async fn compare(&self, release: &Release, desired: &Desired, call: &Call) -> Result<Inputs> {
+        match compare::by_label(release, desired) {
+            Some(inputs) => Ok(inputs),
+            None => self.compare_stored(release, desired, call).await,
+        }
+    }
+
+    async fn render(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        call: &Call,
+    ) -> Result<Content> {
+        // Helm refuses even a dry upgrade of anything else.
+        let upgrades = over.is_some_and(|over| {
+            matches!(over.status, Status::Deployed | Status::Failed) && over.last_good.is_some()
+        });
+        let kind = if upgrades {
+            WriteKind::Upgrade(UpgradeOptions::default())
+        } else {
+            WriteKind::Install
+        };
+        match self.dry_run(desired, kind, call).await {
+            // An install brings the chart's `crds/` along, but a dry one does not.
+            Err(error) if !upgrades && awaits_crd(&error) => {
+                call.events.warn(Error::new(
+                    code::release::CRD_TO_COME,
+                    "rendered without checking its kinds, as a CRD is not installed yet",
+                ));
+                self.template(desired, call).await
+            }
+            json => Ok(record::from_json::<Record>(&json?)?.into_content()),
+        }
+    }
+
+    async fn write(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        write: Write,
+        call: &Call,
+    ) -> Result<Release> {
+        self.write_revision(desired, over, write, call).await
+    }
+
+    async fn mark(
+        &self,
+        release: &Release,
+        mut marks: Marks,
+        adopt: Option<&Desired>,
+    ) -> Result<Release> {
+        if let Some(desired) = adopt {
+            marks.inputs = Some((release.revision, compare::digest(desired)));
+        }
+        self.storage.mark(release, marks).await
+    }
+
+    async fn abandon(&self, release: &Release, _: &Call) -> Result<()> {
+        self.storage.fail(release).await
+    }
+
+    async fn rollback(&self, release: &Release, to: Rollback, call: &Call) -> Result<Release> {
+        let line = Line::rollback(self.program.major().await?, &release.id, to, call);
+        self.storage.forget(&release.id);
+        self.run(line, call).await?;
+        let latest = self.storage.observe(&release.id).await?;
+        latest
+            .filter(|latest| latest.status == Status::Deployed)
+            .ok_or_else(|| write::raced(&release.id))
+    }
+
+    async fn uninstall(&self, release: &Release, purge: bool, call: &Call) -> Result<()> {
+        let line = Line::uninstall(self.program.major().await?, &release.id, purge, call);
+        self.storage.forget(&release.id);
+        self.run(line, call).await.map(drop)
+    }
+
+    async fn test(&self, release: &Release, call: &Call) -> Result<Vec<String>> {
+        let line = Line::test(self.program.major().await?, &release.id, call);
+        let tests = |content: &Content| content.hooks.iter().filter(|hook| hook.is_test()).count();
+        // The timeout is for each test, and they run in turn.
+        let count = u32::try_from(tests(&*self.content(release).await?))
+            .unwrap_or(u32::MAX)
+            .max(1);
+        let whole = Call {
+            timeout: call.timeout.saturating_mul(count),
+            cancel: call.cancel.clone(),
+            events: call.events.clone(),
+        };
+        let Err(error) = self.run(line, &whole).await else {
+            return Ok(Vec::new());
+        };
+        if error.code == code::run::INTERRUPTED {
+            return Err(error);
+        }
+        let failed = self.storage.body::<Record>(release).await?.failed_tests();
+        if failed.is_empty() {
+            Err(error)
+        } else {
+            Ok(failed)
+        }
+    }
+}

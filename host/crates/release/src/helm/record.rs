@@ -1,0 +1,244 @@
+//! One stored revision: Helm's JSON, and the encoding that it is kept in.
+
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::{read::GzDecoder, write::GzEncoder};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Content, Hook};
+use diagnostics::{Error, Result, causes, code};
+use manifest::Values;
+
+/// A stored revision is at most 1 MiB; no real one unpacks to anywhere near this.
+const MOST_UNPACKED: u64 = 128 << 20;
+
+/// The parts of a revision that every run needs. The chart, which is most of it, is passed over.
+#[derive(Deserialize)]
+pub(super) struct Record {
+    #[serde(default)]
+    manifest: String,
+    hooks: Option<Vec<StoredHook>>,
+    config: Option<Values>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct StoredHook {
+    name: String,
+    kind: String,
+    manifest: String,
+    events: Option<Vec<String>>,
+    delete_policies: Option<Vec<String>>,
+    last_run: LastRun,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct LastRun {
+    phase: String,
+}
+
+impl StoredHook {
+    fn passed(&self) -> bool {
+        self.last_run.phase == "Succeeded"
+    }
+
+    /// Whether Helm left an object behind that it will not remove before the next run of the hook.
+    fn is_in_the_way(&self) -> bool {
+        let policies = self.delete_policies.as_deref().unwrap_or_default();
+        let has = |policy: &str| policies.iter().any(|own| own == policy);
+        let removed = match self.last_run.phase.as_str() {
+            "" => true,
+            "Succeeded" => has("hook-succeeded"),
+            "Failed" => has("hook-failed"),
+            _ => false,
+        };
+        !(policies.is_empty() || has("before-hook-creation") || removed)
+    }
+
+    fn is_leftover(&self) -> bool {
+        self.is_in_the_way() && !self.passed() && matches!(self.kind.as_str(), "Job" | "Pod")
+    }
+}
+
+impl Record {
+    /// The manifests of hook Jobs and pods that did not succeed, and would block the next attempt.
+    pub(super) fn leftover_hooks(&self) -> impl Iterator<Item = &str> {
+        self.hooks
+            .iter()
+            .flatten()
+            .filter(|hook| hook.is_leftover())
+            .map(|hook| hook.manifest.as_str())
+    }
+
+    /// Helm stops at the first failure, so the tests after it have not run.
+    pub(super) fn failed_tests(self) -> Vec<String> {
+        let failed = |hook: &StoredHook| {
+            hook.last_run.phase == "Failed"
+                && hook.events.iter().flatten().any(|event| event == "test")
+        };
+        self.hooks
+            .into_iter()
+            .flatten()
+            .filter(failed)
+            .map(|hook| hook.name)
+            .collect()
+    }
+
+    pub(super) fn into_content(self) -> Content {
+        let hook = |hook: StoredHook| Hook {
+            repeatable: !hook.is_in_the_way() || hook.is_leftover(),
+            passed: hook.passed(),
+            kind: hook.kind,
+            name: hook.name,
+            events: hook.events.unwrap_or_default(),
+            manifest: hook.manifest,
+        };
+        Content {
+            manifest: self.manifest,
+            hooks: self.hooks.into_iter().flatten().map(hook).collect(),
+            values: self.config.unwrap_or_default(),
+        }
+    }
+}
+
+/// Where Helm keeps revisions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Driver {
+    Secret,
+    ConfigMap,
+}
+
+impl Driver {
+    /// The driver for a value of `HELM_DRIVER`.
+    pub fn parse(name: &str) -> Result<Self> {
+        match name {
+            "" | "secret" | "secrets" => Ok(Self::Secret),
+            "configmap" | "configmaps" => Ok(Self::ConfigMap),
+            _ => Err(Error::new(
+                code::release::DRIVER,
+                format!("HELM_DRIVER is `{name}`, which cannot be read from the cluster"),
+            )
+            .hint("set HELM_DRIVER to `secret` or `configmap`")),
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Secret => "secret",
+            Self::ConfigMap => "configmap",
+        }
+    }
+
+    /// Reads the `data.release` of a Secret or ConfigMap.
+    pub(super) fn decode<T: DeserializeOwned>(self, data: &str) -> Result<T> {
+        let mut bytes = STANDARD.decode(data).map_err(unreadable)?;
+        if self == Self::Secret {
+            bytes = STANDARD.decode(bytes).map_err(unreadable)?;
+        }
+        if bytes.starts_with(&[0x1f, 0x8b]) {
+            let mut json = Vec::new();
+            GzDecoder::new(bytes.as_slice())
+                .take(MOST_UNPACKED)
+                .read_to_end(&mut json)
+                .map_err(unreadable)?;
+            bytes = json;
+        }
+        from_json(&bytes)
+    }
+
+    /// The inverse of [`Self::decode`].
+    pub(super) fn encode(self, record: &Value) -> Result<String> {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::best());
+        packer
+            .write_all(record.to_string().as_bytes())
+            .map_err(unreadable)?;
+        let data = STANDARD.encode(packer.finish().map_err(unreadable)?);
+        Ok(if self == Self::Secret {
+            STANDARD.encode(data)
+        } else {
+            data
+        })
+    }
+}
+
+/// Reads a revision's JSON, as stored or as a dry run prints it.
+pub(super) fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    // The parser's own message may quote the text, which holds secrets.
+    serde_json::from_slice(json).map_err(|error| {
+        Error::new(
+            code::release::UNREADABLE,
+            format!(
+                "the revision is not Helm's JSON (at column {})",
+                error.column()
+            ),
+        )
+    })
+}
+
+fn unreadable(error: impl std::error::Error) -> Error {
+    Error::new(
+        code::release::UNREADABLE,
+        format!("the stored revision cannot be decoded: {}", causes(&error)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn both_drivers_read_back_what_they_wrote() {
+        let record = json!({"info": {"status": "failed"}, "a_later_field": [1]});
+        for driver in [Driver::Secret, Driver::ConfigMap] {
+            assert_eq!(
+                driver
+                    .decode::<Value>(&driver.encode(&record).unwrap())
+                    .unwrap(),
+                record
+            );
+        }
+    }
+
+    #[test]
+    fn a_record_may_be_plain_json_and_leave_out_what_is_empty() {
+        let content = Driver::ConfigMap
+            .decode::<Record>(&STANDARD.encode("{}"))
+            .unwrap()
+            .into_content();
+        assert!(
+            content.manifest.is_empty() && content.hooks.is_empty() && content.values.is_empty()
+        );
+    }
+
+    #[test]
+    fn a_hook_can_run_twice_unless_a_finished_copy_stays() {
+        let repeatable = |kind: &str, policies: &[&str], phase: &str| {
+            let hook =
+                json!({"kind": kind, "delete_policies": policies, "last_run": {"phase": phase}});
+            let record: Record = serde_json::from_value(json!({"hooks": [hook]})).unwrap();
+            (
+                record.leftover_hooks().count(),
+                record.into_content().hooks[0].repeatable,
+            )
+        };
+        assert_eq!(repeatable("Job", &[], "Succeeded"), (0, true));
+        assert_eq!(
+            repeatable("Job", &["hook-succeeded"], "Succeeded"),
+            (0, true)
+        );
+        assert_eq!(repeatable("Job", &["hook-failed"], "Succeeded"), (0, false));
+        assert_eq!(repeatable("Job", &["hook-succeeded"], "Failed"), (1, true));
+        assert_eq!(
+            repeatable("PersistentVolumeClaim", &["hook-succeeded"], "Failed"),
+            (0, false)
+        );
+    }
+}

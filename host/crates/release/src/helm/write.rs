@@ -1,0 +1,146 @@
+//! Installs and upgrades through `helm`, and confirms that the revision is the one we labelled.
+
+use std::time::Duration;
+
+use super::command::Line;
+use super::record::Record;
+use super::{Helm, compare};
+use crate::{
+    Backend, Call, Desired, Marks, Release, ReleaseId, Status, Write, WriteKind, may_have_hook,
+    place, remove_and_wait,
+};
+use cluster::ApiType;
+use diagnostics::{Error, Result, code};
+use manifest::yaml;
+
+/// With no hook to wait for, Helm mostly ends sooner than this, which frees its slot without the
+/// cost of a watch.
+const WITHOUT_HOOKS: Duration = Duration::from_secs(1);
+
+impl Helm {
+    pub(super) async fn write_revision(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        write: Write,
+        call: &Call,
+    ) -> Result<Release> {
+        let Write {
+            kind,
+            wait,
+            mut marks,
+            slot,
+        } = write;
+        let id = &desired.id;
+        let next = over.map_or(0, |over| over.revision).saturating_add(1);
+        marks.inputs = Some((next, compare::digest(desired)));
+        let (major, folder) = self.set_up(desired).await?;
+        if let Some(over) = over.filter(|over| over.status == Status::Failed) {
+            self.remove_leftover_hooks(over, call).await?;
+        }
+        let none = Marks::default();
+        let inherited = match (kind, over) {
+            (WriteKind::Upgrade(_), Some(over)) => &over.marks,
+            _ => {
+                // Helm's `--create-namespace` doubles its cost.
+                self.cluster.ensure_namespace(&id.namespace).await?;
+                &none
+            }
+        };
+        let line = Line::write(major, kind, desired, &folder, call)
+            .replace(kind == WriteKind::Install && over.is_some())
+            .wait(wait)
+            .labels(&marks, inherited);
+        self.storage.forget(id);
+        let free_slot = async {
+            if !may_have_hook(desired, "helm.sh/hook") {
+                tokio::time::sleep(WITHOUT_HOOKS).await;
+            }
+            // If the watch fails, freeing the slot early is the side that cannot deadlock.
+            let _ = self
+                .storage
+                .until(id, next, |status| status.is_some())
+                .await;
+            drop(slot);
+            std::future::pending().await
+        };
+        let output = tokio::select! {
+            output = self.run(line, call) => output?,
+            never = free_slot => never,
+        };
+        let release = self.confirm(id, next, &marks).await?;
+        self.pass_on_warnings(&release, &output.stderr, call)
+            .await?;
+        Ok(release)
+    }
+
+    async fn confirm(&self, id: &ReleaseId, predicted: u32, marks: &Marks) -> Result<Release> {
+        let ours = |release: &Release| {
+            release.status == Status::Deployed && release.marks.inputs == marks.inputs
+        };
+        if let Some(release) = self.storage.revision(id, predicted).await?.filter(ours) {
+            return Ok(release);
+        }
+        // On a lower revision our label would come true at the next upgrade, whoever makes it.
+        let latest = self.storage.observe(id).await?;
+        if let Some(lower) = latest.filter(|latest| latest.revision < predicted) {
+            let marks = Marks {
+                inputs: None,
+                lock: None,
+                ..lower.marks.clone()
+            };
+            self.storage.mark(&lower, marks).await?;
+        }
+        Err(raced(id))
+    }
+
+    /// A failed hook whose policy keeps it would fail every later attempt with "already exists".
+    async fn remove_leftover_hooks(&self, failed: &Release, call: &Call) -> Result<()> {
+        let record: Record = self.storage.body(failed).await?;
+        let mut leftovers = Vec::new();
+        for manifest in record.leftover_hooks() {
+            leftovers.extend(yaml::parse_stream(manifest)?);
+        }
+        for hook in leftovers {
+            let kind = if hook["kind"] == "Job" {
+                ApiType::jobs()
+            } else {
+                ApiType::pods()
+            };
+            let (namespace, name) = place(&hook, &failed.id);
+            call.events
+                .info(format!("deleting the unfinished hook {}/{name}", kind.kind));
+            remove_and_wait(&self.cluster, &kind, namespace, name, call).await?;
+        }
+        Ok(())
+    }
+
+    async fn pass_on_warnings(&self, release: &Release, stderr: &str, call: &Call) -> Result<()> {
+        let warnings: Vec<String> = stderr.lines().filter_map(server_warning).collect();
+        if !warnings.is_empty() {
+            // A warning may quote an object, so its secrets must be known first.
+            self.content(release).await?.objects(&call.events)?;
+        }
+        for warning in warnings {
+            call.events.warn(Error::new(
+                code::release::SERVER_WARNING,
+                format!("the API server warns: {warning}"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// The text of a line in which Helm logs a warning from the API server.
+fn server_warning(line: &str) -> Option<String> {
+    let (_, text) = line.split_once("\"Warning: ")?;
+    Some(text.strip_suffix('"').unwrap_or(text).replace("\\\"", "\""))
+}
+
+pub(super) fn raced(id: &ReleaseId) -> Error {
+    Error::new(
+        code::release::RACE,
+        format!("someone else changed {id} while Helm was writing it"),
+    )
+    .hint("run again")
+}

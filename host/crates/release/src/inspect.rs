@@ -1,0 +1,63 @@
+//! Questions about a chart or its values that need no rendering.
+
+use serde_json::Value;
+
+use super::Desired;
+use manifest::chart::Chart;
+
+/// The path and text of each template and `values.yaml` in a chart and its subcharts.
+pub fn templates(chart: &Chart) -> Vec<(&str, &str)> {
+    let own = chart
+        .files()
+        .iter()
+        .filter(|(path, _)| path.starts_with("templates/") || *path == "values.yaml");
+    own.filter_map(|(path, data)| Some((path.as_str(), std::str::from_utf8(data).ok()?)))
+        .chain(
+            chart
+                .subcharts()
+                .iter()
+                .flat_map(|subchart| templates(subchart)),
+        )
+        .collect()
+}
+
+/// Whether the chart may have a hook for `event`. Annotations can come from values too.
+pub fn may_have_hook(desired: &Desired, event: &str) -> bool {
+    templates(&desired.chart)
+        .iter()
+        .any(|(_, text)| text.contains(event))
+        || serde_json::to_string(&*desired.values).is_ok_and(|values| values.contains(event))
+}
+
+/// Equality as Helm stores values, with every number a 64-bit float.
+pub fn same_value(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_value(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len()
+                && a.iter()
+                    .all(|(key, a)| b.get(key).is_some_and(|b| same_value(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn numbers_compare_as_floats_and_types_still_count() {
+        assert!(same_value(
+            &json!({"a": [1.0, 9_007_199_254_740_993_u64]}),
+            &json!({"a": [1, 9_007_199_254_740_992_u64]})
+        ));
+        assert!(!same_value(&json!({"a": "1"}), &json!({"a": 1})));
+        assert!(!same_value(&json!({"a": null}), &json!({})));
+    }
+}

@@ -1,0 +1,255 @@
+//! What we record on a release, as labels. This is a stored format: keys and meanings never change.
+//!
+//! Helm copies labels to each new revision, whoever makes it, so a mark that speaks of one
+//! revision carries that revision's number.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sha2::{Digest, Sha256};
+
+use manifest::Labels;
+
+const PREFIX: &str = "armada-run/";
+const JOB: &str = "job-";
+
+/// Our marks on a release.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Marks {
+    /// A revision, and the digest of the inputs that it was made from.
+    pub inputs: Option<(u32, String)>,
+    pub owner: Option<Owner>,
+    pub protected: bool,
+    /// A revision, and the lock under which a run began it. Removed once it is seen to fail, so
+    /// a failed revision that bears it was interrupted.
+    pub lock: Option<(u32, String)>,
+    /// The revision on which pre actions began, so that it may lack objects.
+    pub disturbed: Option<u32>,
+    /// The revision that a run began to purge, in order to install it again.
+    pub purging: Option<u32>,
+    /// Work that is owed once the release is ready.
+    pub due: BTreeSet<Due>,
+    /// The revision that someone else wrote and we took over.
+    pub adopted: Option<u32>,
+    /// By digest of a Job's name, the revision at which we saw it complete.
+    pub jobs: BTreeMap<String, u32>,
+}
+
+/// The site that a release belongs to, in a form that fits a label.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Owner {
+    pub prefix: String,
+    pub manifest: String,
+}
+
+impl Owner {
+    /// The owner for a release prefix and a Manifest's name.
+    pub fn new(prefix: &str, manifest: &str) -> Self {
+        Self {
+            prefix: label_value(prefix),
+            manifest: label_value(manifest),
+        }
+    }
+}
+
+/// Work that follows a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Due {
+    /// The rolling restart of `recreate_pods`.
+    Restart,
+    PostInstall,
+    PostUpgrade,
+}
+
+impl Due {
+    const WORDS: [(Self, &'static str); 3] = [
+        (Self::Restart, "restart"),
+        (Self::PostInstall, "post-install"),
+        (Self::PostUpgrade, "post-upgrade"),
+    ];
+}
+
+impl Marks {
+    /// Reads our labels among any others. One that is malformed counts as absent.
+    pub fn from_labels(labels: &Labels) -> Self {
+        let get = |key: &str| labels.get(&format!("{PREFIX}{key}")).map(String::as_str);
+        let revision = |key: &str| get(key)?.parse().ok();
+        let bound = |key: &str| {
+            let (revision, rest) = get(key)?.split_once('-')?;
+            Some((revision.parse().ok()?, rest.to_owned()))
+        };
+        let due: Vec<&str> = get("due").unwrap_or_default().split('.').collect();
+        let job = |(key, value): (&String, &String)| {
+            Some((
+                key.strip_prefix(PREFIX)?.strip_prefix(JOB)?.to_owned(),
+                value.parse().ok()?,
+            ))
+        };
+        Self {
+            inputs: bound("inputs"),
+            owner: get("prefix")
+                .zip(get("manifest"))
+                .map(|(prefix, manifest)| Owner {
+                    prefix: prefix.to_owned(),
+                    manifest: manifest.to_owned(),
+                }),
+            protected: get("protected") == Some("true"),
+            lock: bound("lock"),
+            disturbed: revision("disturbed"),
+            purging: revision("purging"),
+            due: Due::WORDS
+                .iter()
+                .filter(|(_, word)| due.contains(word))
+                .map(|pair| pair.0)
+                .collect(),
+            adopted: revision("adopted"),
+            jobs: labels.iter().filter_map(job).collect(),
+        }
+    }
+
+    /// The labels that stand for these marks.
+    pub fn to_labels(&self) -> Labels {
+        let bound = |mark: &Option<(u32, String)>| {
+            mark.as_ref()
+                .map(|(revision, rest)| format!("{revision}-{rest}"))
+        };
+        let due: Vec<&str> = Due::WORDS
+            .iter()
+            .filter(|(due, _)| self.due.contains(due))
+            .map(|pair| pair.1)
+            .collect();
+        let plain = [
+            ("inputs", bound(&self.inputs)),
+            (
+                "prefix",
+                self.owner.as_ref().map(|owner| owner.prefix.clone()),
+            ),
+            (
+                "manifest",
+                self.owner.as_ref().map(|owner| owner.manifest.clone()),
+            ),
+            ("protected", self.protected.then(|| "true".to_owned())),
+            ("lock", bound(&self.lock)),
+            (
+                "disturbed",
+                self.disturbed.map(|revision| revision.to_string()),
+            ),
+            ("purging", self.purging.map(|revision| revision.to_string())),
+            ("due", (!due.is_empty()).then(|| due.join("."))),
+            ("adopted", self.adopted.map(|revision| revision.to_string())),
+        ];
+        let plain = plain
+            .into_iter()
+            .filter_map(|(key, value)| Some((format!("{PREFIX}{key}"), value?)));
+        let jobs = self
+            .jobs
+            .iter()
+            .map(|(job, revision)| (format!("{PREFIX}{JOB}{job}"), revision.to_string()));
+        plain.chain(jobs).collect()
+    }
+
+    /// The labels to set, and with `None` to remove, on a release that bears `old`.
+    pub fn changes_from(&self, old: &Self) -> BTreeMap<String, Option<String>> {
+        let removed = old.to_labels().into_keys().map(|key| (key, None));
+        removed
+            .chain(
+                self.to_labels()
+                    .into_iter()
+                    .map(|(key, value)| (key, Some(value))),
+            )
+            .collect()
+    }
+
+    /// Records that a Job was seen complete.
+    pub fn record_job(&mut self, name: &str, revision: u32) {
+        self.jobs.insert(short_digest(name), revision);
+    }
+
+    /// Whether a Job was seen complete at this revision.
+    pub fn saw_job(&self, name: &str, revision: u32) -> bool {
+        self.jobs.get(&short_digest(name)) == Some(&revision)
+    }
+}
+
+/// Sixteen hex digits that stand for `text`.
+pub fn short_digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+/// `text` itself if Helm's `--labels` can carry it, else its digest.
+fn label_value(text: &str) -> String {
+    let inside = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let edge = |c: char| c.is_ascii_alphanumeric();
+    // Helm reads the value `null` as an order to remove the label.
+    let fits = text.len() <= 63 && text != "null" && text.chars().all(inside);
+    if fits && text.starts_with(edge) && text.ends_with(edge) {
+        text.to_owned()
+    } else {
+        short_digest(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn full() -> Marks {
+        let mut marks = Marks {
+            inputs: Some((3, "abc".into())),
+            owner: Some(Owner::new("osh", "full-site")),
+            protected: true,
+            lock: Some((3, "def".into())),
+            disturbed: Some(2),
+            purging: Some(2),
+            due: [Due::Restart, Due::PostUpgrade].into(),
+            adopted: Some(1),
+            ..Marks::default()
+        };
+        marks.record_job("db-sync", 3);
+        marks
+    }
+
+    #[test]
+    fn the_stored_format_stays_as_released() {
+        let labels: Labels = [
+            ("armada-run/adopted", "1"),
+            ("armada-run/disturbed", "2"),
+            ("armada-run/due", "restart.post-upgrade"),
+            ("armada-run/inputs", "3-abc"),
+            ("armada-run/job-af484e3f2d33d8df", "3"),
+            ("armada-run/lock", "3-def"),
+            ("armada-run/manifest", "full-site"),
+            ("armada-run/prefix", "osh"),
+            ("armada-run/protected", "true"),
+            ("armada-run/purging", "2"),
+        ]
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into();
+        assert_eq!(full().to_labels(), labels);
+        assert_eq!(Marks::from_labels(&labels), full());
+    }
+
+    #[test]
+    fn a_job_counts_only_at_the_revision_that_saw_it() {
+        assert!(full().saw_job("db-sync", 3));
+        assert!(!full().saw_job("db-sync", 4));
+        assert!(!full().saw_job("db-init", 3));
+    }
+
+    #[test]
+    fn dropped_marks_are_removed() {
+        let changes = Marks {
+            protected: true,
+            ..Marks::default()
+        }
+        .changes_from(&full());
+        assert_eq!(changes["armada-run/protected"].as_deref(), Some("true"));
+        assert_eq!(changes["armada-run/due"], None);
+    }
+
+    #[test]
+    fn names_that_fit_no_label_become_digests() {
+        for name in ["", "null", "two words", "a,b=c", "-x", "é", &"x".repeat(64)] {
+            assert_eq!(label_value(name), short_digest(name));
+        }
+    }
+}

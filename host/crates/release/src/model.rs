@@ -1,0 +1,148 @@
+//! A release as every back end describes it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Marks;
+use manifest::Values;
+
+/// A release's identity. Tiller knows a release by its name alone.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ReleaseId {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ReleaseId {
+    /// Whether the name is `PREFIX-…`.
+    pub fn has_prefix(&self, release_prefix: &str) -> bool {
+        self.name
+            .strip_prefix(release_prefix)
+            .is_some_and(|rest| rest.starts_with('-'))
+    }
+}
+
+impl fmt::Display for ReleaseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// The status of a revision, in Helm 3's words.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Deployed,
+    Superseded,
+    Failed,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    Uninstalling,
+    Uninstalled,
+    Unknown,
+}
+
+impl Status {
+    const WORDS: [(Self, &'static str); 8] = [
+        (Self::Deployed, "deployed"),
+        (Self::Superseded, "superseded"),
+        (Self::Failed, "failed"),
+        (Self::PendingInstall, "pending-install"),
+        (Self::PendingUpgrade, "pending-upgrade"),
+        (Self::PendingRollback, "pending-rollback"),
+        (Self::Uninstalling, "uninstalling"),
+        (Self::Uninstalled, "uninstalled"),
+    ];
+
+    /// The status that Helm calls `word`.
+    pub fn parse(word: &str) -> Self {
+        Self::WORDS
+            .iter()
+            .find(|(_, known)| *known == word)
+            .map_or(Self::Unknown, |pair| pair.0)
+    }
+
+    /// Whether an operation is, or was, under way.
+    pub fn is_pending(self) -> bool {
+        matches!(
+            self,
+            Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback
+        )
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = Self::WORDS.iter().find(|(status, _)| status == self);
+        f.write_str(word.map_or("unknown", |pair| pair.1))
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// The latest revision of a release.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Release {
+    /// Its namespace is where the release really is, which under Tiller may not be where we looked.
+    pub id: ReleaseId,
+    pub revision: u32,
+    pub status: Status,
+    /// When this revision began.
+    pub since: Timestamp,
+    /// The highest revision that was ever deployed, this one included.
+    pub last_good: Option<u32>,
+    pub marks: Marks,
+}
+
+/// What one revision holds, or would hold.
+#[derive(Clone, Default)]
+pub struct Content {
+    /// The rendered objects, hooks aside, as a YAML stream.
+    pub manifest: String,
+    pub hooks: Vec<Hook>,
+    pub values: Values,
+}
+
+/// A hook of a revision.
+#[derive(Clone, Default)]
+pub struct Hook {
+    pub kind: String,
+    pub name: String,
+    /// Such as `pre-install`. Tests of every spelling are `test`.
+    pub events: Vec<String>,
+    /// Whether the back end removes an earlier copy, so that the hook can run twice.
+    pub repeatable: bool,
+    /// Whether its last run on this revision succeeded.
+    pub passed: bool,
+    pub manifest: String,
+}
+
+impl Hook {
+    /// Whether it runs at `event`.
+    pub fn runs_at(&self, event: &str) -> bool {
+        self.events.iter().any(|own| own == event)
+    }
+
+    /// Whether it is a chart test.
+    pub fn is_test(&self) -> bool {
+        self.runs_at("test")
+    }
+}
+
+/// How the inputs of a deployed revision compare with what is wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inputs {
+    Same,
+    /// The same as far as the stored release can tell, but someone else wrote this revision.
+    Adoptable {
+        subcharts_render_differently: bool,
+    },
+    ChartChanged,
+    ValuesChanged,
+}

@@ -1,0 +1,103 @@
+//! A revision's objects: reading them from its manifest, and removing one.
+
+use serde_json::Value;
+
+use super::{Call, Content, ReleaseId};
+use cluster::{ApiType, Cluster, Propagation};
+use diagnostics::{Error, Events, Result, code};
+use manifest::yaml;
+
+/// Neither Helm nor Tiller deletes an object on which this annotation says `keep`.
+pub const POLICY: &str = "helm.sh/resource-policy";
+
+impl Content {
+    /// The rendered objects, hooks aside, with lists unpacked. The redactor learns every secret
+    /// of the revision on the way.
+    pub fn objects(&self, events: &Events) -> Result<Vec<Value>> {
+        let redactor = events.redactor();
+        redactor.learn_values(&self.values);
+        for hook in self.hook_objects() {
+            redactor.learn_object(&hook);
+        }
+        let documents = yaml::parse_stream(&self.manifest).map_err(|error| {
+            Error::new(
+                code::release::UNREADABLE,
+                format!("the rendered objects cannot be read: {error}"),
+            )
+        })?;
+        let objects: Vec<Value> = documents.into_iter().flat_map(unpack).collect();
+        objects
+            .iter()
+            .for_each(|object| redactor.learn_object(object));
+        Ok(objects)
+    }
+
+    /// The hooks that can be read, as objects.
+    pub fn hook_objects(&self) -> impl Iterator<Item = Value> {
+        self.hooks
+            .iter()
+            .filter_map(|hook| yaml::parse_stream(&hook.manifest).ok())
+            .flatten()
+    }
+}
+
+/// The items of a `List`, or else the object itself.
+pub(super) fn unpack(mut object: Value) -> Vec<Value> {
+    let is_list = object["kind"]
+        .as_str()
+        .is_some_and(|kind| kind.ends_with("List"));
+    match object
+        .get_mut("items")
+        .and_then(Value::as_array_mut)
+        .filter(|_| is_list)
+    {
+        Some(items) => std::mem::take(items).into_iter().flat_map(unpack).collect(),
+        None => vec![object],
+    }
+}
+
+/// The namespace and name of one of a release's namespaced objects.
+pub fn place<'a>(object: &'a Value, release: &'a ReleaseId) -> (&'a str, &'a str) {
+    let field = |name: &str| {
+        object["metadata"][name]
+            .as_str()
+            .filter(|text| !text.is_empty())
+    };
+    (
+        field("namespace").unwrap_or(&release.namespace),
+        field("name").unwrap_or_default(),
+    )
+}
+
+/// The type of a rendered object, unless the cluster does not serve it.
+pub async fn type_of(cluster: &Cluster, object: &Value) -> Result<Option<ApiType>> {
+    let text = |field: &str| object[field].as_str().unwrap_or_default();
+    cluster.resolve_kind(text("apiVersion"), text("kind")).await
+}
+
+/// Deletes an object if it exists, and waits until it and its dependants are gone.
+pub async fn remove_and_wait(
+    cluster: &Cluster,
+    kind: &ApiType,
+    namespace: &str,
+    name: &str,
+    call: &Call,
+) -> Result<()> {
+    let objects = cluster.objects(kind, Some(namespace));
+    // A pod has no dependants, and the foreground finalizer would only slow it down.
+    let propagation = if *kind == ApiType::pods() {
+        Propagation::Background
+    } else {
+        Propagation::Foreground
+    };
+    let remove = async {
+        if objects.delete(name, None, propagation).await? {
+            objects
+                .until_metadata(name, |object| object.is_none())
+                .await?;
+        }
+        Ok(())
+    };
+    call.bound(&format!("deleting {}/{name}", kind.kind), remove)
+        .await
+}

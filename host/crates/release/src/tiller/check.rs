@@ -1,0 +1,100 @@
+//! What Tiller would refuse, pass over or fail to store, found before anything changes.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
+
+use super::failure::TOO_LARGE_HINT;
+use super::hapi::release::Release;
+use super::{convert, requirements};
+use crate::{Desired, templates};
+use diagnostics::{Error, Events, Result, code};
+use manifest::chart::Chart;
+
+/// What fits in a ConfigMap's 1 MiB as base64, less a margin for Go's gzip.
+const STORABLE: usize = (1 << 20) / 4 * 3 - (8 << 10);
+
+pub(super) fn check(desired: &Desired, events: &Events) -> Result<()> {
+    check_format(&desired.chart, events)?;
+    let has_new_test = |(_, text): &(&str, &str)| {
+        text.contains("helm.sh/hook") && text.lines().any(declares_helm3_test)
+    };
+    if let Some((path, _)) = templates(&desired.chart).into_iter().find(has_new_test) {
+        let message = format!("{path} has the hook `test`, which Tiller drops");
+        events.warn(
+            Error::new(code::tiller::IGNORED, message)
+                .hint("call it `test-success`, which every Helm knows"),
+        );
+    }
+    check_size(&Release {
+        chart: Some(convert::chart(desired)?),
+        config: Some(convert::config(&desired.values)),
+        ..Release::default()
+    })
+}
+
+/// Tiller reports the install of a release that it cannot store as a success.
+pub(super) fn check_size(release: &Release) -> Result<()> {
+    if release.encoded_len() <= STORABLE {
+        return Ok(());
+    }
+    let record = release.encode_to_vec();
+    let packed = |level| {
+        let mut packer = GzEncoder::new(Vec::new(), level);
+        packer
+            .write_all(&record)
+            .and_then(|()| packer.finish())
+            .map_or(usize::MAX, |packed| packed.len())
+    };
+    match [Compression::fast(), Compression::best()]
+        .into_iter()
+        .map(packed)
+        .take_while(|size| *size > STORABLE)
+        .nth(1)
+    {
+        None => Ok(()),
+        Some(size) => {
+            let message = format!(
+                "the release is too large for Tiller to store: {} KiB once compressed, and {} KiB fit",
+                size >> 10,
+                STORABLE >> 10
+            );
+            Err(Error::new(code::release::TOO_LARGE, message).hint(TOO_LARGE_HINT))
+        }
+    }
+}
+
+fn check_format(chart: &Chart, events: &Events) -> Result<()> {
+    let (name, format) = (
+        chart.name(),
+        requirements::text(&chart.metadata()["apiVersion"]),
+    );
+    if !["", "v1"].contains(&format.as_str()) {
+        return Err(Error::new(
+            code::tiller::CHART,
+            format!("`{name}` has `apiVersion: {format}`, which needs Helm 3 or later"),
+        )
+        .hint("use a version of the chart with `apiVersion: v1`, or `--backend helm`"));
+    }
+    if chart.files().keys().any(|path| path.starts_with("crds/")) {
+        let message = format!("`{name}` has a crds/ folder, which Tiller does not install");
+        events.warn(
+            Error::new(code::tiller::IGNORED, message)
+                .hint("make the CRDs templates of an earlier chart"),
+        );
+    }
+    chart
+        .subcharts()
+        .iter()
+        .try_for_each(|subchart| check_format(subchart, events))
+}
+
+fn declares_helm3_test(line: &str) -> bool {
+    let events = line.split_once("helm.sh/hook").map_or("", |(_, rest)| rest);
+    !line.trim_start().starts_with('#')
+        && events
+            .split([':', ',', '"', '\'', ' '])
+            .any(|event| event == "test")
+}

@@ -1,0 +1,114 @@
+//! Hooks under Tiller, which leaves their objects behind and then trips over them.
+
+use serde_json::Value;
+
+use super::hapi::release::Hook;
+use super::hapi::release::hook::{DeletePolicy, Event};
+use crate::{Call, ReleaseId, is_stateless, place, remove_and_wait, type_of};
+use cluster::Cluster;
+use diagnostics::{Result, code};
+use manifest::yaml;
+
+/// The event as Helm 3 spells it.
+pub(super) fn event_name(event: Event) -> String {
+    match event {
+        Event::ReleaseTestSuccess | Event::ReleaseTestFailure => "test".to_owned(),
+        _ => event.as_str_name().to_lowercase().replace('_', "-"),
+    }
+}
+
+/// The hooks that run at any of `events`.
+pub(super) fn at<'a>(hooks: &'a [Hook], events: &[Event]) -> Vec<&'a Hook> {
+    hooks
+        .iter()
+        .filter(|hook| hook.events().any(|event| events.contains(&event)))
+        .collect()
+}
+
+/// How many times Tiller may spend its timeout: on each hook, and on the wait.
+pub(super) fn steps(hooks: &[&Hook]) -> u32 {
+    u32::try_from(hooks.len())
+        .unwrap_or(u32::MAX)
+        .saturating_add(1)
+}
+
+/// The namespace and name of each Job, the only kind of hook that Tiller waits for.
+pub(super) fn jobs(hooks: &[&Hook], id: &ReleaseId) -> Vec<(String, String)> {
+    let jobs = hooks
+        .iter()
+        .filter(|hook| hook.kind == "Job")
+        .filter_map(|hook| object(hook));
+    jobs.map(|job| {
+        let (namespace, name) = place(&job, id);
+        (namespace.to_owned(), name.to_owned())
+    })
+    .collect()
+}
+
+/// Whether a copy that succeeded is gone by the next run of the hook.
+pub(super) fn is_repeatable(hook: &Hook) -> bool {
+    has(hook, DeletePolicy::BeforeHookCreation)
+        || has(hook, DeletePolicy::Succeeded)
+        || (hook.delete_policies.is_empty()
+            && object(hook).is_some_and(|object| is_stateless(&object)))
+}
+
+/// Deletes the earlier copies that Helm 3 would, and those that did not succeed.
+pub(super) async fn remove_leftovers(
+    cluster: &Cluster,
+    hooks: &[&Hook],
+    id: &ReleaseId,
+    call: &Call,
+) -> Result<()> {
+    for hook in hooks
+        .iter()
+        .filter(|hook| !has(hook, DeletePolicy::BeforeHookCreation))
+    {
+        let Some(object) = object(hook).filter(is_stateless) else {
+            continue;
+        };
+        let Some(kind) = type_of(cluster, &object).await? else {
+            continue;
+        };
+        let (namespace, name) = place(&object, id);
+        let live = match cluster.objects(&kind, Some(namespace)).get(name).await {
+            // Tiller has its own rights, and says so if something is in its way.
+            Err(error)
+                if [code::cluster::FORBIDDEN, code::cluster::BAD_NAME].contains(&error.code) =>
+            {
+                None
+            }
+            live => live?,
+        };
+        let is_hook = |live: &Value| live["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        if live.is_some_and(|live| is_hook(&live) && (is_repeatable(hook) || is_unfinished(&live)))
+        {
+            call.events
+                .info(format!("deleting the earlier hook {}/{name}", hook.kind));
+            remove_and_wait(cluster, &kind, namespace, name, call).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a Job has ended in this way, `Complete` or `Failed`.
+pub(super) fn has_ended(job: &Value, how: &str) -> bool {
+    let mut conditions = job["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == how && condition["status"] == "True")
+}
+
+fn is_unfinished(live: &Value) -> bool {
+    match live["kind"].as_str() {
+        Some("Job") => !has_ended(live, "Complete"),
+        Some("Pod") => live["status"]["phase"] != "Succeeded",
+        _ => false,
+    }
+}
+
+fn has(hook: &Hook, policy: DeletePolicy) -> bool {
+    hook.delete_policies().any(|own| own == policy)
+}
+
+fn object(hook: &Hook) -> Option<Value> {
+    yaml::parse_stream(&hook.manifest).ok()?.into_iter().next()
+}

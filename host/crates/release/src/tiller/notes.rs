@@ -1,0 +1,265 @@
+//! Our marks, which Tiller has no labels for: a ConfigMap per release, beside Tiller's storage.
+//! This is a stored format.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::hapi::Code;
+use super::stored::Head;
+use crate::{Marks, Release, ReleaseId, Status};
+use cluster::{ApiType, Cluster, Objects, Propagation};
+use diagnostics::{Error, Result, code};
+use manifest::Labels;
+
+/// Plugins may not touch a ConfigMap whose name begins so.
+const PREFIX: &str = "armada-run.";
+const LABEL: &str = "armada-run/marks";
+const KEY: &str = "release.json";
+/// How far Tiller's clock may be from ours, and how long it may take over its patches.
+const SLACK: Duration = Duration::from_secs(600);
+
+/// What we know of a release beyond what Tiller stores.
+#[derive(Serialize, Deserialize, Clone, Default, PartialEq)]
+#[serde(default)]
+pub(super) struct Note {
+    /// When the release was installed. One that is made again under its name inherits nothing.
+    installed: Option<Timestamp>,
+    marks: Labels,
+    /// A revision that Tiller still calls pending, but no longer works on.
+    ended: Option<u32>,
+    /// A write whose end nobody has seen.
+    pub attempt: Option<Attempt>,
+}
+
+#[derive(Serialize, Deserialize, Clone, Default, PartialEq)]
+#[serde(default)]
+pub(super) struct Attempt {
+    pub namespace: String,
+    /// The revision that it makes, and that revision's marks.
+    pub revision: u32,
+    pub marks: Labels,
+    pub began: Timestamp,
+    /// The seconds that Tiller has for each hook, and for its wait.
+    pub timeout: u64,
+    pub installs: bool,
+    pub waits: bool,
+    /// The namespace and name of each hook Job.
+    pub jobs: Vec<(String, String)>,
+}
+
+impl Attempt {
+    /// Its revision, and those that follow it, unless they began after it must have ended.
+    fn covers(&self, head: &Head) -> bool {
+        let longest = Duration::from_secs(self.timeout.saturating_mul(self.jobs.len() as u64 + 1))
+            .saturating_add(SLACK);
+        let began = if head.revision == self.revision {
+            head.since
+        } else {
+            head.installed
+        };
+        head.revision >= self.revision
+            && self
+                .began
+                .checked_add(longest)
+                .ok()
+                .is_none_or(|end| began <= end)
+    }
+}
+
+impl Note {
+    /// The release as the run sees it.
+    pub(super) fn describe(&self, head: &Head, last_good: Option<u32>) -> Release {
+        let is_same_release = self.installed == Some(head.installed);
+        let marks = match &self.attempt {
+            Some(attempt) if attempt.covers(head) => {
+                let mut marks = Marks::from_labels(&attempt.marks);
+                // Interim revisions may have taken the number that the run expected.
+                marks.lock = marks.lock.map(|(_, lock)| (attempt.revision, lock));
+                marks
+            }
+            _ if is_same_release => Marks::from_labels(&self.marks),
+            _ => Marks::default(),
+        };
+        let has_ended = is_same_release && self.ended == Some(head.revision) && is_unsettled(head);
+        Release {
+            id: head.id.clone(),
+            revision: head.revision,
+            status: if has_ended {
+                Status::Failed
+            } else {
+                head.status()
+            },
+            since: head.since,
+            last_good,
+            marks,
+        }
+    }
+
+    /// The revision of an install that may be in its pre-install hooks, before Tiller stores anything.
+    pub(super) fn unwritten(&self, name: &str, latest: u32) -> Option<Head> {
+        let attempt = self.attempt.as_ref().filter(|attempt| {
+            attempt.installs && !attempt.jobs.is_empty() && attempt.revision > latest
+        })?;
+        Some(Head {
+            id: ReleaseId {
+                namespace: attempt.namespace.clone(),
+                name: name.to_owned(),
+            },
+            revision: attempt.revision,
+            code: Code::PendingInstall,
+            since: attempt.began,
+            installed: attempt.began,
+            deleted: None,
+            description: String::new(),
+        })
+    }
+
+    /// The note once Tiller is known to have stopped work, with `head` as the latest revision.
+    pub(super) fn settled(&self, head: &Head) -> Self {
+        Self {
+            installed: Some(head.installed),
+            marks: self.describe(head, None).marks.to_labels(),
+            ended: is_unsettled(head).then_some(head.revision),
+            attempt: None,
+        }
+    }
+
+    /// The note with other marks for `head`.
+    pub(super) fn marked(&self, head: &Head, marks: &Marks) -> Self {
+        Self {
+            installed: Some(head.installed),
+            marks: marks.to_labels(),
+            ended: self
+                .ended
+                .filter(|ended| *ended == head.revision && self.installed == Some(head.installed)),
+            attempt: None,
+        }
+    }
+}
+
+/// Whether Tiller refuses to write over it.
+pub(super) fn is_unsettled(head: &Head) -> bool {
+    !matches!(head.code, Code::Deployed | Code::Failed | Code::Deleted)
+}
+
+/// Where the notes are kept.
+pub(super) struct Notes(Objects);
+
+impl Notes {
+    pub(super) fn new(cluster: &Cluster, namespace: &str) -> Self {
+        Self(cluster.objects(&ApiType::config_maps(), Some(namespace)))
+    }
+
+    /// Every note, by its release's name.
+    pub(super) async fn all(&self) -> Result<HashMap<String, Note>> {
+        let named = |object: &Value| {
+            Some((
+                object["metadata"]["name"]
+                    .as_str()?
+                    .strip_prefix(PREFIX)?
+                    .to_owned(),
+                read(object),
+            ))
+        };
+        Ok(self
+            .0
+            .list(LABEL)
+            .await
+            .map_err(explain)?
+            .iter()
+            .filter_map(named)
+            .collect())
+    }
+
+    pub(super) async fn get(&self, release: &str) -> Result<Note> {
+        let object = self
+            .0
+            .get(&format!("{PREFIX}{release}"))
+            .await
+            .map_err(explain)?;
+        Ok(object.as_ref().map(read).unwrap_or_default())
+    }
+
+    /// An empty note is deleted.
+    pub(super) async fn put(&self, release: &str, note: &Note) -> Result<()> {
+        let name = format!("{PREFIX}{release}");
+        if *note == Note::default() {
+            return self
+                .0
+                .delete(&name, None, Propagation::Background)
+                .await
+                .map(drop)
+                .map_err(explain);
+        }
+        let object = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": name, "labels": {LABEL: "tiller"}},
+            "data": {KEY: json!(note).to_string()},
+        });
+        let written = match self.0.merge_patch(&name, &object).await {
+            Err(error) if error.code == code::cluster::NOT_FOUND => self.0.create(&object).await,
+            patched => patched,
+        };
+        written.map(drop).map_err(explain)
+    }
+}
+
+/// A note that is malformed counts as absent.
+fn read(object: &Value) -> Note {
+    serde_json::from_str(object["data"][KEY].as_str().unwrap_or_default()).unwrap_or_default()
+}
+
+fn explain(error: Error) -> Error {
+    error.details(["armada-run keeps a ConfigMap for each release in the namespace that --tiller-namespace names"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::hapi::release as hapi;
+    use super::*;
+
+    const STORED: &str = r#"{
+        "installed": "1970-01-01T00:00:00Z", "marks": {"armada-run/disturbed": "2"}, "ended": 2,
+        "attempt": {
+            "namespace": "shop", "revision": 4, "marks": {"armada-run/lock": "3-abc"},
+            "began": "2026-01-01T00:00:00Z", "timeout": 60, "installs": false, "waits": true, "jobs": [["shop", "sync"]]
+        }
+    }"#;
+
+    fn pending(revision: u32) -> Head {
+        Head {
+            revision,
+            code: Code::PendingUpgrade,
+            ..Head::of(&hapi::Release::default())
+        }
+    }
+
+    #[test]
+    fn the_stored_format_stays_as_released() {
+        let note: Note = serde_json::from_str(STORED).unwrap();
+        assert_eq!(json!(note), serde_json::from_str::<Value>(STORED).unwrap());
+    }
+
+    #[test]
+    fn marks_follow_the_revision_that_tiller_got_to() {
+        let note: Note = serde_json::from_str(STORED).unwrap();
+        let seen = |head: &Head| {
+            let Release { status, marks, .. } = note.describe(head, None);
+            (status, marks.disturbed, marks.lock.map(|lock| lock.0))
+        };
+        assert_eq!(seen(&pending(2)), (Status::Failed, Some(2), None));
+        assert_eq!(seen(&pending(4)), (Status::PendingUpgrade, None, Some(4)));
+        assert_eq!(seen(&pending(5)), (Status::PendingUpgrade, None, Some(4)));
+        let reinstalled = Head {
+            installed: Timestamp::MAX,
+            since: Timestamp::MAX,
+            ..pending(4)
+        };
+        assert_eq!(seen(&reinstalled), (Status::PendingUpgrade, None, None));
+    }
+}

@@ -1,0 +1,111 @@
+//! Waits for an operation inside Tiller, which offers no watch and ignores cancellation.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::Tiller;
+use super::hooks::has_ended;
+use super::notes::{Attempt, is_unsettled};
+use super::storage::Known;
+use super::stored::Head;
+use crate::{Call, Release, ReleaseId, interrupted};
+use cluster::ApiType;
+use diagnostics::Result;
+
+const POLL: Duration = Duration::from_secs(1);
+/// With nothing to wait for, a live Tiller moves on sooner than this. It polls every 2 s itself.
+const QUIET: Duration = Duration::from_secs(5);
+
+impl Tiller {
+    /// Returns once Tiller has stopped work on an unfinished write of ours, with `known` read anew.
+    pub(super) async fn wait_out(
+        &self,
+        id: &ReleaseId,
+        known: &mut Known,
+        call: &Call,
+    ) -> Result<()> {
+        let unfinished = known
+            .newest(&id.name)
+            .is_some_and(|newest| is_unsettled(&newest.head));
+        let Some(attempt) = known.note.attempt.clone().filter(|_| unfinished) else {
+            return Ok(());
+        };
+        call.events
+            .info("Tiller may still be at work on it; waiting until it stops");
+        let waiting = async {
+            let mut active = Instant::now();
+            while active.elapsed() < QUIET {
+                let latest = self
+                    .storage
+                    .client
+                    .latest(&id.name)
+                    .await?
+                    .map(|record| Head::of(&record));
+                if latest
+                    .is_some_and(|head| head.revision >= attempt.revision && !is_unsettled(&head))
+                {
+                    break;
+                }
+                if self.has_reason_to_wait(&attempt).await? {
+                    active = Instant::now();
+                }
+                tokio::time::sleep(POLL).await;
+            }
+            self.storage.observe(&id.name).await
+        };
+        *known = call
+            .cancel
+            .run_until_cancelled(waiting)
+            .await
+            .ok_or_else(interrupted)??;
+        Ok(())
+    }
+
+    /// Tiller blocks only on a hook Job, or in its own wait, and on each for at most the timeout.
+    async fn has_reason_to_wait(&self, attempt: &Attempt) -> Result<bool> {
+        let is_recent = |since: Timestamp| {
+            Timestamp::now().duration_since(since).as_secs()
+                <= i64::try_from(attempt.timeout).unwrap_or(i64::MAX)
+        };
+        let mut in_wait = attempt.waits && is_recent(attempt.began);
+        for (namespace, name) in &attempt.jobs {
+            let Some(job) = self
+                .cluster
+                .objects(&ApiType::jobs(), Some(namespace))
+                .get(name)
+                .await?
+            else {
+                continue;
+            };
+            let created = job["metadata"]["creationTimestamp"]
+                .as_str()
+                .and_then(|stamp| stamp.parse::<Timestamp>().ok());
+            let Some(created) = created.filter(|created| is_recent(*created)) else {
+                continue;
+            };
+            if has_ended(&job, "Failed") && created.as_second() >= attempt.began.as_second() {
+                return Ok(false);
+            }
+            if !has_ended(&job, "Complete") && !has_ended(&job, "Failed") {
+                return Ok(true);
+            }
+            in_wait |= attempt.waits;
+        }
+        Ok(in_wait)
+    }
+
+    /// Returns once the latest revision, or its status, is no longer that of `release`.
+    pub(super) async fn until_changed(&self, release: &Release) -> Result<()> {
+        let name = &release.id.name;
+        loop {
+            tokio::time::sleep(POLL).await;
+            let now = self.storage.glance(name).await?.release(name);
+            if now
+                .is_none_or(|now| (now.revision, now.status) != (release.revision, release.status))
+            {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! Brings Tiller's records to a state from which the next write does what it should.
+//!
+//! Tiller patches from a stored manifest: the deployed one for an upgrade, else the latest. It
+//! refuses to write over a pending revision, or to patch an object that this manifest lacks. So
+//! we first write interim revisions, which run no hook and leave every object as it is.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::calls::{Change, number};
+use super::convert::{config, template};
+use super::hapi::release as hapi;
+use super::hapi::{Code, chart, rpc};
+use super::notes::is_unsettled;
+use super::operation::Operation;
+use super::scene::Scene;
+use super::storage::EVERY;
+use super::stored::{Head, Stored};
+use crate::{Guard, Status, remove_and_wait};
+use diagnostics::Result;
+use manifest::{Values, yaml};
+
+/// How many failed revisions in a row are taken into account.
+const LONGEST_TRAIL: usize = 12;
+
+/// The write to prepare for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goal {
+    Install,
+    Upgrade { force: bool },
+    Rollback,
+}
+
+/// The revisions that may have left something in the cluster.
+#[derive(Default)]
+struct Trail {
+    revisions: BTreeMap<u32, Arc<Stored>>,
+    /// From this one on, objects may still be there.
+    floor: u32,
+    /// The highest that Tiller calls deployed.
+    deployed: Option<u32>,
+}
+
+impl Trail {
+    fn add(&mut self, stored: Arc<Stored>, last_good: Option<u32>) {
+        let Head { revision, code, .. } = stored.head;
+        let deleted = stored.head.deleted.map(|_| revision);
+        self.floor = self.floor.max(last_good.max(deleted).unwrap_or_default());
+        self.deployed = self
+            .deployed
+            .max((code == Code::Deployed).then_some(revision));
+        self.revisions.insert(revision, stored);
+        let (floor, deployed) = (self.floor, self.deployed);
+        let oldest = self
+            .revisions
+            .keys()
+            .rev()
+            .nth(LONGEST_TRAIL)
+            .map_or(floor, |oldest| floor.max(*oldest));
+        self.revisions.retain(|revision, _| {
+            *revision >= oldest || *revision == floor || Some(*revision) == deployed
+        });
+    }
+}
+
+impl Operation<'_> {
+    /// Prepares for a write of the `wanted` objects, and returns the scene that it will meet.
+    pub(super) async fn prepare(&mut self, goal: Goal, wanted: &[Value]) -> Result<Scene> {
+        let is_sound = self
+            .known
+            .head()
+            .is_none_or(|head| head.status() == Status::Deployed);
+        let (mut trail, mut scene) = self.sketch(is_sound, wanted).await?;
+        // Tiller cannot install a chart that has no objects, except over an earlier revision.
+        let needs_footing = self.known.latest.is_none() && wanted.is_empty();
+        if is_sound && !needs_footing && !scene.look_at_new(&self.tiller.cluster).await? {
+            return Ok(scene);
+        }
+        self.look(&mut scene).await?;
+        if self.known.head().is_some_and(is_unsettled) {
+            let untouched = self.known.last_good.filter(|good| scene.is_still(*good));
+            self.repeat(untouched.unwrap_or(self.known.revision()), &scene)
+                .await?;
+            (trail, scene) = self.sketch(false, wanted).await?;
+            self.look(&mut scene).await?;
+        }
+        let latest = self.known.revision();
+        let is_deployed = trail.deployed == Some(latest);
+        let (base, is_allowed) = match goal {
+            Goal::Install => (latest, !is_deployed && !needs_footing),
+            // Over a failed revision, `force` answers any error by deleting the whole release.
+            Goal::Upgrade { force } => (
+                trail.deployed.unwrap_or(latest),
+                is_deployed || (trail.deployed.is_some() && !force),
+            ),
+            Goal::Rollback => (latest, true),
+        };
+        let last_good = self.known.last_good;
+        if goal != Goal::Rollback {
+            self.spared = scene.only_failed(base, last_good);
+        }
+        if is_allowed && scene.can_start_from(base) {
+            return Ok(scene);
+        }
+        let upgrades = matches!(goal, Goal::Upgrade { .. });
+        if upgrades && scene.can_start_from(latest) && scene.missing_from(latest).is_empty() {
+            self.spared = scene.only_failed(latest, last_good);
+        } else {
+            let by_update = is_deployed || (upgrades && trail.deployed.is_some());
+            self.record(scene.as_it_is(base), by_update, !upgrades)
+                .await?;
+        }
+        let is_undeployed = |head: &Head| head.code != Code::Deployed;
+        if upgrades && self.known.head().is_some_and(is_undeployed) {
+            self.interim(self.rollback_to(self.known.revision()), false)
+                .await?;
+        }
+        Ok(scene)
+    }
+
+    async fn sketch(&self, is_sound: bool, wanted: &[Value]) -> Result<(Trail, Scene)> {
+        let (mut trail, last_good) = (Trail::default(), self.known.last_good);
+        if is_sound {
+            self.known
+                .latest
+                .iter()
+                .for_each(|latest| trail.add(Arc::clone(latest), last_good));
+        } else {
+            let fold = |trail: &mut Trail, row: hapi::Release| {
+                trail.add(
+                    Arc::new(Stored::of(hapi::Release { chart: None, ..row })),
+                    last_good,
+                )
+            };
+            trail = self
+                .tiller
+                .storage
+                .client
+                .scan(std::slice::from_ref(&self.id.name), EVERY, fold)
+                .await?;
+        }
+        let revisions: Vec<_> = trail.revisions.values().cloned().collect();
+        let (cluster, events) = (&self.tiller.cluster, &self.call.events);
+        let scene = Scene::new(cluster, self.id, &revisions, wanted, events).await?;
+        Ok((trail, scene))
+    }
+
+    async fn look(&self, scene: &mut Scene) -> Result<()> {
+        scene
+            .look_at_all(
+                &self.tiller.cluster,
+                &self.tiller.storage.client,
+                &self.call.events,
+            )
+            .await
+    }
+
+    fn rollback_to(&self, revision: u32) -> Change {
+        Change::Rollback(rpc::RollbackRequest {
+            name: self.id.name.clone(),
+            version: number(revision),
+            disable_hooks: true,
+            description: Head::interim(self.known.last_good),
+            ..rpc::RollbackRequest::default()
+        })
+    }
+
+    /// Tells Tiller to keep the `spared` objects.
+    pub(super) async fn spare(&self) -> Result<Guard> {
+        let mut guard = Guard::default();
+        for (kind, namespace, name) in &self.spared {
+            guard.add(&self.tiller.cluster, kind, namespace, name);
+            self.call.events.info(format!(
+                "keeping {}/{name}, which only a failed revision had",
+                kind.kind
+            ));
+        }
+        guard.raise().await.map(|()| guard)
+    }
+
+    /// Clears a pending revision by a rollback, the only call that Tiller allows on one.
+    async fn repeat(&mut self, revision: u32, scene: &Scene) -> Result<()> {
+        self.call.events.info(format!(
+            "clearing the pending revision {} by a rollback to revision {revision}",
+            self.known.revision()
+        ));
+        self.interim(self.rollback_to(revision), true).await?;
+        // It has brought back what pre actions deleted, and these cannot be patched.
+        for (kind, namespace, name) in scene.missing_from(revision) {
+            if kind.is("batch", "Job") || kind.is("", "Pod") {
+                remove_and_wait(&self.tiller.cluster, &kind, &namespace, &name, self.call).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores `objects` as a revision's manifest. It fails if it has an object that Tiller does not
+    /// expect, or if it `must_fail`, and is stored all the same.
+    async fn record(
+        &mut self,
+        mut objects: Vec<Value>,
+        by_update: bool,
+        must_fail: bool,
+    ) -> Result<()> {
+        self.call.events.debug(format!(
+            "recording the objects as they are, as revision {}",
+            self.known.revision().saturating_add(1)
+        ));
+        if must_fail {
+            // The API server refuses this name, and Tiller stops before it deletes anything.
+            objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "armada-run_interim"}}));
+        }
+        let hooks = self
+            .known
+            .latest
+            .iter()
+            .flat_map(|latest| &latest.hooks)
+            .map(|hook| format!("{}\n", hook.manifest));
+        let chart = Some(literal(objects.iter().map(yaml::to_string).chain(hooks)));
+        let (name, values, description) = (
+            self.id.name.clone(),
+            Some(config(&Values::new())),
+            Head::interim(self.known.last_good),
+        );
+        let change = if by_update {
+            Change::Update(rpc::UpdateRequest {
+                name,
+                chart,
+                values,
+                description,
+                disable_hooks: true,
+                reset_values: true,
+                ..rpc::UpdateRequest::default()
+            })
+        } else {
+            let namespace = self.id.namespace.clone();
+            Change::Install(rpc::InstallRequest {
+                name,
+                namespace,
+                chart,
+                values,
+                description,
+                disable_hooks: true,
+                reuse_name: true,
+                ..rpc::InstallRequest::default()
+            })
+        };
+        self.interim(change, true).await
+    }
+}
+
+/// A chart that renders exactly these documents.
+fn literal(documents: impl Iterator<Item = String>) -> chart::Chart {
+    // Tiller trims each document, which would take the last line break from a block of text.
+    let stream: String = documents
+        .map(|document| format!("---\n{document}# end\n"))
+        .collect();
+    chart::Chart {
+        metadata: Some(chart::Metadata {
+            name: "armada-run-interim".into(),
+            version: "1.0.0".into(),
+            api_version: "v1".into(),
+            ..chart::Metadata::default()
+        }),
+        templates: vec![template(
+            "templates/objects.yaml",
+            r#"{{ .Files.Get "objects.yaml" }}"#,
+        )],
+        files: vec![chart::File {
+            path: "objects.yaml".into(),
+            data: stream.into(),
+        }],
+        ..chart::Chart::default()
+    }
+}

@@ -1,0 +1,331 @@
+//! A release's objects as its recent revisions list them, as they are, and as they should be.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::actual;
+use super::client::Client;
+use super::failure::EXISTS_HINT;
+use super::hapi::release as hapi;
+use super::storage::EVERY;
+use super::stored::{Head, Stored};
+use crate::{POLICY, PRECIOUS, ReleaseId, is_stateless, place, same_value, type_of};
+use cluster::{ApiType, Cluster};
+use diagnostics::{Error, Events, Result, code};
+
+/// Kind, namespace and name.
+type Key = (String, String, String);
+
+#[derive(Default)]
+struct Item {
+    /// `None` if the cluster does not serve it.
+    kind: Option<ApiType>,
+    /// By revision.
+    listed: BTreeMap<u32, Value>,
+    wanted: Option<Value>,
+    live: Option<Value>,
+    /// Whether `live` is this release's.
+    ours: bool,
+}
+
+impl Item {
+    /// The manifest that the object now answers to, if it exists and is ours.
+    fn actual(&self) -> Option<Value> {
+        let live = self.live.as_ref().filter(|_| self.ours)?;
+        Some(actual::manifest(
+            live,
+            &self.listed.values().collect::<Vec<_>>(),
+        ))
+    }
+
+    fn created(&self) -> Option<Timestamp> {
+        self.live.as_ref()?["metadata"]["creationTimestamp"]
+            .as_str()?
+            .parse()
+            .ok()
+    }
+
+    /// A revision that failed because the object was there already has no claim to it.
+    fn is_made_by(&self, head: &Head) -> bool {
+        let Some(created) = self.created() else {
+            return true;
+        };
+        // The server's stamp is cut to whole seconds.
+        let too_early = head.description.contains("already exists")
+            && head.since.duration_since(created) > SignedDuration::from_secs(1);
+        !too_early && head.deleted.is_none_or(|deleted| created <= deleted)
+    }
+}
+
+pub(super) struct Scene {
+    id: ReleaseId,
+    heads: BTreeMap<u32, Head>,
+    items: BTreeMap<Key, Item>,
+}
+
+impl Scene {
+    /// Asks the cluster only for its types.
+    pub(super) async fn new(
+        cluster: &Cluster,
+        id: &ReleaseId,
+        trail: &[Arc<Stored>],
+        wanted: &[Value],
+        events: &Events,
+    ) -> Result<Self> {
+        let mut scene = Self {
+            id: id.clone(),
+            heads: BTreeMap::new(),
+            items: BTreeMap::new(),
+        };
+        for stored in trail {
+            scene
+                .heads
+                .insert(stored.head.revision, stored.head.clone());
+            for object in stored.objects(events)? {
+                scene
+                    .item(cluster, &object)
+                    .await?
+                    .listed
+                    .insert(stored.head.revision, object);
+            }
+        }
+        for object in wanted {
+            scene.item(cluster, object).await?.wanted = Some(object.clone());
+        }
+        Ok(scene)
+    }
+
+    async fn item(&mut self, cluster: &Cluster, object: &Value) -> Result<&mut Item> {
+        let kind = type_of(cluster, object).await?;
+        let item = self
+            .items
+            .entry(key(object, kind.as_ref(), &self.id))
+            .or_default();
+        item.kind = kind.or(item.kind.take());
+        Ok(item)
+    }
+
+    /// Reads the objects that no revision here lists, and tells whether any exists.
+    pub(super) async fn look_at_new(&mut self, cluster: &Cluster) -> Result<bool> {
+        let new = self
+            .items
+            .iter_mut()
+            .filter(|(_, item)| item.listed.is_empty());
+        try_join_all(new.map(|(key, item)| look(cluster, key, item))).await?;
+        Ok(self.items.values().any(|item| item.live.is_some()))
+    }
+
+    /// Reads every object, and refuses a wanted one that is someone else's.
+    pub(super) async fn look_at_all(
+        &mut self,
+        cluster: &Cluster,
+        client: &Client,
+        events: &Events,
+    ) -> Result<()> {
+        try_join_all(
+            self.items
+                .iter_mut()
+                .map(|(key, item)| look(cluster, key, item)),
+        )
+        .await?;
+        for item in self.items.values_mut() {
+            item.ours = item
+                .listed
+                .keys()
+                .filter_map(|revision| self.heads.get(revision))
+                .any(|head| item.is_made_by(head));
+        }
+        if self.strangers().next().is_some() && !self.heads.is_empty() {
+            self.search_history(client, events).await?;
+        }
+        let names: Vec<String> = self
+            .strangers()
+            .map(|((kind, _, name), _)| format!("{kind}/{name}"))
+            .collect();
+        match names.split_first() {
+            None => Ok(()),
+            Some((first, others)) => Err(Error::new(
+                code::tiller::EXISTS,
+                format!(
+                    "{first} already exists, and release {} did not make it",
+                    self.id
+                ),
+            )
+            .details(others.iter().map(|other| format!("so does {other}")))
+            .hint(EXISTS_HINT)),
+        }
+    }
+
+    fn strangers(&self) -> impl Iterator<Item = (&Key, &Item)> {
+        self.items
+            .iter()
+            .filter(|(_, item)| item.wanted.is_some() && item.live.is_some() && !item.ours)
+    }
+
+    /// Finds the objects that an old revision made and left behind, as a rollback leaves a claim.
+    async fn search_history(&mut self, client: &Client, events: &Events) -> Result<()> {
+        type Found = (BTreeMap<u32, Timestamp>, Vec<(Key, u32, Value)>);
+        let fold = |(began, found): &mut Found, row: hapi::Release| {
+            let stored = Stored::of(hapi::Release { chart: None, ..row });
+            began.insert(stored.head.revision, stored.head.since);
+            if !self
+                .strangers()
+                .any(|((.., name), _)| stored.manifest.contains(name))
+            {
+                return;
+            }
+            for object in stored.objects(events).unwrap_or_default() {
+                let is_it = |(known, item): &(&Key, &Item)| {
+                    key(&object, item.kind.as_ref(), &self.id) == **known
+                        && item.is_made_by(&stored.head)
+                };
+                let known = self.strangers().find(is_it);
+                found.extend(known.map(|(known, _)| (known.clone(), stored.head.revision, object)));
+            }
+        };
+        let (began, found) = client
+            .scan(std::slice::from_ref(&self.id.name), EVERY, fold)
+            .await?;
+        for (key, revision, object) in found {
+            let Some(item) = self.items.get_mut(&key) else {
+                continue;
+            };
+            // An object that was made after the revision's time only shares the name.
+            let ended = began
+                .range(revision.saturating_add(1)..)
+                .next()
+                .map(|(_, since)| *since);
+            if item
+                .created()
+                .zip(ended)
+                .is_none_or(|(created, ended)| created <= ended)
+            {
+                item.listed.insert(revision, object);
+                item.ours = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether patching from this revision's manifest gives the wanted objects, and no others.
+    pub(super) fn can_start_from(&self, revision: u32) -> bool {
+        self.items.values().all(|item| {
+            match (item.actual(), item.listed.get(&revision), &item.wanted) {
+                // Tiller would delete a stranger.
+                (None, listed, _) => item.live.is_none() || listed.is_none(),
+                (Some(actual), Some(listed), Some(wanted)) => {
+                    actual::patch_suffices(Some(listed), Some(&actual), Some(wanted))
+                }
+                (Some(_), Some(_), None) => true,
+                (Some(actual), None, wanted) => wanted.is_none() && !is_stateless(&actual),
+            }
+        })
+    }
+
+    /// Whether nothing has been applied since this revision.
+    pub(super) fn is_still(&self, revision: u32) -> bool {
+        let is_as_listed = |item: &Item, actual: Value| {
+            item.listed
+                .get(&revision)
+                .is_some_and(|listed| same_value(listed, &actual))
+        };
+        self.heads.contains_key(&revision)
+            && self.items.values().all(|item| {
+                item.actual()
+                    .is_none_or(|actual| is_as_listed(item, actual))
+            })
+    }
+
+    /// The type, namespace and name of each object that a rollback to this revision would create.
+    pub(super) fn missing_from(&self, revision: u32) -> Vec<(ApiType, String, String)> {
+        let missing = self
+            .items
+            .iter()
+            .filter(|(_, item)| item.live.is_none() && item.listed.contains_key(&revision));
+        missing
+            .filter_map(|((_, namespace, name), item)| {
+                Some((item.kind.clone()?, namespace.clone(), name.clone()))
+            })
+            .collect()
+    }
+
+    /// The objects as they are. One that may hold data is left out, and so never deleted, unless
+    /// it is wanted or the revision `base` has it.
+    pub(super) fn as_it_is(&self, base: u32) -> Vec<Value> {
+        let listed = |item: &Item| {
+            item.actual().filter(|actual| {
+                is_stateless(actual) || item.wanted.is_some() || item.listed.contains_key(&base)
+            })
+        };
+        self.items.values().filter_map(listed).collect()
+    }
+
+    /// What may hold data, came only with failed revisions, and would go in a write from `base`.
+    pub(super) fn only_failed(
+        &self,
+        base: u32,
+        last_good: Option<u32>,
+    ) -> Vec<(ApiType, String, String)> {
+        let at_risk = |((kind, namespace, name), item): (&Key, &Item)| {
+            let live = item.live.as_ref().filter(|_| item.ours)?;
+            let is_listed = |revision: u32| item.listed.contains_key(&revision);
+            // A Secret may hold the only key to a volume that stays.
+            let holds_data = kind == "Secret" || (is_listed(base) && !is_stateless(live));
+            let would_go =
+                item.wanted.is_none() && live["metadata"]["annotations"][POLICY].is_null();
+            let api_type = item.kind.clone()?;
+            (holds_data && would_go && !last_good.is_some_and(is_listed))
+                .then(|| (api_type, namespace.clone(), name.clone()))
+        };
+        self.items.iter().filter_map(at_risk).collect()
+    }
+
+    /// An object that holds data and is to be patched, which `force` might delete.
+    pub(super) fn precious_change(&self) -> Option<String> {
+        let changes = |item: &Item| {
+            item.wanted
+                .as_ref()
+                .is_some_and(|wanted| item.listed.values().any(|listed| listed != wanted))
+        };
+        let found = self
+            .items
+            .iter()
+            .find(|((kind, ..), item)| PRECIOUS.contains(&kind.as_str()) && changes(item));
+        found.map(|((kind, _, name), _)| format!("{kind}/{name}"))
+    }
+}
+
+fn key(object: &Value, kind: Option<&ApiType>, id: &ReleaseId) -> Key {
+    let (namespace, name) = place(object, id);
+    let namespace = if kind.is_some_and(|kind| !kind.namespaced) {
+        ""
+    } else {
+        namespace
+    };
+    (
+        object["kind"].as_str().unwrap_or_default().to_owned(),
+        namespace.to_owned(),
+        name.to_owned(),
+    )
+}
+
+async fn look(cluster: &Cluster, (_, namespace, name): &Key, item: &mut Item) -> Result<()> {
+    let Some(kind) = &item.kind else {
+        return Ok(());
+    };
+    let first = item.listed.values().next();
+    let is_undisputed = item.listed.values().all(|listed| Some(listed) == first);
+    item.live = match cluster.objects(kind, Some(namespace)).get(name).await {
+        // Tiller may have more rights than we do.
+        Err(error) if error.code == code::cluster::FORBIDDEN && is_undisputed => first.cloned(),
+        Err(error) if error.code == code::cluster::BAD_NAME => None,
+        live => {
+            live.map_err(|error| error.context("cannot tell what the failed revision changed"))?
+        }
+    };
+    Ok(())
+}

@@ -1,0 +1,208 @@
+//! TLS to Tiller, with the meaning that Helm 2 gives its flags.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::CryptoProvider;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls_pki_types::pem::PemObject;
+use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio_rustls::TlsConnector;
+
+use super::dial::Stream;
+use super::options::{Tls, variable};
+use diagnostics::{Error, Result, code};
+
+/// Tiller speaks first, but a proxy in front of it may not.
+const FIRST_WORD: Duration = Duration::from_secs(2);
+
+/// Our side of a handshake.
+pub(super) struct Handshake {
+    connector: TlsConnector,
+    name: ServerName<'static>,
+}
+
+impl Handshake {
+    /// Reads the files that `tls` names, or their defaults.
+    pub(super) fn new(tls: &Tls, host: &str) -> Result<Self> {
+        let provider = provider()?;
+        let authority = tls.verify.then(|| authority(tls)).transpose()?;
+        let identity = identity(tls, &provider)?;
+        let name = tls.hostname.as_deref().unwrap_or(host);
+        Self::with(provider, authority, identity, name)
+    }
+
+    /// Checks nothing and shows nothing: enough to learn whether the other side speaks TLS.
+    pub(super) fn anonymous() -> Result<Self> {
+        Self::with(provider()?, None, None, "localhost")
+    }
+
+    fn with(
+        provider: Arc<CryptoProvider>,
+        authority: Option<RootCertStore>,
+        identity: Option<CertifiedKey>,
+        name: &str,
+    ) -> Result<Self> {
+        let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::new(code::run::INTERNAL, error.to_string()))?;
+        let builder = match authority {
+            Some(roots) => builder.with_root_certificates(roots),
+            None => builder
+                .dangerous()
+                .with_custom_certificate_verifier(Arc::new(Unverified(provider))),
+        };
+        let mut config = match identity {
+            // Unlike `with_client_auth_cert`, this takes the X.509 v1 certificates of old sites.
+            Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+            None => builder.with_no_client_auth(),
+        };
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        let name = ServerName::try_from(name.to_owned()).map_err(|_| {
+            Error::new(
+                code::tiller::SETTINGS,
+                format!("`{name}` is not a host name"),
+            )
+            .hint("give --tls-hostname the name in Tiller's certificate")
+        })?;
+        Ok(Self {
+            connector: Arc::new(config).into(),
+            name,
+        })
+    }
+
+    /// Shakes hands, and hears whether Tiller takes our certificate, which TLS 1.3 tells only afterwards.
+    pub(super) async fn secure(&self, stream: Stream) -> io::Result<Stream> {
+        let mut stream = BufReader::new(self.connector.connect(self.name.clone(), stream).await?);
+        if let Ok(Err(refusal)) = tokio::time::timeout(FIRST_WORD, stream.fill_buf()).await {
+            return Err(refusal);
+        }
+        Ok(Box::new(stream))
+    }
+}
+
+/// What a failed handshake means, unless the connection merely broke.
+pub(super) fn refusal(error: &io::Error, address: &str) -> Option<Error> {
+    let cause = error.get_ref()?.downcast_ref::<rustls::Error>()?;
+    let (what, hint) = match cause {
+        rustls::Error::AlertReceived(_) => (
+            "refused our client certificate",
+            "give --tls-cert and --tls-key a pair that Tiller's authority signed",
+        ),
+        rustls::Error::InvalidCertificate(_) => (
+            "has a certificate that we cannot trust",
+            "check --tls-ca-cert and --tls-hostname; the certificate must have that name as a subjectAltName",
+        ),
+        _ => (
+            "does not speak TLS",
+            "leave out --tls and --tls-verify, or start Tiller with -tls",
+        ),
+    };
+    Some(
+        Error::new(
+            code::tiller::TLS,
+            format!("Tiller at {address} {what}: {cause}"),
+        )
+        .hint(hint),
+    )
+}
+
+fn provider() -> Result<Arc<CryptoProvider>> {
+    fetch::net::install_crypto();
+    let provider = CryptoProvider::get_default().cloned();
+    provider.ok_or_else(|| Error::new(code::run::INTERNAL, "TLS is not set up"))
+}
+
+fn file(given: &Option<PathBuf>, default: &str) -> PathBuf {
+    let home = || {
+        variable("HELM_HOME").map_or_else(
+            || dirs::home_dir().unwrap_or_default().join(".helm"),
+            PathBuf::from,
+        )
+    };
+    given.clone().unwrap_or_else(|| home().join(default))
+}
+
+fn unusable(flag: &str, path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::new(
+        code::tiller::SETTINGS,
+        format!("cannot use {}: {why}", path.display()),
+    )
+    .hint(format!("give {flag} a PEM file"))
+}
+
+fn certificates(flag: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(chain) if chain.is_empty() => Err(unusable(flag, path, "it holds no certificate")),
+        read => read.map_err(|error| unusable(flag, path, error)),
+    }
+}
+
+fn authority(tls: &Tls) -> Result<RootCertStore> {
+    let (flag, path) = ("--tls-ca-cert", file(&tls.ca_cert, "ca.pem"));
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(flag, &path)? {
+        roots
+            .add(certificate)
+            .map_err(|error| unusable(flag, &path, error))?;
+    }
+    Ok(roots)
+}
+
+/// `None` if no file was named, and the default one does not exist.
+fn identity(tls: &Tls, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
+    let (certificate, key) = (file(&tls.cert, "cert.pem"), file(&tls.key, "key.pem"));
+    if tls.cert.is_none() && tls.key.is_none() && !certificate.exists() {
+        return Ok(None);
+    }
+    let chain = certificates("--tls-cert", &certificate)?;
+    let der =
+        PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable("--tls-key", &key, error))?;
+    let signer = provider.key_provider.load_private_key(der);
+    let signer = signer.map_err(|error| unusable("--tls-key", &key, error))?;
+    Ok(Some(CertifiedKey::new(chain, signer)))
+}
+
+/// `--tls` without `--tls-verify`. A signature proves nothing of a certificate that anyone may have made.
+#[derive(Debug)]
+struct Unverified(Arc<CryptoProvider>);
+
+impl ServerCertVerifier for Unverified {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer<'_>,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.signature_verification_algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,53 @@
+//! The revisions that this run is writing. The run asks about them while it waits, and Tiller
+//! has neither calls to spare nor, during pre-install hooks, anything to show.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::watch;
+
+use super::stored::Stored;
+use cluster::locked;
+
+type Preview = Option<Arc<Stored>>;
+
+#[derive(Default)]
+pub(super) struct Underway(Mutex<HashMap<String, watch::Receiver<Preview>>>);
+
+/// Lasts as long as one write.
+pub(super) struct Entry<'a> {
+    list: &'a Underway,
+    name: &'a str,
+    preview: watch::Sender<Preview>,
+}
+
+impl Underway {
+    pub(super) fn enter<'a>(&'a self, name: &'a str) -> Entry<'a> {
+        let (preview, receiver) = watch::channel(None);
+        locked(&self.0).insert(name.to_owned(), receiver);
+        Entry {
+            list: self,
+            name,
+            preview,
+        }
+    }
+
+    /// The revision that is being written, as soon as it is rendered.
+    pub(super) async fn get(&self, name: &str) -> Preview {
+        let mut receiver = locked(&self.0).get(name).cloned()?;
+        let preview = receiver.wait_for(Option::is_some).await.ok()?;
+        (*preview).clone()
+    }
+}
+
+impl Entry<'_> {
+    pub(super) fn show(&self, preview: &Arc<Stored>) {
+        self.preview.send_replace(Some(Arc::clone(preview)));
+    }
+}
+
+impl Drop for Entry<'_> {
+    fn drop(&mut self) {
+        locked(&self.list.0).remove(self.name);
+    }
+}

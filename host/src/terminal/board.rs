@@ -1,0 +1,183 @@
+//! What is going on at this moment, gathered from events.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::style::{clock, one_line, size};
+use diagnostics::{Event, Kind, Phase};
+
+/// The charts and downloads that are under way.
+#[derive(Default)]
+pub(super) struct Board {
+    pub charts: BTreeMap<Arc<str>, Running>,
+    pub downloads: BTreeMap<String, Download>,
+    /// When the walk began, and how many charts it has.
+    pub planned: Option<(Instant, usize)>,
+    pub done: usize,
+    pub failed: usize,
+}
+
+/// A chart whose turn it is.
+pub(super) struct Running {
+    pub started: Instant,
+    pub phase: Phase,
+    entered: Instant,
+    /// Its earlier times in the queue.
+    queued: Duration,
+    /// The age at which it times out.
+    pub limit: Option<Duration>,
+    /// Objects that are ready, and objects in all.
+    pub ready: Option<(usize, usize)>,
+    pub reason: String,
+    /// The objects that were reported stuck in this phase.
+    stuck: Vec<String>,
+}
+
+pub(super) struct Download {
+    pub bytes: u64,
+    pub total: Option<u64>,
+}
+
+impl Board {
+    pub fn apply(&mut self, event: &Event, now: Instant) {
+        match (&event.kind, &event.chart) {
+            (Kind::Planned { charts }, _) => self.planned = Some((now, *charts)),
+            (
+                Kind::Download {
+                    location,
+                    finished: true,
+                    ..
+                },
+                _,
+            ) => {
+                self.downloads.remove(location);
+            }
+            (
+                Kind::Download {
+                    location,
+                    bytes,
+                    total,
+                    ..
+                },
+                _,
+            ) => {
+                let download = Download {
+                    bytes: *bytes,
+                    total: *total,
+                };
+                self.downloads.insert(location.clone(), download);
+            }
+            (Kind::Phase { phase, left }, Some(chart)) => {
+                let chart = self.charts.entry(chart.clone());
+                chart
+                    .or_insert_with(|| Running::new(now))
+                    .enter(*phase, *left, now);
+            }
+            (Kind::Finished { error, .. }, Some(chart)) => {
+                self.charts.remove(chart);
+                self.done += 1;
+                self.failed += usize::from(error.is_some());
+            }
+            (kind, Some(chart)) => {
+                if let Some(chart) = self.charts.get_mut(chart) {
+                    chart.apply(kind);
+                }
+            }
+            (_, None) => {}
+        }
+    }
+}
+
+impl Running {
+    fn new(now: Instant) -> Self {
+        Self {
+            started: now,
+            phase: Phase::Observing,
+            entered: now,
+            queued: Duration::ZERO,
+            limit: None,
+            ready: None,
+            reason: String::new(),
+            stuck: Vec::new(),
+        }
+    }
+
+    fn enter(&mut self, phase: Phase, left: Option<Duration>, now: Instant) {
+        let age = self.age(now);
+        // Rounded, or the time that an event spends on its way would turn 15:00 into 14:59.
+        let limit = |left| {
+            (age + Duration::from_millis(500))
+                .saturating_add(left)
+                .as_secs()
+        };
+        *self = Self {
+            started: self.started,
+            phase,
+            queued: now.duration_since(self.started).saturating_sub(age),
+            limit: left.map(|left| Duration::from_secs(limit(left))),
+            // What was stuck while the write blocked is not reported a second time.
+            stuck: match phase {
+                Phase::Waiting => std::mem::take(&mut self.stuck),
+                _ => Vec::new(),
+            },
+            ..Self::new(now)
+        };
+    }
+
+    /// The time that counts against its timeout, which stands still in the queue.
+    pub fn age(&self, now: Instant) -> Duration {
+        let until = if self.is_queued() { self.entered } else { now };
+        until
+            .duration_since(self.started)
+            .saturating_sub(self.queued)
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.phase == Phase::Queued
+    }
+
+    fn apply(&mut self, kind: &Kind) {
+        match kind {
+            Kind::Waiting {
+                ready,
+                total,
+                reason,
+            } => {
+                self.ready = Some((*ready, *total)).filter(|_| *total > 0);
+                self.reason = one_line(reason);
+            }
+            Kind::Stuck { object, reason, .. } => {
+                // The report waited for its evidence, so the state may have moved on.
+                if self.reason.is_empty() && self.ready.is_none() {
+                    self.reason = one_line(&format!("{object}: {reason}"));
+                }
+                self.stuck.push(object.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the current reason is about an object that was reported stuck.
+    pub fn is_stuck(&self) -> bool {
+        self.stuck.iter().any(|object| self.reason.contains(object))
+    }
+
+    /// Its age, against its timeout where it has one: `0:42/15:00`.
+    pub fn time(&self, now: Instant) -> String {
+        let age = clock(self.age(now));
+        match self.limit {
+            Some(limit) => format!("{age}/{}", clock(limit)),
+            None => age,
+        }
+    }
+}
+
+impl Download {
+    pub fn amount(&self) -> String {
+        match self.total {
+            Some(total) => format!("{} of {}", size(self.bytes), size(total)),
+            None => size(self.bytes),
+        }
+    }
+}

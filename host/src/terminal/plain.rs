@@ -1,0 +1,163 @@
+//! Progress for a log: timestamped lines, each tagged with its chart.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::board::{Board, Running};
+use super::style::{self, Ink};
+use diagnostics::{Event, Kind, Phase};
+
+/// Silence lasts no longer than this, since CI systems end jobs that seem to hang.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+/// A wait's changes are at least this far apart, or 500 pods would make 500 lines.
+const PACE: Duration = Duration::from_secs(2);
+
+/// Turns changes of state into lines.
+#[derive(Default)]
+pub(super) struct Plain {
+    colour: bool,
+    said: BTreeMap<Arc<str>, Said>,
+    downloads: BTreeMap<String, Instant>,
+}
+
+/// The last line about a chart's state.
+struct Said {
+    at: Instant,
+    phase: Phase,
+    /// The state of its wait, as far as it has been told.
+    wait: Option<String>,
+}
+
+impl Plain {
+    pub fn new(colour: bool) -> Self {
+        Self {
+            colour,
+            ..Self::default()
+        }
+    }
+
+    /// Writes one line.
+    pub fn line(&self, out: &mut String, at: Timestamp, chart: Option<&str>, text: &str) {
+        let time = style::moment(at);
+        let tag = chart.map(|chart| format!("[{chart}] ")).unwrap_or_default();
+        out.push_str(&format!(
+            "{} {tag}{text}\n",
+            Ink::Dim.on(&time, self.colour)
+        ));
+    }
+
+    /// Tells what `event`, which `board` already reflects, has changed.
+    pub fn change(&mut self, out: &mut String, event: &Event, board: &Board, now: Instant) {
+        match (&event.kind, &event.chart) {
+            (
+                Kind::Download {
+                    location,
+                    finished: true,
+                    ..
+                },
+                _,
+            ) => {
+                self.downloads.remove(location);
+            }
+            (Kind::Download { location, .. }, _) if !self.downloads.contains_key(location) => {
+                self.downloads.insert(location.clone(), now);
+                self.line(out, event.at, None, &format!("downloading {location}"));
+            }
+            (
+                Kind::Phase {
+                    phase: Phase::Queued,
+                    ..
+                },
+                _,
+            ) => {}
+            (Kind::Phase { phase, .. }, Some(chart)) => {
+                let before = self.said.remove(chart);
+                let is_new = before.as_ref().is_none_or(|before| before.phase != *phase);
+                let said = Said {
+                    at: now,
+                    phase: *phase,
+                    // The wait goes on from what was told while the write blocked.
+                    wait: before.and_then(|said| said.wait.filter(|_| *phase == Phase::Waiting)),
+                };
+                self.said.insert(chart.clone(), said);
+                // An unchanged chart passes through these two at once, and deserves one line.
+                if is_new && !matches!(phase, Phase::Observing | Phase::Waiting) {
+                    self.line(out, event.at, Some(chart), style::phase(*phase));
+                }
+            }
+            (Kind::Waiting { .. }, Some(chart)) => {
+                if let Some(running) = board.charts.get(chart) {
+                    self.update(out, event.at, chart, running, now);
+                }
+            }
+            (Kind::Finished { .. }, Some(chart)) => {
+                self.said.remove(chart);
+            }
+            _ => {}
+        }
+    }
+
+    /// Tells the changes that were held back, and breaks long silences.
+    pub fn tick(&mut self, out: &mut String, at: Timestamp, board: &Board, now: Instant) {
+        for (chart, running) in board.charts.iter().filter(|(_, chart)| !chart.is_queued()) {
+            self.update(out, at, chart, running, now);
+        }
+        for (location, download) in &board.downloads {
+            if self
+                .downloads
+                .get(location)
+                .is_some_and(|said| now >= *said + HEARTBEAT)
+            {
+                self.downloads.insert(location.clone(), now);
+                let text = format!("still downloading {location}: {}", download.amount());
+                self.line(out, at, None, &text);
+            }
+        }
+    }
+
+    fn update(
+        &mut self,
+        out: &mut String,
+        at: Timestamp,
+        chart: &str,
+        running: &Running,
+        now: Instant,
+    ) {
+        let Some(said) = self.said.get_mut(chart) else {
+            return;
+        };
+        let silence = now.duration_since(said.at);
+        let wait = wait_state(running);
+        let text = match &wait {
+            Some(state) if wait != said.wait && (said.wait.is_none() || silence >= PACE) => {
+                format!("waiting: {state}")
+            }
+            _ if silence >= HEARTBEAT => {
+                let state = wait
+                    .as_ref()
+                    .map(|state| format!(": {state}"))
+                    .unwrap_or_default();
+                let phase = match running.phase {
+                    Phase::PreActions | Phase::PostActions => "running actions",
+                    phase => style::phase(phase),
+                };
+                format!("still {phase} ({}){state}", running.time(now))
+            }
+            _ => return,
+        };
+        (said.at, said.wait) = (now, wait);
+        self.line(out, at, Some(chart), &text);
+    }
+}
+
+fn wait_state(running: &Running) -> Option<String> {
+    match (running.ready, running.reason.as_str()) {
+        (Some((ready, total)), "") if ready < total => Some(format!("{ready}/{total} ready")),
+        (_, "") => None,
+        (Some((ready, total)), reason) => Some(format!("{ready}/{total} ready; {reason}")),
+        (None, reason) => Some(reason.to_owned()),
+    }
+}

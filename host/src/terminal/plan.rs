@@ -1,0 +1,194 @@
+//! What `apply` would do: each release's diff, then a line per release.
+
+use serde_json::{Value, json};
+
+use super::Rendered;
+use super::live::Size;
+use super::style::{self, Ink};
+use super::summary::{cleanup_json, cleanup_text};
+use super::table::Table;
+use diagnostics::Redactor;
+use engine::{Plan, PlannedChart, StepName};
+use release::diff::{Change, Diff};
+
+/// Each step with its name, the words that follow its count, and its colour.
+const STEPS: [(StepName, &str, &str, Ink); 7] = [
+    (StepName::Install, "install", "to install", Ink::Green),
+    (StepName::Upgrade, "upgrade", "to upgrade", Ink::Yellow),
+    (
+        StepName::Reinstall,
+        "reinstall",
+        "to purge and install",
+        Ink::Red,
+    ),
+    (
+        StepName::Settle,
+        "settle",
+        "to wait for and decide again",
+        Ink::Yellow,
+    ),
+    (StepName::Keep, "keep", "unchanged", Ink::Plain),
+    (StepName::Skip, "skip", "to skip", Ink::Yellow),
+    (StepName::Halt, "halt", "that would halt the run", Ink::Red),
+];
+
+/// The result of `plan`, with secrets masked.
+pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
+    let mut text = String::new();
+    let mut charts = Vec::new();
+    let mut losses = String::new();
+    let mut table = Table::new(["CHART", "RELEASE", "STEP", "REVISION", "REASON"]);
+    for chart in &plan.charts {
+        let rendered = chart.unrendered.is_none() && chart.error.is_none();
+        let diff = chart.after.as_deref().map(|after| {
+            Diff::new(
+                &chart.release,
+                chart.before.as_deref(),
+                after,
+                rendered,
+                redactor,
+            )
+        });
+        if diff.is_some() || !chart.actions.is_empty() {
+            text.push_str(&section(chart, diff.as_ref(), colour));
+        }
+        let (reason, (ink, step)) = match &chart.error {
+            Some(error) if chart.step != StepName::Halt => (error.code.id, (Ink::Red, "error")),
+            _ => (chart.reason.as_str(), step(chart.step)),
+        };
+        table.row([
+            (Ink::Plain, &chart.chart),
+            (Ink::Plain, &chart.release.to_string()),
+            (ink, step),
+            (
+                Ink::Plain,
+                &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
+            ),
+            (Ink::Plain, reason),
+        ]);
+        let diff = diff.unwrap_or_default();
+        let claims = diff.lost_claims(chart.step == StepName::Reinstall);
+        for claim in &claims {
+            let loss = format!("Deletes the volume claim {claim} of {}", chart.release);
+            losses.push_str(&format!("{}\n", Ink::Red.on(&loss, colour)));
+        }
+        charts.push(chart_json(chart, &diff, &claims));
+    }
+    if let Some(screen) = Size::of(std::io::stdout()) {
+        table.fit(screen.columns, &["RELEASE", "REVISION"]);
+    }
+    text.push_str(&table.render(colour));
+    text.push_str(&cleanup_text(&plan.cleanup, true, colour));
+    text.push_str(&format!(
+        "\n{losses}{} {}\n",
+        Ink::Bold.on("Plan:", colour),
+        totals(plan)
+    ));
+    let json = json!({
+        "manifest": plan.manifest,
+        "backend": plan.backend,
+        "changes": plan.has_changes(),
+        "charts": charts,
+        "cleanup": cleanup_json(&plan.cleanup),
+    });
+    Rendered { text, json }
+}
+
+fn step(step: StepName) -> (Ink, &'static str) {
+    let known = STEPS.iter().find(|known| known.0 == step);
+    known.map_or((Ink::Plain, ""), |known| (known.3, known.1))
+}
+
+fn totals(plan: &Plan) -> String {
+    let sound = |chart: &&PlannedChart| chart.error.is_none() || chart.step == StepName::Halt;
+    let sound = plan.charts.iter().filter(sound);
+    let with = |step| sound.clone().filter(|chart| chart.step == step).count();
+    let totals = style::tally(
+        STEPS
+            .iter()
+            .map(|(step, _, words, _)| (with(*step), *words))
+            .chain([
+                (plan.cleanup.removed.len(), "to delete"),
+                (plan.charts.len() - sound.clone().count(), "in error"),
+            ]),
+    );
+    if totals.is_empty() {
+        "no releases".to_owned()
+    } else {
+        totals
+    }
+}
+
+fn section(chart: &PlannedChart, diff: Option<&Diff>, colour: bool) -> String {
+    let (ink, step) = step(chart.step);
+    let (step, name) = (ink.on(step, colour), Ink::Bold.on(&chart.chart, colour));
+    let mut text = format!("{step} {name} ({}): {}\n", chart.release, chart.reason);
+    for action in &chart.actions {
+        text.push_str(&format!("  action {action}\n"));
+    }
+    if let Some(diff) = diff {
+        if !diff.values.is_empty() {
+            text.push_str(&block("values", &diff.values, colour));
+        }
+        for object in &diff.objects {
+            let namespace = object
+                .namespace
+                .as_ref()
+                .filter(|own| **own != chart.release.namespace);
+            let namespace = namespace
+                .map(|own| format!(" in {own}"))
+                .unwrap_or_default();
+            let hook = if object.hook { "hook " } else { "" };
+            let title =
+                |change| format!("{hook}{}/{}{namespace} {change}", object.kind, object.name);
+            text.push_str(&match object.change {
+                Change::Added => block(&title("added"), &object.diff, colour),
+                Change::Changed => block(&title("changed"), &object.diff, colour),
+                Change::Removed => format!("  {}\n", Ink::Red.on(&title("removed"), colour)),
+                Change::Orphaned => format!(
+                    "  {}\n",
+                    title("leaves the release, and stays in the cluster")
+                ),
+            });
+        }
+        match chart.unrendered.as_ref().or(diff.unreadable.as_ref()) {
+            Some(why) => text.push_str(&format!("  objects are not shown: {why}\n")),
+            None if diff.objects.is_empty() && chart.error.is_none() => {
+                text.push_str("  no object changes\n")
+            }
+            None => {}
+        }
+    }
+    text + "\n"
+}
+
+fn block(title: &str, diff: &str, colour: bool) -> String {
+    let mut text = format!("  {}\n", Ink::Bold.on(title, colour));
+    for line in diff.lines() {
+        let ink = match line.chars().next() {
+            Some('+') => Ink::Green,
+            Some('-') => Ink::Red,
+            Some('@') => Ink::Cyan,
+            _ => Ink::Plain,
+        };
+        text.push_str(&format!("    {}\n", ink.on(line, colour)));
+    }
+    text
+}
+
+fn chart_json(chart: &PlannedChart, diff: &Diff, claims: &[&str]) -> Value {
+    json!({
+        "chart": chart.chart,
+        "group": chart.group,
+        "release": chart.release,
+        "step": chart.step,
+        "reason": chart.reason,
+        "revision": chart.revision,
+        "actions": chart.actions,
+        "values_diff": diff.values,
+        "objects": diff.objects,
+        "deleted_claims": claims,
+        "unrendered": chart.unrendered.as_ref().or(diff.unreadable.as_ref()),
+        "error": chart.error,
+    })
+}

@@ -1,0 +1,234 @@
+//! The owner of stdout and stderr for the length of a command.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::diagnostic::{self, Level};
+use super::live::Size;
+use super::progress::{Progress, Record, Warning};
+use super::style::mask_coloured;
+use diagnostics::{Error, Event, Events, Kind, Redactor, code};
+
+/// How often the display is brought up to date.
+const FRAME: Duration = Duration::from_millis(100);
+
+/// The flags that shape output.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    pub quiet: bool,
+    pub debug: bool,
+    pub json: bool,
+    pub show_secrets: bool,
+}
+
+/// How a command ended.
+#[derive(Debug, Default)]
+pub struct End {
+    pub command: String,
+    pub text: String,
+    pub json: Value,
+    pub errors: Vec<Error>,
+    pub exit: u8,
+    /// `text` is the whole of stdout under either output, and is not masked.
+    pub verbatim: bool,
+}
+
+/// The one document of `--output json`.
+#[derive(Serialize)]
+struct Envelope<'a> {
+    version: u32,
+    command: &'a str,
+    ok: bool,
+    exit_code: u8,
+    result: Value,
+    errors: &'a [Error],
+    warnings: &'a [Warning],
+}
+
+/// Shows progress on stderr, from a thread of its own so that a slow reader never holds up a run.
+pub struct Reporter {
+    options: Options,
+    events: Events,
+    /// `None` tells the thread to stop, since handles to `events` may outlive the command.
+    sender: Sender<Option<Event>>,
+    thread: Option<JoinHandle<Record>>,
+}
+
+impl Reporter {
+    /// Starts showing progress: live if stderr is a terminal, else as plain lines.
+    pub fn new(options: Options) -> Self {
+        let redactor = match options.show_secrets {
+            true => Redactor::showing_secrets(),
+            false => Redactor::default(),
+        };
+        let (sender, receiver) = mpsc::channel();
+        let sink = sender.clone();
+        let events = Events::new(Arc::new(redactor), move |event| {
+            if options.debug || !matches!(event.kind, Kind::Debug(_)) {
+                sink.send(Some(event)).ok();
+            }
+        });
+        let stderr = io::stderr();
+        let progress = Progress::new(options, is_screen(&stderr), takes_colour(&stderr));
+        let thread = std::thread::Builder::new().spawn(move || show(progress, &receiver));
+        Self {
+            options,
+            events,
+            sender,
+            thread: thread.ok(),
+        }
+    }
+
+    /// The handle through which events reach this reporter.
+    pub fn events(&self) -> Events {
+        self.events.clone()
+    }
+
+    /// Whether the result may be coloured.
+    pub fn colour(&self) -> bool {
+        !self.options.json && takes_colour(&io::stdout())
+    }
+
+    /// Stops the progress display, prints the result and the errors, and returns the exit code.
+    pub fn finish(mut self, mut end: End) -> u8 {
+        self.sender.send(None).ok();
+        let record = self
+            .thread
+            .take()
+            .and_then(|thread| thread.join().ok())
+            .unwrap_or_default();
+        let redactor = self.events.redactor();
+        end.errors = end
+            .errors
+            .into_iter()
+            .map(|error| redactor.error(error))
+            .collect();
+
+        let result = self.result(&mut end, &record);
+        let mut stdout = io::stdout().lock();
+        match stdout
+            .write_all(result.as_bytes())
+            .and_then(|()| stdout.flush())
+        {
+            // A reader such as `head` leaves when it has seen enough.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                let message = format!("cannot write the result to stdout: {error}");
+                if end.errors.is_empty() {
+                    end.exit = 1;
+                }
+                end.errors
+                    .push(Error::new(code::output::WRITE_FAILED, message));
+            }
+            _ => {}
+        }
+        write_stderr(&errors(&end.errors, &record, takes_colour(&io::stderr())));
+        end.exit
+    }
+
+    fn result(&self, end: &mut End, record: &Record) -> String {
+        let redactor = self.events.redactor();
+        if end.verbatim {
+            return std::mem::take(&mut end.text);
+        }
+        let mut text = if self.options.json {
+            redactor.json(&mut end.json);
+            let envelope = Envelope {
+                version: 1,
+                command: &end.command,
+                ok: end.errors.is_empty() && matches!(end.exit, 0 | 3),
+                exit_code: end.exit,
+                result: end.json.take(),
+                errors: &end.errors,
+                warnings: &record.warnings,
+            };
+            serde_json::to_string_pretty(&envelope).unwrap_or_default()
+        } else if self.colour() {
+            mask_coloured(&end.text, redactor)
+        } else {
+            redactor.text(&end.text)
+        };
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text
+    }
+}
+
+/// Each error in full, or by its first line if it was shown when its chart failed.
+/// The first is repeated in full if it has scrolled away.
+fn errors(errors: &[Error], record: &Record, colour: bool) -> String {
+    let mut shown: Vec<_> = record.shown.iter().collect();
+    let mut text = String::new();
+    let mut after_long = false;
+    let mut interruptions = HashSet::new();
+    let is_new = |error: &&Error| {
+        !diagnostic::is_interruption(error) || interruptions.insert(error.message.clone())
+    };
+    for error in errors.iter().filter(is_new) {
+        let lines = match shown.iter().position(|(_, shown)| shown == error) {
+            Some(at) => {
+                let named = error
+                    .clone()
+                    .context(format_args!("chart `{}`", shown.remove(at).0));
+                diagnostic::lines(Level::Error, &named, colour)
+                    .into_iter()
+                    .take(if record.has_scrolled && text.is_empty() {
+                        usize::MAX
+                    } else {
+                        1
+                    })
+                    .collect()
+            }
+            None => diagnostic::lines(Level::Error, error, colour),
+        };
+        if std::mem::replace(&mut after_long, lines.len() > 1) {
+            text.push('\n');
+        }
+        text.push_str(&(lines.join("\n") + "\n"));
+    }
+    text
+}
+
+fn show(mut progress: Progress, events: &Receiver<Option<Event>>) -> Record {
+    let mut due = Instant::now();
+    loop {
+        match events.recv_timeout(due.saturating_duration_since(Instant::now())) {
+            Ok(Some(event)) => progress.event(event, Instant::now()),
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(None) | Err(RecvTimeoutError::Disconnected) => break,
+        }
+        let now = Instant::now();
+        if now >= due {
+            write_stderr(&progress.flush(Timestamp::now(), now, Size::of_stderr));
+            due = Instant::now() + FRAME;
+        } else {
+            write_stderr(&progress.take_log());
+        }
+    }
+    let (last, record) = progress.finish();
+    write_stderr(&last);
+    record
+}
+
+/// A run goes on without its progress, and there is nowhere to report the loss.
+fn write_stderr(text: &str) {
+    io::stderr().write_all(text.as_bytes()).ok();
+}
+
+fn is_screen(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
+}
+
+fn takes_colour(stream: &impl IsTerminal) -> bool {
+    let value = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let forced = value("CLICOLOR_FORCE").is_some_and(|value| value != "0");
+    value("NO_COLOR").is_none() && (forced || is_screen(stream))
+}

@@ -1,0 +1,267 @@
+//! The table that ends a run.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Rendered;
+use super::diagnostic::is_interruption;
+use super::live::Size;
+use super::style::{self, Ink, seconds};
+use super::table::Table;
+use engine::{ChartResult, Cleanup, Outcome, Summary};
+
+/// A longer chain is shown by its slowest links.
+const MOST_LINKS: usize = 6;
+/// The characters that stand for the whole run.
+const TIMELINE: usize = 20;
+
+const INTERRUPTED: (&str, Ink) = ("interrupted", Ink::Yellow);
+const OUTCOMES: [(Outcome, &str, Ink); 10] = [
+    (Outcome::Installed, "installed", Ink::Green),
+    (Outcome::Upgraded, "upgraded", Ink::Green),
+    (Outcome::RolledBack, "rolled back", Ink::Yellow),
+    (Outcome::Deleted, "deleted", Ink::Yellow),
+    (Outcome::Tested, "tested", Ink::Green),
+    (Outcome::Unchanged, "unchanged", Ink::Plain),
+    (Outcome::Skipped, "skipped", Ink::Dim),
+    (Outcome::Protected, "protected", Ink::Yellow),
+    (Outcome::Failed, "failed", Ink::Red),
+    (Outcome::NotStarted, "not started", Ink::Dim),
+];
+
+/// The result of `apply`, `test`, `delete` or `rollback`. `plugins` lists what each plugin did.
+pub fn summary(summary: &Summary, plugins: Value, colour: bool) -> Rendered {
+    let text = text(summary, Size::of(std::io::stdout()), colour);
+    Rendered {
+        text,
+        json: json(summary, plugins),
+    }
+}
+
+/// For a terminal of this size, or for a log.
+pub(super) fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
+    let mut text = table(summary, screen, colour);
+    text.push_str(&cleanup_text(&summary.cleanup, summary.dry_run, colour));
+    if !text.is_empty() {
+        text = format!("\n{text}\n");
+    }
+    text + &chain(summary, colour) + &totals(summary, colour)
+}
+
+fn outcome(chart: &ChartResult) -> (&'static str, Ink) {
+    if chart.error.as_ref().is_some_and(is_interruption) {
+        return INTERRUPTED;
+    }
+    let known = OUTCOMES.iter().find(|known| known.0 == chart.outcome);
+    known.map_or(("", Ink::Plain), |known| (known.1, known.2))
+}
+
+fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
+    let mut table = Table::new([
+        "CHART", "RELEASE", "OUTCOME", "REVISION", "TIME", "TIMELINE", "REASON",
+    ]);
+    // What changed or failed must not scroll away among hundreds of charts that did neither.
+    let is_crowded = screen.is_some_and(|screen| summary.charts.len() > screen.rows);
+    let has_timeline = screen.is_some() && summary.charts.len() > 1 && !summary.dry_run;
+    let mut left_out = 0;
+    for (at, chart) in summary.charts.iter().enumerate() {
+        if is_crowded && matches!(chart.outcome, Outcome::Unchanged | Outcome::NotStarted) {
+            left_out += 1;
+            continue;
+        }
+        let (word, ink) = outcome(chart);
+        let purged = if chart.purged && chart.outcome != Outcome::Deleted {
+            "purged, "
+        } else {
+            ""
+        };
+        let ran = chart.outcome != Outcome::NotStarted && !summary.dry_run;
+        let time = ran.then(|| style::duration(chart.elapsed));
+        let span = (ran && has_timeline).then(|| span(chart, summary.elapsed));
+        let span_ink = if summary.critical_path.contains(&at) {
+            Ink::Cyan
+        } else {
+            Ink::Dim
+        };
+        let reason = match (&chart.error, chart.outcome) {
+            (Some(error), _) if is_interruption(error) => "",
+            (Some(error), _) => error.code.id,
+            (None, Outcome::Unchanged) => "",
+            (None, Outcome::Installed)
+                if chart.revision.is_none_or(|n| n == 1) && !chart.purged =>
+            {
+                ""
+            }
+            (None, _) => &chart.reason,
+        };
+        table.row([
+            (Ink::Plain, &chart.chart),
+            (Ink::Plain, &chart.release.to_string()),
+            (ink, &format!("{purged}{word}")),
+            (
+                Ink::Plain,
+                &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
+            ),
+            (Ink::Plain, &time.unwrap_or_default()),
+            (span_ink, &span.unwrap_or_default()),
+            (Ink::Plain, reason),
+        ]);
+    }
+    if let Some(screen) = screen {
+        table.fit(
+            screen.columns,
+            &["RELEASE", "TIMELINE", "REVISION", "REASON"],
+        );
+    }
+    let mut text = table.render(colour);
+    if left_out > 0 && !text.is_empty() {
+        let note = format!("and {left_out} unchanged or not started");
+        text.push_str(&format!("{}\n", Ink::Dim.on(&note, colour)));
+    }
+    text
+}
+
+/// A bar for the part of the run in which the chart was running.
+fn span(chart: &ChartResult, whole: Duration) -> String {
+    let cell = |time: Duration| (time.div_duration_f64(whole) * TIMELINE as f64).round() as usize;
+    let from = cell(chart.started).min(TIMELINE - 1);
+    let to = cell(chart.started.saturating_add(chart.elapsed)).clamp(from + 1, TIMELINE);
+    " ".repeat(from) + &"━".repeat(to - from)
+}
+
+fn critical(summary: &Summary) -> impl Iterator<Item = &ChartResult> {
+    summary
+        .critical_path
+        .iter()
+        .filter_map(|at| summary.charts.get(*at))
+}
+
+fn chain(summary: &Summary, colour: bool) -> String {
+    let links: Vec<&ChartResult> = critical(summary).collect();
+    if summary.charts.len() < 2 || links.is_empty() || summary.dry_run {
+        return String::new();
+    }
+    let mut slowest: Vec<usize> = (0..links.len()).collect();
+    slowest.sort_by_key(|at| std::cmp::Reverse(links[*at].elapsed));
+    slowest.truncate(MOST_LINKS);
+    slowest.sort_unstable();
+    let gap = |charts: usize| (charts > 0).then(|| format!("({charts} more)"));
+    let mut parts = Vec::new();
+    let mut next = 0;
+    for at in slowest {
+        parts.extend(gap(at - next));
+        parts.push(format!(
+            "{} {}",
+            links[at].chart,
+            style::duration(links[at].elapsed)
+        ));
+        next = at + 1;
+    }
+    parts.extend(gap(links.len() - next));
+    format!(
+        "{} {}\n",
+        Ink::Bold.on("Critical chain:", colour),
+        parts.join(" → ")
+    )
+}
+
+fn totals(summary: &Summary, colour: bool) -> String {
+    let with = |word| {
+        summary
+            .charts
+            .iter()
+            .filter(|chart| outcome(chart).0 == word)
+            .count()
+    };
+    let words = OUTCOMES.iter().map(|known| known.1).chain([INTERRUPTED.0]);
+    let counts = words.map(|word| (with(word), word));
+    let counts = style::tally(counts.chain([(summary.cleanup.removed.len(), "cleaned up")]));
+    let counts = if counts.is_empty() {
+        "no releases"
+    } else {
+        &counts
+    };
+    let time = style::duration(summary.elapsed);
+    let (verdict, ink) = match (summary.all_errors().next(), summary.dry_run) {
+        (Some(_), false) if summary.all_errors().all(is_interruption) => {
+            (format!("Interrupted after {time}:"), Ink::Yellow)
+        }
+        (Some(_), false) => (format!("Failed after {time}:"), Ink::Red),
+        (Some(_), true) => ("Dry run failed, nothing was changed:".to_owned(), Ink::Red),
+        (None, false) => (format!("Done in {time}:"), Ink::Green),
+        (None, true) => ("Dry run, nothing was changed:".to_owned(), Ink::Yellow),
+    };
+    format!("{} {counts}\n", ink.on(&verdict, colour))
+}
+
+/// What cleanup deletes, or is `due` to, and what it leaves.
+pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String {
+    let verb = Ink::Red.on(if due { "would delete" } else { "deleted" }, colour);
+    let removed = cleanup
+        .removed
+        .iter()
+        .map(|release| format!("Cleanup {verb} {release}\n"));
+    let kept = cleanup.kept.iter().map(|kept| {
+        format!(
+            "Cleanup leaves {}: {}\n  to delete it: {}\n",
+            kept.release, kept.reason, kept.command
+        )
+    });
+    let text: String = removed.chain(kept).collect();
+    if text.is_empty() {
+        text
+    } else {
+        format!("\n{text}")
+    }
+}
+
+pub(super) fn cleanup_json(cleanup: &Cleanup) -> Value {
+    json!({"removed": cleanup.removed, "kept": cleanup.kept})
+}
+
+fn json(summary: &Summary, plugins: Value) -> Value {
+    let releases = |wanted: &dyn Fn(&ChartResult) -> bool| -> Vec<String> {
+        let charts = summary.charts.iter().filter(|chart| wanted(chart));
+        charts.map(|chart| chart.release.to_string()).collect()
+    };
+    let mut purge = releases(&|chart| chart.purged || chart.outcome == Outcome::Deleted);
+    purge.extend(summary.cleanup.removed.iter().map(ToString::to_string));
+    json!({
+        "manifest": summary.manifest,
+        "backend": summary.backend,
+        "dry_run": summary.dry_run,
+        "seconds": seconds(summary.elapsed),
+        "charts": summary.charts.iter().map(chart_json).collect::<Vec<_>>(),
+        "critical_path": critical(summary).map(|chart| &chart.chart).collect::<Vec<_>>(),
+        "cleanup": cleanup_json(&summary.cleanup),
+        "plugins": if plugins.is_null() { json!([]) } else { plugins },
+        "install": releases(&|chart| chart.outcome == Outcome::Installed),
+        "upgrade": releases(&|chart| chart.outcome == Outcome::Upgraded),
+        // Armada leaves this one empty too, but scripts may still read it.
+        "diff": [],
+        "purge": purge,
+        "protected": releases(&|chart| chart.outcome == Outcome::Protected),
+    })
+}
+
+fn chart_json(chart: &ChartResult) -> Value {
+    let phases = chart
+        .phases
+        .iter()
+        .map(|(phase, time)| json!({"phase": phase, "seconds": seconds(*time)}));
+    json!({
+        "chart": chart.chart,
+        "group": chart.group,
+        "release": chart.release,
+        "outcome": chart.outcome,
+        "step": chart.step,
+        "reason": chart.reason,
+        "revision": chart.revision,
+        "purged": chart.purged,
+        "started": seconds(chart.started),
+        "seconds": seconds(chart.elapsed),
+        "phases": phases.collect::<Vec<_>>(),
+        "error": chart.error,
+    })
+}
