@@ -7,7 +7,7 @@ use std::time::Instant;
 use cluster::ApiType;
 use cluster::wait::{Verdict, Waiters};
 use diagnostics::Events;
-use fetch::net::{Net, Settings};
+use fetch::net::{Net, NetSettings};
 use manifest::{Site, WaitResource};
 use plugin::{Plugins, bundle};
 
@@ -40,7 +40,7 @@ async fn costs(calls: usize) {
             "lastTransitionTime": "2020-01-01T00:00:00Z",
         }]},
     });
-    let mut chart = manifest::Chart::default();
+    let mut chart = manifest::ChartDocument::default();
     let idle = Arc::new(chart.clone());
     chart.wait.resources.push(WaitResource {
         kind: kind.name(),
@@ -84,9 +84,9 @@ async fn costs(calls: usize) {
 }
 
 /// Reads every shipped plugin from disk and prepares a run of one chart, as `apply` does.
-async fn prepare(chart: &Arc<manifest::Chart>, cache: &Path) -> Plugins {
+async fn prepare(chart: &Arc<manifest::ChartDocument>, cache: &Path) -> Plugins {
     let events = Events::silent();
-    let net = Net::new(Settings::default(), events.clone());
+    let net = Net::new(NetSettings::default(), events.clone());
     let folder = [repository("plugins").display().to_string()];
     let entries = bundle::open(&folder, &[], &net, cache, &events)
         .await

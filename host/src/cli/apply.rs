@@ -11,12 +11,12 @@ use super::site::{SiteArgs, StepArgs};
 use super::{Context, Reply};
 use crate::terminal;
 use diagnostics::Error;
-use engine::{Options, Summary};
+use engine::{ApplyOptions, Summary};
 
 /// The arguments of `apply`.
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Args {
+pub struct ApplyArgs {
     /// Decide and render, but change nothing
     #[arg(long)]
     dry_run: bool,
@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 /// Prepares, executes and summarises.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: ApplyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     refuse_server_flags(&[
         ("--enable-operator", args.enable_operator),
         ("--go-wait", args.go_wait),
@@ -75,8 +75,8 @@ pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
     Ok(reply)
 }
 
-async fn apply(args: &Args, cx: &Context) -> Result<(Summary, Reply), Vec<Error>> {
-    let options = Options {
+async fn apply(args: &ApplyArgs, cx: &Context) -> Result<(Summary, Reply), Vec<Error>> {
+    let options = ApplyOptions {
         rollback_on_failure: args.rollback_on_failure,
         ..args.steps.options()
     };

@@ -29,31 +29,31 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Bring the cluster to the manifest, and return once it is ready
-    Apply(apply::Args),
+    Apply(apply::ApplyArgs),
     /// Show what `apply` would do, and change nothing
-    Plan(plan::Args),
+    Plan(plan::PlanArgs),
     /// Check manifests without a cluster
-    Validate(validate::Args),
+    Validate(validate::ValidateArgs),
     /// Print the site as JSON, with overrides applied and secrets shown
-    Resolve(resolve::Args),
+    Resolve(resolve::ResolveArgs),
     /// Show whether each release matches the manifest and is ready
-    Status(status::Args),
+    Status(status::StatusArgs),
     /// Run the chart tests of installed releases
-    Test(test::Args),
+    Test(test::TestArgs),
     /// Delete a manifest's releases, last first, or the releases named
-    Delete(delete::Args),
+    Delete(delete::DeleteArgs),
     /// Return a release to an earlier revision
-    Rollback(rollback::Args),
+    Rollback(rollback::RollbackArgs),
     /// List the installed releases
-    Releases(releases::Args),
+    Releases(releases::ReleasesArgs),
     /// Show whether Tiller answers, and the releases that it holds
-    Tiller(tiller::Args),
+    Tiller(tiller::TillerCommandArgs),
     /// Write, inspect and vet plugins
-    Plugin(plugin::Args),
+    Plugin(plugin::PluginArgs),
     /// Print the JSON Schema of the documents, for editors
-    Schema(schema::Args),
+    Schema(schema::SchemaArgs),
     /// Print a shell's completion script
-    Completions(completions::Args),
+    Completions(completions::CompletionsArgs),
     /// Print the man page
     #[command(hide = true)]
     Man,

@@ -8,12 +8,12 @@ use super::command::Cli;
 
 /// The arguments of `completions`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CompletionsArgs {
     /// The shell to print the script for
     shell: clap_complete::Shell,
 }
 
-pub(super) fn script(args: &Args) -> Reply {
+pub(super) fn script(args: &CompletionsArgs) -> Reply {
     let mut text = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "armada-run", &mut text);
     reply(&text)

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::Context;
 use super::tiller::TillerArgs;
-use cluster::Access;
+use cluster::KubeOptions;
 use diagnostics::Error;
-use engine::{Connection, Reach, namespaces};
+use engine::{ConnectOptions, Connection, namespaces};
 use manifest::Site;
-use release::{BackendKind, Preference, Release, Subject};
+use release::{BackendKind, BackendOptions, Release, ReleaseQuery};
 
 /// One cluster and one identity, for us and for Helm.
 #[derive(clap::Args)]
@@ -34,8 +34,8 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     /// These flags as the cluster module takes them.
-    pub fn access(&self) -> Access {
-        Access {
+    pub fn kube(&self) -> KubeOptions {
+        KubeOptions {
             kubeconfig: self.kubeconfig.clone(),
             context: self.kube_context.clone(),
             bearer_token: self.bearer_token.clone(),
@@ -46,7 +46,7 @@ impl ClusterArgs {
 /// The cluster and the back end.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct ReachArgs {
+pub struct ConnectArgs {
     /// The back end [default: the one that already holds the releases]
     #[arg(long, value_name = "NAME")]
     backend: Option<BackendKind>,
@@ -70,17 +70,17 @@ pub struct ReachArgs {
     tiller: TillerArgs,
 }
 
-impl ReachArgs {
-    pub(super) fn reach(
+impl ConnectArgs {
+    pub(super) fn connect(
         &self,
         concurrency: Option<NonZeroUsize>,
         give_up_after: Option<Duration>,
-    ) -> Reach {
+    ) -> ConnectOptions {
         // Helm spends part of its start waiting for the API server, so one process does not fill a core.
         let default = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Reach {
-            access: self.cluster.access(),
-            backend: Preference {
+        ConnectOptions {
+            kube: self.cluster.kube(),
+            backend: BackendOptions {
                 kind: self.backend,
                 helm: self.helm.clone(),
                 driver: std::env::var("HELM_DRIVER").unwrap_or_default(),
@@ -95,12 +95,12 @@ impl ReachArgs {
 
     /// Reaches the releases of a site.
     pub(super) async fn open_site(&self, site: &Site, cx: &Context) -> Result<Connection, Error> {
-        let subject = Subject::Site {
+        let subject = ReleaseQuery::Site {
             release_prefix: &site.release_prefix,
             namespaces: &namespaces(site.charts()),
         };
         cx.unless_signalled(Connection::open(
-            &self.reach(None, None),
+            &self.connect(None, None),
             subject,
             &cx.cancel,
             &cx.events,
@@ -117,9 +117,10 @@ impl ReachArgs {
     ) -> Result<(Connection, Vec<Release>), Error> {
         let namespaces = namespace.as_ref().map(std::slice::from_ref);
         cx.unless_signalled(async {
-            let subject = Subject::Named { names, namespaces };
+            let subject = ReleaseQuery::Named { names, namespaces };
             let connection =
-                Connection::open(&self.reach(None, None), subject, &cx.cancel, &cx.events).await?;
+                Connection::open(&self.connect(None, None), subject, &cx.cancel, &cx.events)
+                    .await?;
             let installed = connection.releases(namespaces).await?;
             Ok((connection, installed))
         })

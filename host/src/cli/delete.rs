@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::connect::ReachArgs;
+use super::connect::ConnectArgs;
 use super::input::InputArgs;
 use super::{Context, Reply};
 use diagnostics::Error;
@@ -11,7 +11,7 @@ use engine::Errand;
 /// The arguments of `delete`.
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Args {
+pub struct DeleteArgs {
     /// Armada's way to name the manifest
     #[arg(long, value_name = "MANIFEST")]
     manifest: Vec<String>,
@@ -27,18 +27,18 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
-    reach: ReachArgs,
+    connect: ConnectArgs,
 }
 
 /// Deletes the releases, and returns once their objects are gone.
-pub async fn run(mut args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.manifest);
     let (connection, errand) = if args.releases.is_empty() {
         let site = cx
             .unless_signalled(args.input.site(&args.input.net(cx)?, cx))
             .await?;
         (
-            args.reach.open_site(&site, cx).await?,
+            args.connect.open_site(&site, cx).await?,
             Errand::of_site(&site).reversed(),
         )
     } else {
@@ -47,7 +47,7 @@ pub async fn run(mut args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
             .iter()
             .map(|name| name.trim().to_owned())
             .collect();
-        let (connection, installed) = args.reach.open_named(&names, &args.namespace, cx).await?;
+        let (connection, installed) = args.connect.open_named(&names, &args.namespace, cx).await?;
         let errand = Errand::of_existing(&connection, &installed, &names)?;
         (connection, errand)
     };

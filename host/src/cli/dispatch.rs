@@ -38,7 +38,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
     };
     let global = &cli.global;
     let json = global.output == Format::Json;
-    let reporter = Reporter::new(terminal::Options {
+    let reporter = Reporter::new(terminal::OutputOptions {
         quiet: global.quiet,
         debug: global.debug,
         json,
@@ -100,9 +100,9 @@ fn refuse(error: &clap::Error, args: &[OsString]) -> u8 {
     let usage = Error::new(code::run::USAGE, lines.next().unwrap_or_default())
         .details(lines)
         .hint("see --help");
-    let reporter = Reporter::new(terminal::Options {
+    let reporter = Reporter::new(terminal::OutputOptions {
         json: true,
-        ..terminal::Options::default()
+        ..terminal::OutputOptions::default()
     });
     reporter.finish(end(String::new(), Reply::failed(usage)))
 }

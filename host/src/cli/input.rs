@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::Context;
 use conf::Conf;
 use diagnostics::{Error, Result, code};
-use fetch::net::{Net, Settings};
+use fetch::net::{Net, NetSettings};
 use gather::Gatherer;
 use manifest::{Input, Overrides, Site};
 
@@ -52,7 +52,7 @@ impl InputArgs {
     /// The client for downloads, set up by the flags and else by Armada's `armada.conf`.
     pub fn net(&self, cx: &Context) -> Result<Net> {
         let conf = Conf::find()?;
-        let settings = Settings {
+        let settings = NetSettings {
             ca_bundle: self.ca_bundle.clone().or(conf.certs),
             insecure: self.insecure,
             ssh_key: self.ssh_key.clone().or(conf.ssh_key_path),

@@ -7,7 +7,7 @@ use diagnostics::Error;
 
 /// The arguments of `plan`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PlanArgs {
     /// Exit 3 if `apply` would change anything
     #[arg(long)]
     exit_code: bool,
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 /// Decides and renders, with no lock and no write.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: PlanArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     if args.graph {
         let site = args.site.input.site(&args.site.input.net(cx)?, cx).await?;
         return Ok(terminal::graph(&site, args.steps.wait).into());

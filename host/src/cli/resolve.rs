@@ -5,17 +5,17 @@ use serde_json::{Value, json};
 use super::input::InputArgs;
 use super::{Context, Reply};
 use diagnostics::{Error, code};
-use manifest::{Chart, Group, Site};
+use manifest::{ChartDocument, Group, Site};
 
 /// The arguments of `resolve`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ResolveArgs {
     #[command(flatten)]
     input: InputArgs,
 }
 
 /// Prints one JSON document, whether or not the input is valid.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: ResolveArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let site = async { args.input.site(&args.input.net(cx)?, cx).await }.await;
     let (json, errors) = match site {
         Ok(site) => (describe(&site), Vec::new()),
@@ -34,7 +34,7 @@ pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
 }
 
 fn describe(site: &Site) -> Value {
-    let chart = |chart: &Chart| {
+    let chart = |chart: &ChartDocument| {
         let dependencies: Vec<&str> = chart
             .dependencies
             .iter()

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::connect::ReachArgs;
+use super::connect::ConnectArgs;
 use super::site::seconds;
 use super::{Context, Reply};
 use diagnostics::Error;
@@ -12,7 +12,7 @@ use release::Rollback;
 /// The arguments of `rollback`.
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Args {
+pub struct RollbackArgs {
     /// The release's full name, prefix included
     #[arg(long, value_name = "NAME")]
     release: String,
@@ -35,13 +35,13 @@ pub struct Args {
     #[arg(long)]
     recreate_pods: bool,
     #[command(flatten)]
-    reach: ReachArgs,
+    connect: ConnectArgs,
 }
 
 /// Rolls one release back.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: RollbackArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (connection, installed) = args
-        .reach
+        .connect
         .open_named(std::slice::from_ref(&args.release), &args.namespace, cx)
         .await?;
     let to = Rollback {

@@ -6,10 +6,10 @@ use manifest;
 
 /// `schema` takes no arguments.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct SchemaArgs {}
 
 /// Prints the schema.
-pub async fn run(_args: Args, _cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(_args: SchemaArgs, _cx: &Context) -> Result<Reply, Vec<Error>> {
     let schema = manifest::json_schema();
     Ok(Reply {
         verbatim: true,

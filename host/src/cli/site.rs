@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Context;
-use super::connect::ReachArgs;
+use super::connect::ConnectArgs;
 use super::input::InputArgs;
 use diagnostics::Error;
-use engine::{Options, PluginPlaces, Prepared, Request, Selection};
+use engine::{ApplyOptions, PluginPlaces, Prepared, Request, Selection};
 
 /// A site, the part of it to work on, and where it runs.
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ pub struct SiteArgs {
     #[arg(long, value_name = "N", help_heading = "Cluster")]
     concurrency: Option<NonZeroUsize>,
     #[command(flatten)]
-    reach: ReachArgs,
+    connect: ConnectArgs,
 }
 
 /// The flags that decide what an apply does with a release.
@@ -81,8 +81,8 @@ pub struct StepArgs {
 }
 
 impl StepArgs {
-    pub(super) fn options(&self) -> Options {
-        Options {
+    pub(super) fn options(&self) -> ApplyOptions {
+        ApplyOptions {
             timeout: seconds(self.timeout),
             sequence_all: self.wait,
             disable_update_pre: self.disable_update_pre,
@@ -91,7 +91,7 @@ impl StepArgs {
             purge_failed: self.purge_failed,
             redeploy: self.redeploy,
             retry_failed_jobs: self.retry_failed_jobs,
-            ..Options::default()
+            ..ApplyOptions::default()
         }
     }
 }
@@ -106,7 +106,7 @@ impl SiteArgs {
     /// Reads the site and prepares a run of it. Changes nothing.
     pub(super) async fn prepare(
         &self,
-        options: Options,
+        options: ApplyOptions,
         give_up_after: Option<Duration>,
         cx: &Context,
     ) -> Result<Prepared, Vec<Error>> {
@@ -119,7 +119,7 @@ impl SiteArgs {
             let net = self.input.net(cx)?;
             let request = Request {
                 site: self.input.site(&net, cx).await?,
-                options: Options {
+                options: ApplyOptions {
                     selection,
                     ..options
                 },
@@ -127,7 +127,7 @@ impl SiteArgs {
                     locations: self.plugins.clone(),
                     trust: self.trust.clone(),
                 },
-                reach: self.reach.reach(self.concurrency, give_up_after),
+                connect: self.connect.connect(self.concurrency, give_up_after),
                 net: &net,
                 cache_dir: &cx.cache_dir,
             };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::connect::ReachArgs;
+use super::connect::ConnectArgs;
 use super::input::InputArgs;
 use super::{Context, Reply};
 use diagnostics::Error;
@@ -11,7 +11,7 @@ use engine::{Errand, TestOptions};
 /// The arguments of `test`.
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Args {
+pub struct TestArgs {
     /// Armada's way to name the manifest
     #[arg(long, value_name = "MANIFEST")]
     file: Vec<String>,
@@ -30,15 +30,15 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
-    reach: ReachArgs,
+    connect: ConnectArgs,
 }
 
 /// Tests one release, or each installed one of a manifest.
-pub async fn run(mut args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(mut args: TestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.file);
     let (connection, errand) = if let Some(name) = &args.release {
         let (connection, installed) = args
-            .reach
+            .connect
             .open_named(std::slice::from_ref(name), &args.namespace, cx)
             .await?;
         (connection, Errand::of_one(&installed, name)?)
@@ -47,7 +47,7 @@ pub async fn run(mut args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
             .unless_signalled(args.input.site(&args.input.net(cx)?, cx))
             .await?;
         (
-            args.reach.open_site(&site, cx).await?,
+            args.connect.open_site(&site, cx).await?,
             Errand::of_site(&site),
         )
     };

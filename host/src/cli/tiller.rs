@@ -11,11 +11,11 @@ use crate::terminal;
 use cluster::Cluster;
 use diagnostics::Error;
 use release::Backend;
-use release::tiller::{self, Options, Tls};
+use release::tiller::{self, TillerOptions, Tls};
 
 /// The arguments of `tiller`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TillerCommandArgs {
     /// Show Tiller's version and where it was found (the default)
     #[arg(long)]
     status: bool,
@@ -29,8 +29,8 @@ pub struct Args {
 }
 
 /// Reaches Tiller, and reports on it.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let cluster = Cluster::connect(&args.cluster.access(), &cx.events).await?;
+pub async fn run(args: TillerCommandArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
+    let cluster = Cluster::connect(&args.cluster.kube(), &cx.events).await?;
     let tiller = tiller::connect(&args.tiller.options(), &cluster, &cx.events).await?;
     let (version, address) = (tiller.version(), tiller.address());
     let (mut text, mut result) = (String::new(), Map::new());
@@ -82,8 +82,8 @@ pub struct TillerArgs {
 
 impl TillerArgs {
     /// These flags as the back end takes them.
-    pub fn options(&self) -> Options {
-        Options {
+    pub fn options(&self) -> TillerOptions {
+        TillerOptions {
             host: self.tiller_host.clone(),
             port: self.tiller_port,
             namespace: self.tiller_namespace.clone(),

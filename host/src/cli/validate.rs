@@ -10,13 +10,13 @@ use manifest::Site;
 
 /// The arguments of `validate`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ValidateArgs {
     #[command(flatten)]
     input: InputArgs,
 }
 
 /// Checks every document, and the references of every Manifest.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: ValidateArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (inputs, overrides) = args.input.read(&args.input.net(cx)?).await?;
     let target = args.input.target_manifest.as_deref();
     let sites = manifest::validate(&inputs, &overrides, target, &cx.events)?;

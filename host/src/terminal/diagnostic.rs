@@ -1,6 +1,6 @@
 //! An error or a warning as text: where, what, and what next.
 
-use super::style::Ink;
+use super::style::Style;
 use diagnostics::{Error, code};
 
 /// How grave a diagnostic is.
@@ -12,14 +12,14 @@ pub(super) enum Level {
 
 /// The whole diagnostic. The first line can stand for it.
 pub(super) fn lines(level: Level, error: &Error, colour: bool) -> Vec<String> {
-    let (word, ink) = match level {
-        Level::Error => ("error", Ink::Red),
-        Level::Warning => ("warning", Ink::Yellow),
+    let (word, style) = match level {
+        Level::Error => ("error", Style::Red),
+        Level::Warning => ("warning", Style::Yellow),
     };
     let label = format!("{word}[{}]", error.code);
-    let mut lines = labelled(&ink.on(&label, colour), &error.message);
+    let mut lines = labelled(&style.on(&label, colour), &error.message);
     if let Some(location) = &error.location {
-        lines.push(format!("  {} {location}", Ink::Cyan.on("-->", colour)));
+        lines.push(format!("  {} {location}", Style::Cyan.on("-->", colour)));
     }
     // A YAML document is there to be pasted, which indentation would spoil.
     let mut in_document = false;
@@ -32,7 +32,7 @@ pub(super) fn lines(level: Level, error: &Error, colour: bool) -> Vec<String> {
         });
     }
     if let Some(hint) = &error.hint {
-        lines.extend(labelled(&Ink::Cyan.on("hint", colour), hint));
+        lines.extend(labelled(&Style::Cyan.on("hint", colour), hint));
     }
     lines
 }

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
 
-use super::board::{Board, Download, Running};
-use super::style::{self, Ink};
+use super::state::{Download, ProgressState, Running};
+use super::style::{self, Style};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const BAR: u64 = 20;
@@ -73,19 +73,19 @@ impl Screen {
 }
 
 /// The lines that show `board`, none of which wraps or scrolls.
-pub(super) fn frame(board: &Board, size: Size, now: Instant, colour: bool) -> Vec<String> {
-    let footer = footer(board, size, now, colour);
+pub(super) fn frame(state: &ProgressState, size: Size, now: Instant, colour: bool) -> Vec<String> {
+    let footer = footer(state, size, now, colour);
     let room = size.rows.saturating_sub(3).min(MOST_LINES);
-    let running = board.charts.iter().filter(|(_, chart)| !chart.is_queued());
+    let running = state.charts.iter().filter(|(_, chart)| !chart.is_queued());
     let mut charts: Vec<(&str, &Running)> = running.map(|(name, chart)| (&**name, chart)).collect();
-    let all = board.downloads.len() + charts.len();
+    let all = state.downloads.len() + charts.len();
     let shown = if all > room {
         room.saturating_sub(1)
     } else {
         all
     };
 
-    let downloads = board.downloads.iter().take(shown);
+    let downloads = state.downloads.iter().take(shown);
     let mut lines: Vec<String> = downloads
         .map(|(from, state)| download(from, state, colour))
         .collect();
@@ -97,7 +97,7 @@ pub(super) fn frame(board: &Board, size: Size, now: Instant, colour: bool) -> Ve
 
     if all > shown && room > 0 {
         let more = format!("  and {} more", all - shown);
-        lines.push(Ink::Dim.on(&more, colour).into_owned());
+        lines.push(Style::Dim.on(&more, colour).into_owned());
     }
     lines.extend(footer.filter(|_| size.rows > 1));
     let width = size.columns.saturating_sub(1).max(1);
@@ -136,27 +136,27 @@ fn chart_lines(charts: &[(&str, &Running)], size: Size, now: Instant, colour: bo
     let gap = if is_narrow { 1 } else { 2 };
     let line = |((_, chart), row): (&(&str, &Running), &[String; 4])| {
         let turn = now.duration_since(chart.started).as_millis() / 100 % SPINNER.len() as u128;
-        let (mark, ink) = match chart.is_stuck() {
-            true => (Ink::Yellow.on("!", colour), Ink::Yellow),
-            false => (Ink::Cyan.on(SPINNER[turn as usize], colour), Ink::Dim),
+        let (mark, style) = match chart.is_stuck() {
+            true => (Style::Yellow.on("!", colour), Style::Yellow),
+            false => (Style::Cyan.on(SPINNER[turn as usize], colour), Style::Dim),
         };
         let mut line = format!("{mark} ");
-        let inks = [Ink::Bold, Ink::Cyan, Ink::Plain, Ink::Plain];
-        for ((cell, width), ink) in row
+        let inks = [Style::Bold, Style::Cyan, Style::Plain, Style::Plain];
+        for ((cell, width), style) in row
             .iter()
             .zip(widths)
             .zip(inks)
             .filter(|((_, width), _)| *width > 0)
         {
             line.push_str(&pad_str(
-                &ink.on(cell, colour),
+                &style.on(cell, colour),
                 width + gap,
                 Alignment::Left,
                 None,
             ));
         }
         let room = size.columns.saturating_sub(measure_text_width(&line) + 1);
-        line + &ink.on(&gist(&chart.reason, room), colour)
+        line + &style.on(&gist(&chart.reason, room), colour)
     };
     charts.iter().zip(&rows).map(line).collect()
 }
@@ -194,8 +194,8 @@ fn download(location: &str, download: &Download, colour: bool) -> String {
     let bar = download
         .total
         .map(|total| bar(download.bytes, total, colour) + " ");
-    let arrow = Ink::Cyan.on("↓", colour);
-    let location = Ink::Dim.on(location, colour);
+    let arrow = Style::Cyan.on("↓", colour);
+    let location = Style::Dim.on(location, colour);
     format!(
         "{arrow} {}{}  {location}",
         bar.unwrap_or_default(),
@@ -203,24 +203,24 @@ fn download(location: &str, download: &Download, colour: bool) -> String {
     )
 }
 
-fn footer(board: &Board, size: Size, now: Instant, colour: bool) -> Option<String> {
-    let (started, total) = board.planned.filter(|(_, total)| board.done < *total)?;
-    let queued = board
+fn footer(state: &ProgressState, size: Size, now: Instant, colour: bool) -> Option<String> {
+    let (started, total) = state.planned.filter(|(_, total)| state.done < *total)?;
+    let queued = state
         .charts
         .values()
         .filter(|chart| chart.is_queued())
         .count();
     let states = style::tally([
-        (board.charts.len() - queued, "running"),
+        (state.charts.len() - queued, "running"),
         (queued, "queued"),
-        (board.failed, "failed"),
+        (state.failed, "failed"),
     ]);
-    let bar = (size.columns >= NARROW).then(|| bar(board.done as u64, total as u64, colour) + "  ");
+    let bar = (size.columns >= NARROW).then(|| bar(state.done as u64, total as u64, colour) + "  ");
     let time = style::clock(now.duration_since(started));
     Some(format!(
         "{}{}/{total} done  {time}  {states}",
         bar.unwrap_or_default(),
-        board.done
+        state.done
     ))
 }
 
@@ -229,7 +229,7 @@ fn bar(done: u64, total: u64, colour: bool) -> String {
     let (full, empty) = ("━".repeat(full as usize), "─".repeat((BAR - full) as usize));
     format!(
         "{}{}",
-        Ink::Green.on(&full, colour),
-        Ink::Dim.on(&empty, colour)
+        Style::Green.on(&full, colour),
+        Style::Dim.on(&empty, colour)
     )
 }

@@ -1,6 +1,5 @@
 //! Events and results to the terminal, JSON and metrics.
 
-mod board;
 mod diagnostic;
 mod graph;
 mod live;
@@ -9,6 +8,7 @@ mod plain;
 mod plan;
 mod progress;
 mod reporter;
+mod state;
 mod style;
 mod summary;
 mod table;
@@ -19,7 +19,7 @@ mod tests;
 pub use graph::graph;
 pub use metrics::write_metrics;
 pub use plan::plan;
-pub use reporter::{End, Options, Reporter};
+pub use reporter::{End, OutputOptions, Reporter};
 pub use style::{count, one_line};
 pub use summary::summary;
 pub use tables::{releases, status};

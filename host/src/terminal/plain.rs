@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::board::{Board, Running};
-use super::style::{self, Ink};
-use diagnostics::{Event, Kind, Phase};
+use super::state::{ProgressState, Running};
+use super::style::{self, Style};
+use diagnostics::{Event, EventKind, Phase};
 
 /// Silence lasts no longer than this, since CI systems end jobs that seem to hang.
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -45,15 +45,15 @@ impl Plain {
         let tag = chart.map(|chart| format!("[{chart}] ")).unwrap_or_default();
         out.push_str(&format!(
             "{} {tag}{text}\n",
-            Ink::Dim.on(&time, self.colour)
+            Style::Dim.on(&time, self.colour)
         ));
     }
 
     /// Tells what `event`, which `board` already reflects, has changed.
-    pub fn change(&mut self, out: &mut String, event: &Event, board: &Board, now: Instant) {
+    pub fn change(&mut self, out: &mut String, event: &Event, state: &ProgressState, now: Instant) {
         match (&event.kind, &event.chart) {
             (
-                Kind::Download {
+                EventKind::Download {
                     location,
                     finished: true,
                     ..
@@ -62,18 +62,18 @@ impl Plain {
             ) => {
                 self.downloads.remove(location);
             }
-            (Kind::Download { location, .. }, _) if !self.downloads.contains_key(location) => {
+            (EventKind::Download { location, .. }, _) if !self.downloads.contains_key(location) => {
                 self.downloads.insert(location.clone(), now);
                 self.line(out, event.at, None, &format!("downloading {location}"));
             }
             (
-                Kind::Phase {
+                EventKind::Phase {
                     phase: Phase::Queued,
                     ..
                 },
                 _,
             ) => {}
-            (Kind::Phase { phase, .. }, Some(chart)) => {
+            (EventKind::Phase { phase, .. }, Some(chart)) => {
                 let before = self.said.remove(chart);
                 let is_new = before.as_ref().is_none_or(|before| before.phase != *phase);
                 let said = Said {
@@ -88,12 +88,12 @@ impl Plain {
                     self.line(out, event.at, Some(chart), style::phase(*phase));
                 }
             }
-            (Kind::Waiting { .. }, Some(chart)) => {
-                if let Some(running) = board.charts.get(chart) {
+            (EventKind::Waiting { .. }, Some(chart)) => {
+                if let Some(running) = state.charts.get(chart) {
                     self.update(out, event.at, chart, running, now);
                 }
             }
-            (Kind::Finished { .. }, Some(chart)) => {
+            (EventKind::Finished { .. }, Some(chart)) => {
                 self.said.remove(chart);
             }
             _ => {}
@@ -101,11 +101,11 @@ impl Plain {
     }
 
     /// Tells the changes that were held back, and breaks long silences.
-    pub fn tick(&mut self, out: &mut String, at: Timestamp, board: &Board, now: Instant) {
-        for (chart, running) in board.charts.iter().filter(|(_, chart)| !chart.is_queued()) {
+    pub fn tick(&mut self, out: &mut String, at: Timestamp, state: &ProgressState, now: Instant) {
+        for (chart, running) in state.charts.iter().filter(|(_, chart)| !chart.is_queued()) {
             self.update(out, at, chart, running, now);
         }
-        for (location, download) in &board.downloads {
+        for (location, download) in &state.downloads {
             if self
                 .downloads
                 .get(location)

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Rendered;
 use super::live::Size;
-use super::style::{self, Ink};
+use super::style::{self, Style};
 use super::summary::{cleanup_json, cleanup_text};
 use super::table::Table;
 use diagnostics::Redactor;
@@ -12,24 +12,29 @@ use engine::{Plan, PlannedChart, StepName};
 use release::diff::{Change, Diff};
 
 /// Each step with its name, the words that follow its count, and its colour.
-const STEPS: [(StepName, &str, &str, Ink); 7] = [
-    (StepName::Install, "install", "to install", Ink::Green),
-    (StepName::Upgrade, "upgrade", "to upgrade", Ink::Yellow),
+const STEPS: [(StepName, &str, &str, Style); 7] = [
+    (StepName::Install, "install", "to install", Style::Green),
+    (StepName::Upgrade, "upgrade", "to upgrade", Style::Yellow),
     (
         StepName::Reinstall,
         "reinstall",
         "to purge and install",
-        Ink::Red,
+        Style::Red,
     ),
     (
         StepName::Settle,
         "settle",
         "to wait for and decide again",
-        Ink::Yellow,
+        Style::Yellow,
     ),
-    (StepName::Keep, "keep", "unchanged", Ink::Plain),
-    (StepName::Skip, "skip", "to skip", Ink::Yellow),
-    (StepName::Halt, "halt", "that would halt the run", Ink::Red),
+    (StepName::Keep, "keep", "unchanged", Style::Plain),
+    (StepName::Skip, "skip", "to skip", Style::Yellow),
+    (
+        StepName::Halt,
+        "halt",
+        "that would halt the run",
+        Style::Red,
+    ),
 ];
 
 /// The result of `plan`, with secrets masked.
@@ -52,25 +57,25 @@ pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
         if diff.is_some() || !chart.actions.is_empty() {
             text.push_str(&section(chart, diff.as_ref(), colour));
         }
-        let (reason, (ink, step)) = match &chart.error {
-            Some(error) if chart.step != StepName::Halt => (error.code.id, (Ink::Red, "error")),
+        let (reason, (style, step)) = match &chart.error {
+            Some(error) if chart.step != StepName::Halt => (error.code.id, (Style::Red, "error")),
             _ => (chart.reason.as_str(), step(chart.step)),
         };
         table.row([
-            (Ink::Plain, &chart.chart),
-            (Ink::Plain, &chart.release.to_string()),
-            (ink, step),
+            (Style::Plain, &chart.chart),
+            (Style::Plain, &chart.release.to_string()),
+            (style, step),
             (
-                Ink::Plain,
+                Style::Plain,
                 &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
             ),
-            (Ink::Plain, reason),
+            (Style::Plain, reason),
         ]);
         let diff = diff.unwrap_or_default();
         let claims = diff.lost_claims(chart.step == StepName::Reinstall);
         for claim in &claims {
             let loss = format!("Deletes the volume claim {claim} of {}", chart.release);
-            losses.push_str(&format!("{}\n", Ink::Red.on(&loss, colour)));
+            losses.push_str(&format!("{}\n", Style::Red.on(&loss, colour)));
         }
         charts.push(chart_json(chart, &diff, &claims));
     }
@@ -81,7 +86,7 @@ pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
     text.push_str(&cleanup_text(&plan.cleanup, true, colour));
     text.push_str(&format!(
         "\n{losses}{} {}\n",
-        Ink::Bold.on("Plan:", colour),
+        Style::Bold.on("Plan:", colour),
         totals(plan)
     ));
     let json = json!({
@@ -94,9 +99,9 @@ pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
     Rendered { text, json }
 }
 
-fn step(step: StepName) -> (Ink, &'static str) {
+fn step(step: StepName) -> (Style, &'static str) {
     let known = STEPS.iter().find(|known| known.0 == step);
-    known.map_or((Ink::Plain, ""), |known| (known.3, known.1))
+    known.map_or((Style::Plain, ""), |known| (known.3, known.1))
 }
 
 fn totals(plan: &Plan) -> String {
@@ -120,8 +125,8 @@ fn totals(plan: &Plan) -> String {
 }
 
 fn section(chart: &PlannedChart, diff: Option<&Diff>, colour: bool) -> String {
-    let (ink, step) = step(chart.step);
-    let (step, name) = (ink.on(step, colour), Ink::Bold.on(&chart.chart, colour));
+    let (style, step) = step(chart.step);
+    let (step, name) = (style.on(step, colour), Style::Bold.on(&chart.chart, colour));
     let mut text = format!("{step} {name} ({}): {}\n", chart.release, chart.reason);
     for action in &chart.actions {
         text.push_str(&format!("  action {action}\n"));
@@ -144,7 +149,7 @@ fn section(chart: &PlannedChart, diff: Option<&Diff>, colour: bool) -> String {
             text.push_str(&match object.change {
                 Change::Added => block(&title("added"), &object.diff, colour),
                 Change::Changed => block(&title("changed"), &object.diff, colour),
-                Change::Removed => format!("  {}\n", Ink::Red.on(&title("removed"), colour)),
+                Change::Removed => format!("  {}\n", Style::Red.on(&title("removed"), colour)),
                 Change::Orphaned => format!(
                     "  {}\n",
                     title("leaves the release, and stays in the cluster")
@@ -163,15 +168,15 @@ fn section(chart: &PlannedChart, diff: Option<&Diff>, colour: bool) -> String {
 }
 
 fn block(title: &str, diff: &str, colour: bool) -> String {
-    let mut text = format!("  {}\n", Ink::Bold.on(title, colour));
+    let mut text = format!("  {}\n", Style::Bold.on(title, colour));
     for line in diff.lines() {
-        let ink = match line.chars().next() {
-            Some('+') => Ink::Green,
-            Some('-') => Ink::Red,
-            Some('@') => Ink::Cyan,
-            _ => Ink::Plain,
+        let style = match line.chars().next() {
+            Some('+') => Style::Green,
+            Some('-') => Style::Red,
+            Some('@') => Style::Cyan,
+            _ => Style::Plain,
         };
-        text.push_str(&format!("    {}\n", ink.on(line, colour)));
+        text.push_str(&format!("    {}\n", style.on(line, colour)));
     }
     text
 }

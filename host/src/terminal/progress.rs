@@ -5,13 +5,13 @@ use std::time::Instant;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::board::Board;
 use super::diagnostic::{self, Level, is_interruption};
 use super::live::{self, Screen, Size};
 use super::plain::Plain;
-use super::reporter::Options;
-use super::style::{self, Ink};
-use diagnostics::{Error, Event, Kind};
+use super::reporter::OutputOptions;
+use super::state::ProgressState;
+use super::style::{self, Style};
+use diagnostics::{Error, Event, EventKind};
 
 /// A warning, as the JSON document lists it.
 #[derive(Serialize)]
@@ -23,7 +23,7 @@ pub(super) struct Warning {
 
 /// What the end of a command needs to know of its events.
 #[derive(Default)]
-pub(super) struct Record {
+pub(super) struct ProgressRecord {
     pub warnings: Vec<Warning>,
     /// The errors that have been shown in full, each with its chart.
     pub shown: Vec<(String, Error)>,
@@ -38,17 +38,17 @@ enum Display {
 
 /// The progress display. It is handed the time, and does no I/O.
 pub(super) struct Progress {
-    options: Options,
+    options: OutputOptions,
     colour: bool,
     display: Display,
-    board: Board,
+    state: ProgressState,
     /// Lines that are yet to be written.
     pending: String,
-    record: Record,
+    record: ProgressRecord,
 }
 
 impl Progress {
-    pub fn new(options: Options, live: bool, colour: bool) -> Self {
+    pub fn new(options: OutputOptions, live: bool, colour: bool) -> Self {
         Self {
             options,
             colour,
@@ -56,22 +56,22 @@ impl Progress {
                 true => Display::Live(Screen::default()),
                 false => Display::Plain(Plain::new(colour)),
             },
-            board: Board::default(),
+            state: ProgressState::default(),
             pending: String::new(),
-            record: Record::default(),
+            record: ProgressRecord::default(),
         }
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
         self.tell(&event, now);
-        self.board.apply(&event, now);
+        self.state.apply(&event, now);
         if let (Display::Plain(plain), false) = (&mut self.display, self.options.quiet) {
-            plain.change(&mut self.pending, &event, &self.board, now);
+            plain.change(&mut self.pending, &event, &self.state, now);
         }
         let chart = event.chart.map(|chart| chart.to_string());
         match event.kind {
-            Kind::Warning(warning) => self.record.warnings.push(Warning { chart, warning }),
-            Kind::Finished {
+            EventKind::Warning(warning) => self.record.warnings.push(Warning { chart, warning }),
+            EventKind::Finished {
                 error: Some(error), ..
             } if !is_interruption(&error) => {
                 self.record.shown.push((chart.unwrap_or_default(), error))
@@ -93,19 +93,19 @@ impl Progress {
         let mut out = std::mem::take(&mut self.pending);
         match &mut self.display {
             Display::Live(screen) => {
-                out = screen.draw(&out, live::frame(&self.board, size(), now, self.colour));
+                out = screen.draw(&out, live::frame(&self.state, size(), now, self.colour));
             }
-            Display::Plain(plain) => plain.tick(&mut out, at, &self.board, now),
+            Display::Plain(plain) => plain.tick(&mut out, at, &self.state, now),
         }
         out
     }
 
     /// The last text to write, which leaves nothing live on the screen.
-    pub fn finish(mut self) -> (String, Record) {
+    pub fn finish(mut self) -> (String, ProgressRecord) {
         match self.display {
             Display::Live(mut screen) => {
                 // A line for each chart, and then its row of the summary.
-                self.record.has_scrolled = self.board.done * 2 > Size::of_stderr().rows;
+                self.record.has_scrolled = self.state.done * 2 > Size::of_stderr().rows;
                 (screen.draw(&self.pending, Vec::new()), self.record)
             }
             Display::Plain(_) => (self.pending, self.record),
@@ -118,15 +118,15 @@ impl Progress {
         let each =
             |text: &str, before: &str| text.lines().map(|line| format!("{before}{line}")).collect();
         let lines: Vec<String> = match &event.kind {
-            Kind::Warning(warning) => diagnostic::lines(Level::Warning, warning, colour),
-            Kind::Finished { text, error } => {
+            EventKind::Warning(warning) => diagnostic::lines(Level::Warning, warning, colour),
+            EventKind::Finished { text, error } => {
                 return self.finished(event, text, error.as_ref(), now);
             }
-            Kind::Debug(text) => each(text, &Ink::Dim.on("debug: ", colour)),
+            EventKind::Debug(text) => each(text, &Style::Dim.on("debug: ", colour)),
             _ if self.options.quiet => return,
-            Kind::Info(text) => each(text, ""),
-            Kind::PluginLog { plugin, line } => each(line, &format!("{plugin}: ")),
-            Kind::Stuck {
+            EventKind::Info(text) => each(text, ""),
+            EventKind::PluginLog { plugin, line } => each(line, &format!("{plugin}: ")),
+            EventKind::Stuck {
                 object,
                 reason,
                 events,
@@ -134,7 +134,7 @@ impl Progress {
             } => {
                 let head = format!(
                     "{} {object}: {}",
-                    Ink::Yellow.on("stuck:", colour),
+                    Style::Yellow.on("stuck:", colour),
                     style::one_line(reason)
                 );
                 let events = events.iter().flat_map(|text| each(text, "  event: "));
@@ -149,21 +149,23 @@ impl Progress {
     fn finished(&mut self, event: &Event, text: &str, error: Option<&Error>, now: Instant) {
         let colour = self.colour;
         let chart = event.chart.as_deref().unwrap_or_default();
-        let running = self.board.charts.get(chart);
+        let running = self.state.charts.get(chart);
         let took = running
             .map(|chart| format!(" ({})", style::duration(now.duration_since(chart.started))));
         // An interruption is explained once, at the end, however many charts it cuts short.
         let (mark, text, error) = match error {
-            None => (Ink::Green.on("✓", colour), text, None),
+            None => (Style::Green.on("✓", colour), text, None),
             Some(error) if is_interruption(error) => {
-                (Ink::Yellow.on("-", colour), "interrupted", None)
+                (Style::Yellow.on("-", colour), "interrupted", None)
             }
-            Some(error) => (Ink::Red.on("✗", colour), text, Some(error)),
+            Some(error) => (Style::Red.on("✗", colour), text, Some(error)),
         };
-        let text = style::one_line(text) + &Ink::Dim.on(&took.unwrap_or_default(), colour);
+        let text = style::one_line(text) + &Style::Dim.on(&took.unwrap_or_default(), colour);
         if let Display::Live(_) = self.display {
-            self.pending
-                .push_str(&format!("{mark} {} {text}\n", Ink::Bold.on(chart, colour)));
+            self.pending.push_str(&format!(
+                "{mark} {} {text}\n",
+                Style::Bold.on(chart, colour)
+            ));
             for line in error
                 .iter()
                 .flat_map(|error| diagnostic::lines(Level::Error, error, colour))
@@ -183,7 +185,7 @@ impl Progress {
     fn write(&mut self, event: &Event, lines: &[String]) {
         let chart = event.chart.as_deref();
         // A warning about the input reads as a compiler's does, so that editors find its place.
-        let bare = chart.is_none() && matches!(event.kind, Kind::Warning(_));
+        let bare = chart.is_none() && matches!(event.kind, EventKind::Warning(_));
         for line in lines {
             match (&self.display, chart) {
                 (Display::Plain(plain), _) if !bare => {
@@ -192,7 +194,7 @@ impl Progress {
                 (_, Some(chart)) => {
                     let tag = format!("[{chart}]");
                     self.pending
-                        .push_str(&format!("{} {line}\n", Ink::Dim.on(&tag, self.colour)));
+                        .push_str(&format!("{} {line}\n", Style::Dim.on(&tag, self.colour)));
                 }
                 (_, None) => self.pending.push_str(&format!("{line}\n")),
             }

@@ -13,16 +13,16 @@ use serde_json::Value;
 
 use super::diagnostic::{self, Level};
 use super::live::Size;
-use super::progress::{Progress, Record, Warning};
+use super::progress::{Progress, ProgressRecord, Warning};
 use super::style::mask_coloured;
-use diagnostics::{Error, Event, Events, Kind, Redactor, code};
+use diagnostics::{Error, Event, EventKind, Events, Redactor, code};
 
 /// How often the display is brought up to date.
 const FRAME: Duration = Duration::from_millis(100);
 
 /// The flags that shape output.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
+pub struct OutputOptions {
     pub quiet: bool,
     pub debug: bool,
     pub json: bool,
@@ -55,16 +55,16 @@ struct Envelope<'a> {
 
 /// Shows progress on stderr, from a thread of its own so that a slow reader never holds up a run.
 pub struct Reporter {
-    options: Options,
+    options: OutputOptions,
     events: Events,
     /// `None` tells the thread to stop, since handles to `events` may outlive the command.
     sender: Sender<Option<Event>>,
-    thread: Option<JoinHandle<Record>>,
+    thread: Option<JoinHandle<ProgressRecord>>,
 }
 
 impl Reporter {
     /// Starts showing progress: live if stderr is a terminal, else as plain lines.
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: OutputOptions) -> Self {
         let redactor = match options.show_secrets {
             true => Redactor::showing_secrets(),
             false => Redactor::default(),
@@ -72,7 +72,7 @@ impl Reporter {
         let (sender, receiver) = mpsc::channel();
         let sink = sender.clone();
         let events = Events::new(Arc::new(redactor), move |event| {
-            if options.debug || !matches!(event.kind, Kind::Debug(_)) {
+            if options.debug || !matches!(event.kind, EventKind::Debug(_)) {
                 sink.send(Some(event)).ok();
             }
         });
@@ -133,7 +133,7 @@ impl Reporter {
         end.exit
     }
 
-    fn result(&self, end: &mut End, record: &Record) -> String {
+    fn result(&self, end: &mut End, record: &ProgressRecord) -> String {
         let redactor = self.events.redactor();
         if end.verbatim {
             return std::mem::take(&mut end.text);
@@ -164,7 +164,7 @@ impl Reporter {
 
 /// Each error in full, or by its first line if it was shown when its chart failed.
 /// The first is repeated in full if it has scrolled away.
-fn errors(errors: &[Error], record: &Record, colour: bool) -> String {
+fn errors(errors: &[Error], record: &ProgressRecord, colour: bool) -> String {
     let mut shown: Vec<_> = record.shown.iter().collect();
     let mut text = String::new();
     let mut after_long = false;
@@ -197,7 +197,7 @@ fn errors(errors: &[Error], record: &Record, colour: bool) -> String {
     text
 }
 
-fn show(mut progress: Progress, events: &Receiver<Option<Event>>) -> Record {
+fn show(mut progress: Progress, events: &Receiver<Option<Event>>) -> ProgressRecord {
     let mut due = Instant::now();
     loop {
         match events.recv_timeout(due.saturating_duration_since(Instant::now())) {

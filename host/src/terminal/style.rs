@@ -9,7 +9,7 @@ use diagnostics::{Phase, Redactor};
 
 /// The few styles that output uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ink {
+pub(super) enum Style {
     Plain,
     Bold,
     Dim,
@@ -21,7 +21,7 @@ pub(super) enum Ink {
 
 const RESET: &str = "\x1b[0m";
 
-impl Ink {
+impl Style {
     const fn escape(self) -> &'static str {
         match self {
             Self::Plain => RESET,
@@ -44,10 +44,10 @@ impl Ink {
     }
 }
 
-/// Masks text that is already coloured. The escapes of [`Ink`] stay, and any others go.
+/// Masks text that is already coloured. The escapes of [`Style`] stay, and any others go.
 pub(super) fn mask_coloured(text: &str, redactor: &Redactor) -> String {
-    use Ink::{Bold, Cyan, Dim, Green, Plain, Red, Yellow};
-    let ours = [Plain, Bold, Dim, Red, Green, Yellow, Cyan].map(Ink::escape);
+    use Style::{Bold, Cyan, Dim, Green, Plain, Red, Yellow};
+    let ours = [Plain, Bold, Dim, Red, Green, Yellow, Cyan].map(Style::escape);
     let mut masked = String::with_capacity(text.len());
     let mut from = 0;
     for (at, _) in text.match_indices('\x1b') {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Rendered;
 use super::diagnostic::is_interruption;
 use super::live::Size;
-use super::style::{self, Ink, seconds};
+use super::style::{self, Style, seconds};
 use super::table::Table;
 use engine::{ChartResult, Cleanup, Outcome, Summary};
 
@@ -16,18 +16,18 @@ const MOST_LINKS: usize = 6;
 /// The characters that stand for the whole run.
 const TIMELINE: usize = 20;
 
-const INTERRUPTED: (&str, Ink) = ("interrupted", Ink::Yellow);
-const OUTCOMES: [(Outcome, &str, Ink); 10] = [
-    (Outcome::Installed, "installed", Ink::Green),
-    (Outcome::Upgraded, "upgraded", Ink::Green),
-    (Outcome::RolledBack, "rolled back", Ink::Yellow),
-    (Outcome::Deleted, "deleted", Ink::Yellow),
-    (Outcome::Tested, "tested", Ink::Green),
-    (Outcome::Unchanged, "unchanged", Ink::Plain),
-    (Outcome::Skipped, "skipped", Ink::Dim),
-    (Outcome::Protected, "protected", Ink::Yellow),
-    (Outcome::Failed, "failed", Ink::Red),
-    (Outcome::NotStarted, "not started", Ink::Dim),
+const INTERRUPTED: (&str, Style) = ("interrupted", Style::Yellow);
+const OUTCOMES: [(Outcome, &str, Style); 10] = [
+    (Outcome::Installed, "installed", Style::Green),
+    (Outcome::Upgraded, "upgraded", Style::Green),
+    (Outcome::RolledBack, "rolled back", Style::Yellow),
+    (Outcome::Deleted, "deleted", Style::Yellow),
+    (Outcome::Tested, "tested", Style::Green),
+    (Outcome::Unchanged, "unchanged", Style::Plain),
+    (Outcome::Skipped, "skipped", Style::Dim),
+    (Outcome::Protected, "protected", Style::Yellow),
+    (Outcome::Failed, "failed", Style::Red),
+    (Outcome::NotStarted, "not started", Style::Dim),
 ];
 
 /// The result of `apply`, `test`, `delete` or `rollback`. `plugins` lists what each plugin did.
@@ -49,12 +49,12 @@ pub(super) fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> Str
     text + &chain(summary, colour) + &totals(summary, colour)
 }
 
-fn outcome(chart: &ChartResult) -> (&'static str, Ink) {
+fn outcome(chart: &ChartResult) -> (&'static str, Style) {
     if chart.error.as_ref().is_some_and(is_interruption) {
         return INTERRUPTED;
     }
     let known = OUTCOMES.iter().find(|known| known.0 == chart.outcome);
-    known.map_or(("", Ink::Plain), |known| (known.1, known.2))
+    known.map_or(("", Style::Plain), |known| (known.1, known.2))
 }
 
 fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
@@ -70,7 +70,7 @@ fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
             left_out += 1;
             continue;
         }
-        let (word, ink) = outcome(chart);
+        let (word, style) = outcome(chart);
         let purged = if chart.purged && chart.outcome != Outcome::Deleted {
             "purged, "
         } else {
@@ -79,10 +79,10 @@ fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
         let ran = chart.outcome != Outcome::NotStarted && !summary.dry_run;
         let time = ran.then(|| style::duration(chart.elapsed));
         let span = (ran && has_timeline).then(|| span(chart, summary.elapsed));
-        let span_ink = if summary.critical_path.contains(&at) {
-            Ink::Cyan
+        let span_style = if summary.critical_path.contains(&at) {
+            Style::Cyan
         } else {
-            Ink::Dim
+            Style::Dim
         };
         let reason = match (&chart.error, chart.outcome) {
             (Some(error), _) if is_interruption(error) => "",
@@ -96,16 +96,16 @@ fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
             (None, _) => &chart.reason,
         };
         table.row([
-            (Ink::Plain, &chart.chart),
-            (Ink::Plain, &chart.release.to_string()),
-            (ink, &format!("{purged}{word}")),
+            (Style::Plain, &chart.chart),
+            (Style::Plain, &chart.release.to_string()),
+            (style, &format!("{purged}{word}")),
             (
-                Ink::Plain,
+                Style::Plain,
                 &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
             ),
-            (Ink::Plain, &time.unwrap_or_default()),
-            (span_ink, &span.unwrap_or_default()),
-            (Ink::Plain, reason),
+            (Style::Plain, &time.unwrap_or_default()),
+            (span_style, &span.unwrap_or_default()),
+            (Style::Plain, reason),
         ]);
     }
     if let Some(screen) = screen {
@@ -117,7 +117,7 @@ fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
     let mut text = table.render(colour);
     if left_out > 0 && !text.is_empty() {
         let note = format!("and {left_out} unchanged or not started");
-        text.push_str(&format!("{}\n", Ink::Dim.on(&note, colour)));
+        text.push_str(&format!("{}\n", Style::Dim.on(&note, colour)));
     }
     text
 }
@@ -161,7 +161,7 @@ fn chain(summary: &Summary, colour: bool) -> String {
     parts.extend(gap(links.len() - next));
     format!(
         "{} {}\n",
-        Ink::Bold.on("Critical chain:", colour),
+        Style::Bold.on("Critical chain:", colour),
         parts.join(" → ")
     )
 }
@@ -183,21 +183,24 @@ fn totals(summary: &Summary, colour: bool) -> String {
         &counts
     };
     let time = style::duration(summary.elapsed);
-    let (verdict, ink) = match (summary.all_errors().next(), summary.dry_run) {
+    let (verdict, style) = match (summary.all_errors().next(), summary.dry_run) {
         (Some(_), false) if summary.all_errors().all(is_interruption) => {
-            (format!("Interrupted after {time}:"), Ink::Yellow)
+            (format!("Interrupted after {time}:"), Style::Yellow)
         }
-        (Some(_), false) => (format!("Failed after {time}:"), Ink::Red),
-        (Some(_), true) => ("Dry run failed, nothing was changed:".to_owned(), Ink::Red),
-        (None, false) => (format!("Done in {time}:"), Ink::Green),
-        (None, true) => ("Dry run, nothing was changed:".to_owned(), Ink::Yellow),
+        (Some(_), false) => (format!("Failed after {time}:"), Style::Red),
+        (Some(_), true) => (
+            "Dry run failed, nothing was changed:".to_owned(),
+            Style::Red,
+        ),
+        (None, false) => (format!("Done in {time}:"), Style::Green),
+        (None, true) => ("Dry run, nothing was changed:".to_owned(), Style::Yellow),
     };
-    format!("{} {counts}\n", ink.on(&verdict, colour))
+    format!("{} {counts}\n", style.on(&verdict, colour))
 }
 
 /// What cleanup deletes, or is `due` to, and what it leaves.
 pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String {
-    let verb = Ink::Red.on(if due { "would delete" } else { "deleted" }, colour);
+    let verb = Style::Red.on(if due { "would delete" } else { "deleted" }, colour);
     let removed = cleanup
         .removed
         .iter()

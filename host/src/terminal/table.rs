@@ -2,25 +2,25 @@
 
 use console::measure_text_width;
 
-use super::style::Ink;
+use super::style::Style;
 
 const GAP: usize = 2;
 
 /// A table whose empty columns are left out.
 pub(super) struct Table<const N: usize> {
-    rows: Vec<[(Ink, String); N]>,
+    rows: Vec<[(Style, String); N]>,
 }
 
 impl<const N: usize> Table<N> {
     pub fn new(headings: [&str; N]) -> Self {
         Self {
-            rows: vec![headings.map(|heading| (Ink::Bold, heading.to_owned()))],
+            rows: vec![headings.map(|heading| (Style::Bold, heading.to_owned()))],
         }
     }
 
-    pub fn row(&mut self, cells: [(Ink, &str); N]) {
+    pub fn row(&mut self, cells: [(Style, &str); N]) {
         self.rows
-            .push(cells.map(|(ink, text)| (ink, text.replace(['\n', '\t'], " "))));
+            .push(cells.map(|(style, text)| (style, text.replace(['\n', '\t'], " "))));
     }
 
     /// Empties the columns with these headings, first to last, until no line is wider than `room`.
@@ -54,8 +54,8 @@ impl<const N: usize> Table<N> {
         let mut text = String::new();
         for row in self.rows.iter().filter(|_| !columns.is_empty()) {
             for &(column, width) in &columns {
-                let (ink, cell) = &row[column];
-                text.push_str(&ink.on(cell, colour));
+                let (style, cell) = &row[column];
+                text.push_str(&style.on(cell, colour));
                 text.push_str(&" ".repeat(width + GAP - measure_text_width(cell)));
             }
             text.truncate(text.trim_end_matches(' ').len());

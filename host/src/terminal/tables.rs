@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Rendered;
-use super::style::{self, Ink};
+use super::style::{self, Style};
 use super::table::Table;
 use engine::ChartStatus;
 use release::{Release, Status};
@@ -14,9 +14,9 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> Rendered {
         |chart: &ChartStatus| chart.status == Some(Status::Deployed) && chart.not_ready.is_empty();
     let answer = |yes| {
         if yes {
-            (Ink::Green, "yes")
+            (Style::Green, "yes")
         } else {
-            (Ink::Red, "no")
+            (Style::Red, "no")
         }
     };
     let mut table = Table::new([
@@ -28,16 +28,16 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> Rendered {
             .status
             .map_or("absent".to_owned(), |status| status.to_string());
         table.row([
-            (Ink::Plain, &chart.chart),
-            (Ink::Plain, &chart.release.to_string()),
-            (chart.status.map_or(Ink::Yellow, ink), &status),
+            (Style::Plain, &chart.chart),
+            (Style::Plain, &chart.release.to_string()),
+            (chart.status.map_or(Style::Yellow, style), &status),
             (
-                Ink::Plain,
+                Style::Plain,
                 &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
             ),
             answer(chart.matches),
             answer(is_ready(chart)),
-            (Ink::Plain, &chart.reason),
+            (Style::Plain, &chart.reason),
         ]);
         for object in &chart.not_ready {
             not_ready.push_str(&format!(
@@ -51,7 +51,7 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> Rendered {
     if !not_ready.is_empty() {
         text.push_str(&format!(
             "\n{}\n{not_ready}",
-            Ink::Bold.on("Not ready:", colour)
+            Style::Bold.on("Not ready:", colour)
         ));
     }
     let matching = charts.iter().filter(|chart| chart.matches).count();
@@ -90,17 +90,17 @@ pub fn releases(releases: &[Release], colour: bool) -> Rendered {
     for release in releases {
         let since = style::moment(release.since);
         let manifest = release
-            .marks
+            .labels
             .owner
             .as_ref()
             .map(|owner| owner.manifest.as_str());
         table.row([
-            (Ink::Plain, &release.id.namespace),
-            (Ink::Plain, &release.id.name),
-            (ink(release.status), &release.status.to_string()),
-            (Ink::Plain, &release.revision.to_string()),
-            (Ink::Plain, &since),
-            (Ink::Plain, manifest.unwrap_or_default()),
+            (Style::Plain, &release.id.namespace),
+            (Style::Plain, &release.id.name),
+            (style(release.status), &release.status.to_string()),
+            (Style::Plain, &release.revision.to_string()),
+            (Style::Plain, &since),
+            (Style::Plain, manifest.unwrap_or_default()),
         ]);
         listed.push(json!({
             "namespace": release.id.namespace,
@@ -122,10 +122,10 @@ pub fn releases(releases: &[Release], colour: bool) -> Rendered {
     }
 }
 
-fn ink(status: Status) -> Ink {
+fn style(status: Status) -> Style {
     match status {
-        Status::Deployed => Ink::Green,
-        Status::Failed => Ink::Red,
-        _ => Ink::Yellow,
+        Status::Deployed => Style::Green,
+        Status::Failed => Style::Red,
+        _ => Style::Yellow,
     }
 }

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 
 use super::live::Size;
 use super::progress::Progress;
-use super::{Options, summary};
-use diagnostics::{Error, Event, Kind, Phase, code};
+use super::{OutputOptions, summary};
+use diagnostics::{Error, Event, EventKind, Phase, code};
 use engine::{ChartResult, Outcome, Summary};
 use release::{ReleaseId, interrupted};
 
@@ -28,12 +28,12 @@ struct Rig {
 impl Rig {
     fn new(live: bool) -> Self {
         Self {
-            progress: Progress::new(Options::default(), live, false),
+            progress: Progress::new(OutputOptions::default(), live, false),
             now: Instant::now(),
         }
     }
 
-    fn emit(&mut self, chart: Option<&str>, kind: Kind) {
+    fn emit(&mut self, chart: Option<&str>, kind: EventKind) {
         self.progress.event(
             Event {
                 at: Timestamp::UNIX_EPOCH,
@@ -47,7 +47,7 @@ impl Rig {
     fn wait(&mut self, chart: &str) {
         self.emit(
             Some(chart),
-            Kind::Phase {
+            EventKind::Phase {
                 phase: Phase::Waiting,
                 left: Some(seconds(300)),
             },
@@ -58,7 +58,7 @@ impl Rig {
     fn ready(&mut self, chart: &str, ready: usize) {
         self.emit(
             Some(chart),
-            Kind::Waiting {
+            EventKind::Waiting {
                 ready,
                 total: 9,
                 reason: "Job/setup: running".into(),
@@ -67,7 +67,7 @@ impl Rig {
     }
 
     fn stick(&mut self, chart: &str, object: &str) {
-        let stuck = Kind::Stuck {
+        let stuck = EventKind::Stuck {
             object: object.into(),
             reason: "CrashLoopBackOff".into(),
             events: vec![],
@@ -92,10 +92,10 @@ impl Rig {
 #[test]
 fn a_terminal_shows_downloads_and_each_running_chart() {
     let mut rig = Rig::new(true);
-    rig.emit(None, Kind::Planned { charts: 2 });
+    rig.emit(None, EventKind::Planned { charts: 2 });
     rig.emit(
         None,
-        Kind::Download {
+        EventKind::Download {
             location: "api.tgz".into(),
             bytes: 1024,
             total: Some(4096),
@@ -116,7 +116,7 @@ fn a_terminal_shows_downloads_and_each_running_chart() {
 #[test]
 fn two_hundred_charts_fit_any_window_with_the_stuck_one_first() {
     let mut rig = Rig::new(true);
-    rig.emit(None, Kind::Planned { charts: 200 });
+    rig.emit(None, EventKind::Planned { charts: 200 });
     (0..200).for_each(|number| rig.wait(&format!("chart-{number}-データベース")));
     rig.wait("zoo");
     rig.stick("zoo", "Job/setup");
@@ -151,7 +151,7 @@ fn a_long_reason_keeps_its_cause() {
     let reason = "Deployment/web: 0 of 1 pods are ready; pod web-c4bfb98f5-kvjp9: container main: CrashLoopBackOff".into();
     rig.emit(
         Some("web"),
-        Kind::Waiting {
+        EventKind::Waiting {
             ready: 0,
             total: 1,
             reason,
@@ -176,11 +176,11 @@ fn a_long_reason_keeps_its_cause() {
 #[test]
 fn a_queued_chart_is_only_counted_and_its_clock_stands_still() {
     let mut rig = Rig::new(true);
-    let phase = |phase| Kind::Phase {
+    let phase = |phase| EventKind::Phase {
         phase,
         left: Some(seconds(300)),
     };
-    rig.emit(None, Kind::Planned { charts: 1 });
+    rig.emit(None, EventKind::Planned { charts: 1 });
     rig.emit(Some("web"), phase(Phase::Queued));
     assert_eq!(
         rig.after(60, WIDE),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::transport::{Backoff, Call, decode, found};
+use super::transport::{ApiRequest, Backoff, decode, found};
 use super::{ApiType, Cluster, locked};
 use diagnostics::Result;
 
@@ -114,7 +114,7 @@ impl Cluster {
     }
 
     async fn describe(&self, path: String) -> Result<Value> {
-        let call = Call::get(path.clone(), format!("get {path}"));
+        let call = ApiRequest::get(path.clone(), format!("get {path}"));
         match found(self.0.transport.fetch(&call).await)? {
             Some(body) => decode(&call.action, &body),
             None => Ok(Value::Null),

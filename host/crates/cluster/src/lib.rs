@@ -1,16 +1,16 @@
 //! The Kubernetes connection, discovery, shared watches and the run lock.
 
-mod access;
 mod api_type;
 mod client;
 mod discovery;
-mod feed;
+mod kubeconfig;
 mod list;
 mod lock;
 mod objects;
 pub mod store;
 mod transport;
 pub mod wait;
+mod watcher;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -20,15 +20,15 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-pub use access::Access;
 pub use api_type::ApiType;
+pub use kubeconfig::KubeOptions;
 pub use lock::Lock;
 pub use objects::{Objects, Propagation};
 
 use diagnostics::code::cluster as code;
 use diagnostics::{Error, Events, Result};
 use manifest::Labels;
-use transport::{Backoff, Call, Transport};
+use transport::{ApiRequest, Backoff, Transport};
 
 /// How long the first contact may take. A wrong address should fail quickly.
 const FIRST_CONTACT: Duration = Duration::from_secs(20);
@@ -39,14 +39,14 @@ pub struct Cluster(Arc<Shared>);
 
 struct Shared {
     transport: Arc<Transport>,
-    identity: access::Identity,
+    identity: kubeconfig::Identity,
     types: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<ApiType>>>>>,
     namespaces: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
 }
 
 impl Cluster {
     /// Connects, and proves that the server answers and accepts the credential.
-    pub async fn connect(access: &Access, events: &Events) -> Result<Self> {
+    pub async fn connect(access: &KubeOptions, events: &Events) -> Result<Self> {
         if let Some(token) = &access.bearer_token {
             events.redactor().learn(token.trim());
         }
@@ -58,10 +58,10 @@ impl Cluster {
             .to_owned();
         let client = tokio::task::spawn_blocking(|| client::build(config))
             .await
-            .map_err(|error| access::unusable(&error))?
-            .map_err(|error| access::unusable(&error))?;
+            .map_err(|error| kubeconfig::unusable(&error))?
+            .map_err(|error| kubeconfig::unusable(&error))?;
         let transport = Arc::new(Transport::new(client, server, events.clone()));
-        greet(&transport).await?;
+        probe(&transport).await?;
         Ok(Self(Arc::new(Shared {
             transport,
             identity,
@@ -180,8 +180,8 @@ impl Cluster {
 }
 
 /// Asks for something that every known user may read, and an anonymous one may not.
-async fn greet(transport: &Transport) -> Result<()> {
-    let call = Call::get("/api".to_owned(), "reach the cluster".to_owned());
+async fn probe(transport: &Transport) -> Result<()> {
+    let call = ApiRequest::get("/api".to_owned(), "reach the cluster".to_owned());
     let attempts = async {
         let mut backoff = Backoff::default();
         loop {

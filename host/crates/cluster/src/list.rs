@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::Objects;
 use super::objects::escape;
-use super::transport::{Call, decode};
+use super::transport::{ApiRequest, decode};
 use diagnostics::code::cluster::{EXPIRED, REFUSED};
 use diagnostics::{Error, Result};
 
@@ -118,7 +118,7 @@ impl Objects {
         }
     }
 
-    fn page(&self, filter: &Filter, limit: usize, next: &str) -> Result<Call> {
+    fn page(&self, filter: &Filter, limit: usize, next: &str) -> Result<ApiRequest> {
         let mut call = self.call("list", None)?;
         call.path = format!("{}?limit={limit}{}", call.path, filter.query());
         if !next.is_empty() {
@@ -131,7 +131,7 @@ impl Objects {
     }
 }
 
-pub(super) fn unreadable(call: &Call, error: &serde_json::Error) -> Error {
+pub(super) fn unreadable(call: &ApiRequest, error: &serde_json::Error) -> Error {
     Error::new(
         REFUSED,
         format!("cannot {}: unreadable object: {error}", call.action),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::ApiType;
 use super::discovery::{is_word, root};
 use super::list::Filter;
-use super::transport::{Call, JSON, Transport, decode, found};
+use super::transport::{ApiRequest, JSON, Transport, decode, found};
 use diagnostics::code::cluster::{BAD_NAME, CONFLICT};
 use diagnostics::{Error, Result};
 
@@ -100,12 +100,12 @@ impl Objects {
         }
     }
 
-    async fn send(&self, call: &Call) -> Result<Value> {
+    async fn send(&self, call: &ApiRequest) -> Result<Value> {
         decode(&call.action, &self.transport.fetch(call).await?)
     }
 
     /// A GET of the collection or of one object. `verb` is the right that the request needs.
-    pub(super) fn call(&self, verb: &str, name: Option<&str>) -> Result<Call> {
+    pub(super) fn call(&self, verb: &str, name: Option<&str>) -> Result<ApiRequest> {
         let path = path(&self.kind, self.namespace.as_deref(), name)?;
         let name = name.map(|name| format!(" `{name}`")).unwrap_or_default();
         let place = match &self.namespace {
@@ -113,15 +113,15 @@ impl Objects {
             None if self.kind.namespaced => " in all namespaces".to_owned(),
             None => String::new(),
         };
-        Ok(Call {
+        Ok(ApiRequest {
             urgent: self.kind.is("coordination.k8s.io", "Lease"),
-            ..Call::get(path, format!("{verb} {}{name}{place}", self.kind.name()))
+            ..ApiRequest::get(path, format!("{verb} {}{name}{place}", self.kind.name()))
         })
     }
 }
 
-fn writing(call: Call, method: Method, kind: &'static str, body: &Value) -> Call {
-    Call {
+fn writing(call: ApiRequest, method: Method, kind: &'static str, body: &Value) -> ApiRequest {
+    ApiRequest {
         method,
         body: Some((kind, body.to_string().into())),
         ..call

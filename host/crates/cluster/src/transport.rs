@@ -27,7 +27,7 @@ const IN_FLIGHT: usize = 32;
 pub(super) const JSON: &str = "application/json";
 
 /// One request, and how to speak of it.
-pub(super) struct Call {
+pub(super) struct ApiRequest {
     pub method: Method,
     pub path: String,
     pub accept: &'static str,
@@ -38,7 +38,7 @@ pub(super) struct Call {
     pub urgent: bool,
 }
 
-impl Call {
+impl ApiRequest {
     pub fn get(path: String, action: String) -> Self {
         Self {
             method: Method::GET,
@@ -52,7 +52,7 @@ impl Call {
 }
 
 /// A failed attempt.
-pub(super) struct Fault {
+pub(super) struct ApiFailure {
     pub error: Error,
     pub retry: Retry,
     /// The server's `Retry-After`.
@@ -99,7 +99,7 @@ impl Transport {
     }
 
     /// The body of a successful answer.
-    pub async fn fetch(&self, call: &Call) -> Result<Bytes> {
+    pub async fn fetch(&self, call: &ApiRequest) -> Result<Bytes> {
         let harmless = matches!(call.method, Method::GET | Method::DELETE | Method::PATCH);
         let mut first_fault = None;
         let mut backoff = Backoff::default();
@@ -118,7 +118,7 @@ impl Transport {
         }
     }
 
-    pub async fn fetch_once(&self, call: &Call) -> Result<Bytes, Fault> {
+    pub async fn fetch_once(&self, call: &ApiRequest) -> Result<Bytes, ApiFailure> {
         let _slot = match call.urgent {
             true => None,
             false => self.slots.acquire().await.ok(),
@@ -128,7 +128,7 @@ impl Transport {
     }
 
     /// One attempt, as far as the headers of a successful answer.
-    pub async fn open(&self, call: &Call) -> Result<Response<Body>, Fault> {
+    pub async fn open(&self, call: &ApiRequest) -> Result<Response<Body>, ApiFailure> {
         self.events.debug(format!("{} {}", call.method, call.path));
         let request = Request::builder()
             .method(&call.method)
@@ -144,7 +144,7 @@ impl Transport {
                 .body(bytes.clone().into()),
             None => request.body(Body::empty()),
         };
-        let request = request.map_err(|error| Fault {
+        let request = request.map_err(|error| ApiFailure {
             error: Error::new(code::BAD_NAME, format!("cannot {}: {error}", call.action)),
             retry: Retry::Never,
             after: None,
@@ -161,13 +161,13 @@ impl Transport {
         let after = response.headers().get(header::RETRY_AFTER);
         let after = after.and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
         let body = self.read(call, response).await?;
-        Err(Fault {
+        Err(ApiFailure {
             after: after.map(|seconds| Duration::from_secs(seconds.min(10))),
             ..self.refused(call, status, &message_in(&body))
         })
     }
 
-    async fn read(&self, call: &Call, response: Response<Body>) -> Result<Bytes, Fault> {
+    async fn read(&self, call: &ApiRequest, response: Response<Body>) -> Result<Bytes, ApiFailure> {
         match timeout(SILENCE, response.into_body().collect_bytes()).await {
             Ok(Ok(body)) => Ok(body),
             Ok(Err(error)) => Err(self.broken(call, &error)),
@@ -176,7 +176,11 @@ impl Transport {
     }
 
     /// The fault for a request that got no whole answer.
-    pub fn broken(&self, call: &Call, error: &(dyn std::error::Error + 'static)) -> Fault {
+    pub fn broken(
+        &self,
+        call: &ApiRequest,
+        error: &(dyn std::error::Error + 'static),
+    ) -> ApiFailure {
         let chain = || std::iter::successors(Some(error), |error| error.source());
         if chain().any(|error| error.is::<kube::client::AuthError>()) {
             return self.refused(call, 401, &causes(error));
@@ -190,7 +194,7 @@ impl Transport {
             "cannot {}: no answer from {}: {cause}",
             call.action, self.server
         );
-        Fault {
+        ApiFailure {
             error: Error::new(code::UNREACHABLE, message)
                 .hint("check that the cluster is up, and the server and CA in the kubeconfig"),
             retry: if never_sent {
@@ -203,7 +207,7 @@ impl Transport {
     }
 
     /// The fault for an answer with an error status.
-    pub fn refused(&self, call: &Call, status: u16, reason: &str) -> Fault {
+    pub fn refused(&self, call: &ApiRequest, status: u16, reason: &str) -> ApiFailure {
         let warming_up = locked(&self.last_outage).is_some_and(|at| at.elapsed() < WARM_UP);
         let retry = match status {
             429 => Retry::Always,
@@ -213,7 +217,7 @@ impl Transport {
             500 | 502..=504 => Retry::IfHarmless,
             _ => Retry::Never,
         };
-        Fault {
+        ApiFailure {
             error: refusal(&call.action, status, reason),
             retry,
             after: None,

@@ -20,12 +20,12 @@ pub struct Event {
     pub at: Timestamp,
     /// The chart document that it concerns, if any.
     pub chart: Option<Arc<str>>,
-    pub kind: Kind,
+    pub kind: EventKind,
 }
 
 /// The kinds of [`Event`].
 #[derive(Debug, Clone)]
-pub enum Kind {
+pub enum EventKind {
     /// Shown only under `--debug`.
     Debug(String),
     Info(String),
@@ -129,7 +129,7 @@ impl Events {
     }
 
     /// Masks an event and sends it on.
-    pub fn emit(&self, kind: Kind) {
+    pub fn emit(&self, kind: EventKind) {
         let kind = self.redactor.event(kind);
         (self.sink)(Event {
             at: Timestamp::now(),
@@ -138,18 +138,18 @@ impl Events {
         });
     }
 
-    /// Emits [`Kind::Debug`].
+    /// Emits [`EventKind::Debug`].
     pub fn debug(&self, text: impl Into<String>) {
-        self.emit(Kind::Debug(text.into()));
+        self.emit(EventKind::Debug(text.into()));
     }
 
-    /// Emits [`Kind::Info`].
+    /// Emits [`EventKind::Info`].
     pub fn info(&self, text: impl Into<String>) {
-        self.emit(Kind::Info(text.into()));
+        self.emit(EventKind::Info(text.into()));
     }
 
-    /// Emits [`Kind::Warning`].
+    /// Emits [`EventKind::Warning`].
     pub fn warn(&self, warning: Error) {
-        self.emit(Kind::Warning(warning));
+        self.emit(EventKind::Warning(warning));
     }
 }

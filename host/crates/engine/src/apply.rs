@@ -11,7 +11,7 @@ use super::ledger::Ledger;
 use super::turn::Turn;
 use super::{ChartResult, Outcome, Prepared, Summary, cleanup};
 use cluster::Lock;
-use diagnostics::{Error, Kind, Result, code};
+use diagnostics::{Error, EventKind, Result, code};
 use release::interrupted;
 
 /// Brings the cluster to the manifest. The summary tells what happened, after a failure too.
@@ -22,8 +22,8 @@ pub async fn apply(run: &Arc<Prepared>) -> Summary {
     let ended = run
         .connection
         .locked(&run.site.release_prefix, async |lock| {
-            run.survey().await?;
-            run.connection.events.emit(Kind::Planned {
+            run.prefetch().await?;
+            run.connection.events.emit(EventKind::Planned {
                 charts: summary.charts.len(),
             });
             Walk::new(run, lock, began).complete(&mut summary).await?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::turn::Turn;
-use cluster::wait::Writing;
+use cluster::wait::PendingRevision;
 use diagnostics::{Error, Result, code};
 use release::{Content, Release};
 
@@ -23,12 +23,12 @@ pub(super) struct Pending<'a> {
 
 impl Turn<'_> {
     /// Reports on a write that blocks. Returns only if it is not worth finishing.
-    pub(super) async fn accompany(&self, pending: Pending<'_>) -> Error {
+    pub(super) async fn monitor_write(&self, pending: Pending<'_>) -> Error {
         let mut pause = QUICK;
         loop {
             tokio::time::sleep(pause).await;
             match self.writing(pending, SLOW_START).await {
-                Ok(writing) => return self.wait.accompany(&writing).await,
+                Ok(writing) => return self.wait.monitor_write(&writing).await,
                 // Helm refuses to render once the revision has appeared after all.
                 Err(error) => self.ledger.events.debug(format!("trying again: {error}")),
             }
@@ -55,7 +55,7 @@ impl Turn<'_> {
         )
     }
 
-    async fn writing(&self, pending: Pending<'_>, patience: Duration) -> Result<Writing> {
+    async fn writing(&self, pending: Pending<'_>, patience: Duration) -> Result<PendingRevision> {
         let (backend, desired) = (&self.connection.backend, &self.target.desired);
         for pause in [Duration::ZERO, patience] {
             tokio::time::sleep(pause).await;
@@ -78,8 +78,8 @@ impl Turn<'_> {
         )
     }
 
-    fn describe(&self, content: &Content, pending: Pending<'_>) -> Result<Writing> {
-        Ok(Writing {
+    fn describe(&self, content: &Content, pending: Pending<'_>) -> Result<PendingRevision> {
+        Ok(PendingRevision {
             objects: content.objects(&self.ledger.events)?,
             hooks: content.hook_objects().collect(),
             deferred: pending.deferred,

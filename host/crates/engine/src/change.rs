@@ -9,8 +9,8 @@ use super::{Outcome, delete, leftovers};
 use cluster::{ApiType, Lock};
 use diagnostics::{Error, Phase, Result, code};
 use release::{
-    Call, Guard, Marks, Release, Status, Step, Write, WriteKind, may_have_hook, place,
-    remove_and_wait,
+    CallContext, Guard, Release, ReleaseLabels, Status, Step, Write, WriteKind, may_have_hook,
+    place, remove_and_wait,
 };
 
 impl Turn<'_> {
@@ -109,8 +109,8 @@ impl Turn<'_> {
         }
         if let Some(over) = &mut over {
             let revision = over.revision;
-            remark(self.connection, over, |marks| {
-                marks.disturbed = Some(revision)
+            remark(self.connection, over, |labels| {
+                labels.disturbed = Some(revision)
             })
             .await?;
         }
@@ -147,7 +147,7 @@ impl Turn<'_> {
             {
                 Ok(self
                     .connection
-                    .unless_stopped(self.wait.survey(&latest.target))
+                    .unless_stopped(self.wait.readiness(&latest.target))
                     .await?
                     .failed_jobs)
             }
@@ -174,8 +174,8 @@ impl Turn<'_> {
             )
             .hint("run again"));
         };
-        remark(self.connection, &mut release, |marks| {
-            marks.purging = Some(*revision)
+        remark(self.connection, &mut release, |labels| {
+            labels.purging = Some(*revision)
         })
         .await?;
         let call = self
@@ -206,22 +206,22 @@ impl Turn<'_> {
         // Our engine does the waiting, except where the timing of a hook depends on the back end's.
         let wait = chart.wait.native && runs_hooks && may_have_hook(desired, hook);
         let next = over.map_or(0, |over| over.revision).saturating_add(1);
-        let marks = Marks {
+        let labels = ReleaseLabels {
             lock: Some((next, self.run.lock_id.clone())),
-            due: self.due_after(assessment),
-            ..Marks::default()
+            pending: self.due_after(assessment),
+            ..ReleaseLabels::default()
         };
         let write = Write {
             kind,
             wait,
-            marks: self.claimed(marks),
+            labels: self.claimed(labels),
             slot: Some(self.slot().await?),
         };
         connection.may_write(lock).await?;
         self.wait.mark_baseline().await;
         self.ledger.enter(phase);
 
-        let call = Call {
+        let call = CallContext {
             cancel: connection.cancel.child_token(),
             ..self.call()
         };
@@ -236,7 +236,7 @@ impl Turn<'_> {
                 Ok(release) => Ok(release),
                 Err(error) => Err(self.explained(error, pending).await),
             },
-            hopeless = self.accompany(pending) => {
+            hopeless = self.monitor_write(pending) => {
                 call.cancel.cancel();
                 writing.await.map_err(|_| hopeless)
             }
@@ -269,7 +269,7 @@ impl Turn<'_> {
             .await?
             .release;
         if failed.status == Status::Failed && !is_interruption(error) {
-            remark(connection, &mut failed, |marks| marks.lock = None).await?;
+            remark(connection, &mut failed, |labels| labels.lock = None).await?;
         }
         Ok(())
     }

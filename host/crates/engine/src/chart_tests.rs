@@ -9,8 +9,8 @@ use super::ledger::Ledger;
 use super::revision::Revision;
 use cluster::{ApiType, selector};
 use diagnostics::{Error, Phase, Result, code};
-use manifest::{Chart, yaml};
-use release::{Call, place, remove_and_wait};
+use manifest::{ChartDocument, yaml};
+use release::{CallContext, place, remove_and_wait};
 
 const LOG_LINES: u32 = 30;
 
@@ -19,7 +19,7 @@ type Place = (String, String);
 
 pub(super) async fn run(
     connection: &Connection,
-    chart: &Chart,
+    chart: &ChartDocument,
     revision: &Revision,
     ledger: &mut Ledger,
 ) -> Result<()> {
@@ -61,7 +61,10 @@ fn tests_of(revision: &Revision, kind: &str) -> Result<BTreeSet<Place>> {
 
 /// Finished test pods under the chart's labels: a test with a random name leaves one each time.
 /// One that still runs may belong to a chart that shares the labels.
-async fn labelled_test_pods(connection: &Connection, chart: &Chart) -> Result<BTreeSet<Place>> {
+async fn labelled_test_pods(
+    connection: &Connection,
+    chart: &ChartDocument,
+) -> Result<BTreeSet<Place>> {
     if chart.wait.labels.is_empty() {
         return Ok(BTreeSet::new());
     }
@@ -93,7 +96,7 @@ async fn remove(
     connection: &Connection,
     pods: &BTreeSet<Place>,
     jobs: &BTreeSet<Place>,
-    call: &Call,
+    call: &CallContext,
 ) -> Result<()> {
     for (kind, places) in [(ApiType::pods(), pods), (ApiType::jobs(), jobs)] {
         for (namespace, name) in places {

@@ -7,7 +7,7 @@ use super::prepare::{namespaces, release_id};
 use super::{Cleanup, Kept, Prepared, delete};
 use cluster::Lock;
 use diagnostics::{Result, code};
-use release::{Owner, Release, Status};
+use release::{Release, SiteOwner, Status};
 
 /// The releases to remove, and those with the prefix that stay.
 pub(super) async fn find(run: &Prepared) -> Result<(Vec<Release>, Vec<Kept>)> {
@@ -39,11 +39,15 @@ pub(super) async fn find(run: &Prepared) -> Result<(Vec<Release>, Vec<Kept>)> {
     Ok((remove, kept))
 }
 
-fn reason_to_keep(release: &Release, owner: &Owner, namespaces: &[String]) -> Option<&'static str> {
-    Some(match &release.marks.owner {
+fn reason_to_keep(
+    release: &Release,
+    owner: &SiteOwner,
+    namespaces: &[String],
+) -> Option<&'static str> {
+    Some(match &release.labels.owner {
         None => "no run of this manifest has installed or adopted it",
         Some(other) if other != owner => "it belongs to another manifest",
-        _ if release.marks.protected => "it was protected",
+        _ if release.labels.protected => "it was protected",
         // Two manifests of one site may share both prefix and name.
         _ if !namespaces.contains(&release.id.namespace) => {
             "this manifest deploys nothing to its namespace"

@@ -6,17 +6,17 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::Reach;
-use cluster::wait::{self, Engine};
+use super::ConnectOptions;
+use cluster::wait::{self, WaitEngine};
 use cluster::{Cluster, Lock};
 use diagnostics::{Error, Events, Result, closest, code};
-use release::{Backend, Call, Owner, Release, Subject, interrupted, short_digest};
+use release::{Backend, CallContext, Release, ReleaseQuery, SiteOwner, interrupted, short_digest};
 
 /// What every command that touches a cluster shares.
 pub struct Connection {
     pub(super) cluster: Cluster,
     pub(super) backend: Arc<dyn Backend>,
-    pub(super) engine: Engine,
+    pub(super) engine: WaitEngine,
     pub(super) slots: Arc<Semaphore>,
     pub(super) pod_logs: bool,
     /// Cancelled by a signal, or by the loss of the lock.
@@ -28,29 +28,29 @@ pub struct Connection {
 impl Connection {
     /// Reaches the cluster and picks the back end. Changes nothing.
     pub async fn open(
-        reach: &Reach,
-        subject: Subject<'_>,
+        connect: &ConnectOptions,
+        subject: ReleaseQuery<'_>,
         cancel: &CancellationToken,
         events: &Events,
     ) -> Result<Self> {
-        let cluster = Cluster::connect(&reach.access, events).await?;
-        let backend = release::choose(&reach.backend, subject, &cluster, events).await?;
+        let cluster = Cluster::connect(&connect.kube, events).await?;
+        let backend = release::choose(&connect.backend, subject, &cluster, events).await?;
         events.info(format!("using {} on {}", backend.name(), cluster.server()));
-        let options = wait::Options {
-            pod_logs: reach.pod_logs,
-            give_up_after: reach.give_up_after,
+        let options = wait::WaitOptions {
+            pod_logs: connect.pod_logs,
+            give_up_after: connect.give_up_after,
         };
         Ok(Self {
-            engine: Engine::new(cluster.clone(), options),
+            engine: WaitEngine::new(cluster.clone(), options),
             cluster,
             backend,
             slots: Arc::new(Semaphore::new(
-                reach.concurrency.clamp(1, Semaphore::MAX_PERMITS),
+                connect.concurrency.clamp(1, Semaphore::MAX_PERMITS),
             )),
-            pod_logs: reach.pod_logs,
+            pod_logs: connect.pod_logs,
             cancel: cancel.child_token(),
             events: events.clone(),
-            lock_namespace: reach.lock_namespace.clone(),
+            lock_namespace: connect.lock_namespace.clone(),
         })
     }
 
@@ -61,8 +61,8 @@ impl Connection {
         Ok(releases)
     }
 
-    pub(super) fn call(&self, timeout: Duration, events: &Events) -> Call {
-        Call {
+    pub(super) fn call(&self, timeout: Duration, events: &Events) -> CallContext {
+        CallContext {
             timeout,
             cancel: self.cancel.clone(),
             events: events.clone(),
@@ -92,7 +92,7 @@ impl Connection {
         work: impl AsyncFnOnce(&Arc<Lock>) -> Result<()>,
     ) -> Result<()> {
         // A command without a manifest knows the prefix only as a release's label has it.
-        let labelled = Owner::new(release_prefix, "").prefix;
+        let labelled = SiteOwner::new(release_prefix, "").prefix;
         let lock = Lock::acquire(
             &self.cluster,
             &self.lock_namespace,
@@ -164,7 +164,7 @@ pub(super) fn require<'a>(releases: &'a [Release], name: &str) -> Result<&'a Rel
 /// The prefix whose lock covers a release that was named without a manifest.
 pub(super) fn prefix_of(release: &Release) -> &str {
     release
-        .marks
+        .labels
         .owner
         .as_ref()
         .map_or(&release.id.name, |owner| &owner.prefix)

@@ -9,7 +9,7 @@ use cluster::Lock;
 use diagnostics::{Error, Phase, Result, code};
 use manifest::Action;
 use plugin::{ActionCall, ActionPhase};
-use release::{Due, Inputs, Marks, Release, Step, Why};
+use release::{Inputs, PendingStep, Release, ReleaseLabels, Step, Why};
 
 /// A release that still needs marking as failed after this many tries is being fought over.
 const MOST_ABANDONS: u32 = 3;
@@ -47,7 +47,7 @@ impl Turn<'_> {
     /// Decides until the step is neither to wait for someone else nor to clear a dead operation.
     async fn settle(&mut self, lock: &Lock) -> Result<Assessment> {
         let (connection, id) = (self.connection, &self.target.desired.id);
-        let (mut latest, mut resumed, mut abandons) = (self.recent().await?, false, 0);
+        let (mut latest, mut resumed, mut abandons) = (self.get_cached().await?, false, 0);
         loop {
             let assessment = self.assess(latest, resumed).await?;
             match (&assessment.step, assessment.release()) {
@@ -72,7 +72,10 @@ impl Turn<'_> {
                         .events
                         .info(format!("giving up revision {}: {why}", release.revision));
                     connection.may_write(lock).await?;
-                    connection.backend.abandon(release, &self.call()).await?;
+                    connection
+                        .backend
+                        .mark_failed(release, &self.call())
+                        .await?;
                     resumed |= *why == Why::Interrupted;
                     abandons += 1;
                 }
@@ -87,7 +90,7 @@ impl Turn<'_> {
             }
             // Someone else's operation is no part of this chart's budget.
             self.ledger.restart_clock();
-            self.wait.distrust().await;
+            self.wait.invalidate().await;
             latest = connection
                 .unless_stopped(connection.backend.observe(id))
                 .await?;
@@ -95,11 +98,11 @@ impl Turn<'_> {
     }
 
     /// The marks that say whose the release is.
-    pub(super) fn claimed(&self, marks: Marks) -> Marks {
-        Marks {
+    pub(super) fn claimed(&self, labels: ReleaseLabels) -> ReleaseLabels {
+        ReleaseLabels {
             owner: Some(self.run.owner.clone()),
             protected: self.target.chart.protected.is_some(),
-            ..marks
+            ..labels
         }
     }
 
@@ -113,18 +116,18 @@ impl Turn<'_> {
                 "there is no release to keep",
             ));
         };
-        let mut marks = self.claimed(latest.release.marks.clone());
+        let mut labels = self.claimed(latest.release.labels.clone());
         let adopt = matches!(assessment.inputs, Some(Inputs::Adoptable { .. }))
             .then_some(&self.target.desired);
         if adopt.is_some() {
-            marks.adopted = Some(latest.release.revision);
+            labels.adopted = Some(latest.release.revision);
         }
-        if adopt.is_some() || marks != latest.release.marks {
+        if adopt.is_some() || labels != latest.release.labels {
             self.connection.may_write(lock).await?;
             latest.release = self
                 .connection
                 .backend
-                .mark(&latest.release, marks, adopt)
+                .set_labels(&latest.release, labels, adopt)
                 .await?;
         }
         self.complete(latest, &[], lock).await
@@ -139,13 +142,13 @@ impl Turn<'_> {
     ) -> Result<()> {
         let (connection, chart) = (self.connection, &self.target.chart);
         let is_new = latest.target.written;
-        let owed = latest.release.marks.due.clone();
-        if owed.contains(&Due::Restart) {
+        let owed = latest.release.labels.pending.clone();
+        if owed.contains(&PendingStep::Restart) {
             connection.may_write(lock).await?;
             restart::workloads(connection, &latest, &self.ledger.events).await?;
             latest.target.written = true;
-            remark(connection, &mut latest.release, |marks| {
-                marks.due.retain(|due| *due != Due::Restart)
+            remark(connection, &mut latest.release, |labels| {
+                labels.pending.retain(|due| *due != PendingStep::Restart)
             })
             .await?;
         }
@@ -159,8 +162,8 @@ impl Turn<'_> {
             };
             self.ledger.enter(Phase::PostActions);
             self.act(actions, latest.objects(), previous, lock).await?;
-            remark(connection, &mut latest.release, |marks| {
-                marks.due.retain(|due| *due != paid)
+            remark(connection, &mut latest.release, |labels| {
+                labels.pending.retain(|due| *due != paid)
             })
             .await?;
         }

@@ -6,7 +6,7 @@ use super::connection::find;
 use super::errand::{Errand, skip};
 use super::{Connection, Outcome, Summary};
 use diagnostics::{Error, Phase, Result, code};
-use release::{Call, Release, ReleaseId, Status, place, type_of};
+use release::{CallContext, Release, ReleaseId, Status, place, type_of};
 
 impl Errand {
     /// The named releases that exist. As in Armada, the others are passed over.
@@ -79,7 +79,7 @@ pub(super) async fn uninstall(
     connection: &Connection,
     release: &Release,
     purge: bool,
-    call: &Call,
+    call: &CallContext,
 ) -> Result<()> {
     // A revision that cannot be read must still be deletable.
     let content = connection.backend.content(release).await;

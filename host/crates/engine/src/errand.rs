@@ -9,8 +9,8 @@ use super::connection::prefix_of;
 use super::ledger::Ledger;
 use super::prepare::release_id;
 use super::{ChartResult, Connection, Outcome, Summary};
-use diagnostics::{Kind, Result};
-use manifest::{Chart, Protected, Site, Test};
+use diagnostics::{EventKind, Result};
+use manifest::{ChartDocument, Protected, Site, Test};
 use release::Release;
 
 /// The timeout of a release that no chart document describes.
@@ -24,7 +24,7 @@ pub struct Errand {
 
 /// One release of an [`Errand`].
 pub(super) struct Stop {
-    pub chart: Arc<Chart>,
+    pub chart: Arc<ChartDocument>,
     pub group: String,
     pub release_prefix: String,
 }
@@ -48,11 +48,11 @@ impl Errand {
     /// Releases that were named without a manifest, each with default settings.
     pub(super) fn of_releases<'a>(releases: impl IntoIterator<Item = &'a Release>) -> Self {
         let stop = |release: &Release| Stop {
-            chart: Arc::new(Chart {
+            chart: Arc::new(ChartDocument {
                 name: release.id.name.clone(),
                 release: release.id.name.clone(),
                 namespace: release.id.namespace.clone(),
-                protected: release.marks.protected.then(Protected::default),
+                protected: release.labels.protected.then(Protected::default),
                 timeout: DEFAULT_TIMEOUT,
                 delete_timeout: DEFAULT_TIMEOUT,
                 test: Test {
@@ -60,7 +60,7 @@ impl Errand {
                     timeout: DEFAULT_TIMEOUT,
                     cleanup: false,
                 },
-                ..Chart::default()
+                ..ChartDocument::default()
             }),
             group: String::new(),
             release_prefix: prefix_of(release).to_owned(),
@@ -76,7 +76,7 @@ impl Errand {
         &self,
         connection: &Connection,
         halt: bool,
-        handle: impl AsyncFn(&Chart, Release, &mut Ledger) -> Result<Outcome>,
+        handle: impl AsyncFn(&ChartDocument, Release, &mut Ledger) -> Result<Outcome>,
     ) -> Summary {
         let began = Instant::now();
         let unstarted = |stop: &Stop| {
@@ -92,7 +92,7 @@ impl Errand {
             }
         };
         let mut charts: Vec<ChartResult> = self.stops.iter().map(unstarted).collect();
-        connection.events.emit(Kind::Planned {
+        connection.events.emit(EventKind::Planned {
             charts: charts.len(),
         });
         let (mut rows, mut halted, mut errors) = (charts.iter_mut(), false, Vec::new());
@@ -132,9 +132,9 @@ impl Errand {
 
 async fn visit(
     connection: &Connection,
-    chart: &Chart,
+    chart: &ChartDocument,
     ledger: &mut Ledger,
-    handle: &impl AsyncFn(&Chart, Release, &mut Ledger) -> Result<Outcome>,
+    handle: &impl AsyncFn(&ChartDocument, Release, &mut Ledger) -> Result<Outcome>,
 ) -> Result<Outcome> {
     let id = release_id(chart);
     // Tiller finds a release by name alone, and one in another namespace is not this chart's.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{ChartResult, Outcome};
-use diagnostics::{Events, Kind, Phase, Result};
+use diagnostics::{EventKind, Events, Phase, Result};
 use release::ReleaseId;
 
 /// Stands in for a timeout too long for the clock.
@@ -85,7 +85,7 @@ impl Ledger {
     pub(super) fn announce(&self, phase: Phase) {
         // Tests have a timeout of their own.
         let left = (phase != Phase::Testing).then(|| self.left());
-        self.events.emit(Kind::Phase { phase, left });
+        self.events.emit(EventKind::Phase { phase, left });
     }
 
     fn leave(&mut self) {
@@ -102,7 +102,7 @@ impl Ledger {
         result.elapsed = self.began.elapsed();
         result.outcome = *ending.as_ref().unwrap_or(&Outcome::Failed);
         result.error = ending.err();
-        self.events.emit(Kind::Finished {
+        self.events.emit(EventKind::Finished {
             text: words(&result),
             error: result.error.clone(),
         });

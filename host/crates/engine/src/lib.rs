@@ -29,7 +29,7 @@ pub use apply::apply;
 pub use connection::Connection;
 pub use delete::delete;
 pub use errand::Errand;
-pub use options::{Options, PluginPlaces, Reach};
+pub use options::{ApplyOptions, ConnectOptions, PluginPlaces};
 pub use outcome::*;
 pub use plan::{dry_run, plan};
 pub use prepare::{Prepared, Request, namespaces, prepare};

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Selection;
-use cluster::Access;
-use release::Preference;
+use cluster::KubeOptions;
+use release::BackendOptions;
 
 /// How to reach the cluster and its releases.
 #[derive(Clone)]
-pub struct Reach {
-    pub access: Access,
-    pub backend: Preference,
+pub struct ConnectOptions {
+    pub kube: KubeOptions,
+    pub backend: BackendOptions,
     pub lock_namespace: String,
     /// How many Helm processes may be starting at once.
     pub concurrency: usize,
@@ -28,7 +28,7 @@ pub struct PluginPlaces {
 
 /// What an apply does, and a plan foresees.
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub struct ApplyOptions {
     pub selection: Selection,
     /// Replaces every chart's own timeout.
     pub timeout: Option<Duration>,

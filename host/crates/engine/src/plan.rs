@@ -11,18 +11,18 @@ use super::turn::{Assessment, Turn};
 use super::{
     ChartResult, Cleanup, Outcome, Plan, PlannedChart, Prepared, StepName, Summary, cleanup,
 };
-use diagnostics::{Error, Kind, Result, code};
+use diagnostics::{Error, EventKind, Result, code};
 use manifest::Action;
 use plugin::ActionPhase;
-use release::{Content, Due, Release, Status, Step, Why, awaits_crd};
+use release::{Content, PendingStep, Release, Status, Step, Why, awaits_crd};
 
 /// How many charts are looked at together. `--concurrency` still limits Helm.
 pub(super) const AT_ONCE: usize = 64;
 
 /// Decides and renders every selected chart. Takes no lock.
 pub async fn plan(run: &Prepared) -> Result<Plan> {
-    run.survey().await?;
-    run.connection.events.emit(Kind::Planned {
+    run.prefetch().await?;
+    run.connection.events.emit(EventKind::Planned {
         charts: run.selected().count(),
     });
     let charts = stream::iter(run.selected())
@@ -107,7 +107,7 @@ async fn plan_chart(run: &Prepared, target: &Target) -> PlannedChart {
         .foresee(&mut planned)
         .await
         .err();
-    ledger.events.emit(Kind::Finished {
+    ledger.events.emit(EventKind::Finished {
         text: planned.reason.clone(),
         error: planned.error.clone(),
     });
@@ -116,7 +116,7 @@ async fn plan_chart(run: &Prepared, target: &Target) -> PlannedChart {
 
 impl Turn<'_> {
     async fn foresee(&mut self, planned: &mut PlannedChart) -> Result<()> {
-        let latest = self.recent().await?;
+        let latest = self.get_cached().await?;
         let mut assessment = self.assess(latest.clone(), false).await?;
         if let (Step::Abandon(why), Some(stuck)) = (&assessment.step, latest.clone()) {
             let resumed = *why == Why::Interrupted;
@@ -197,7 +197,7 @@ impl Turn<'_> {
         };
         let pre = (assessment.step != Step::Keep).then(|| self.pre_actions(assessment.installs()));
         let restart = due
-            .contains(&Due::Restart)
+            .contains(&PendingStep::Restart)
             .then(|| "recreate_pods: a rolling restart".to_owned());
         let post = due.iter().filter_map(|due| self.post_actions(*due));
         pre.into_iter()

@@ -8,20 +8,20 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::{Connection, Options, PluginPlaces, Reach};
+use super::{ApplyOptions, ConnectOptions, Connection, PluginPlaces};
 use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
 use fetch::source::{self, Fetched, PluginSources};
 use manifest::{Follows, Site};
 use plugin::{Plugins, bundle};
-use release::{Desired, Owner, ReleaseId, Subject};
+use release::{Desired, ReleaseId, ReleaseQuery, SiteOwner};
 
 /// Everything that a run is made from.
 pub struct Request<'a> {
     pub site: Site,
-    pub options: Options,
+    pub options: ApplyOptions,
     pub plugins: PluginPlaces,
-    pub reach: Reach,
+    pub connect: ConnectOptions,
     pub net: &'a Net,
     pub cache_dir: &'a Path,
 }
@@ -29,19 +29,19 @@ pub struct Request<'a> {
 /// A run that is ready to start.
 pub struct Prepared {
     pub(super) site: Site,
-    pub(super) options: Options,
+    pub(super) options: ApplyOptions,
     pub(super) order: Vec<Follows>,
     /// One for each of [`Site::charts`]; `None` where it is not selected.
     pub(super) targets: Vec<Option<Target>>,
     pub(super) plugins: Plugins,
     pub(super) connection: Connection,
-    pub(super) owner: Owner,
+    pub(super) owner: SiteOwner,
     pub(super) lock_id: String,
 }
 
 /// A selected chart, fetched and assembled.
 pub(super) struct Target {
-    pub chart: Arc<manifest::Chart>,
+    pub chart: Arc<manifest::ChartDocument>,
     pub group: String,
     pub desired: Desired,
     pub download: Duration,
@@ -68,14 +68,14 @@ pub async fn prepare(
     let Request {
         site,
         options,
-        reach,
+        connect,
         ..
     } = request;
-    let subject = Subject::Site {
+    let subject = ReleaseQuery::Site {
         release_prefix: &site.release_prefix,
         namespaces: &namespaces(&charts),
     };
-    let connection = Connection::open(&reach, subject, cancel, events).await?;
+    let connection = Connection::open(&connect, subject, cancel, events).await?;
     plugins.connect(connection.cluster.clone(), connection.engine.clone());
 
     let mut fetched = fetched.into_iter();
@@ -102,7 +102,7 @@ pub async fn prepare(
         })
     });
     let targets = targets.collect();
-    let owner = Owner::new(&site.release_prefix, &site.name);
+    let owner = SiteOwner::new(&site.release_prefix, &site.name);
     let lock_id = connection.lock_id(&site.release_prefix);
     let prepared = Prepared {
         site,
@@ -121,7 +121,7 @@ pub async fn prepare(
 /// The plugins and the charts, or every error of both.
 async fn gather(
     request: &Request<'_>,
-    charts: &[Arc<manifest::Chart>],
+    charts: &[Arc<manifest::ChartDocument>],
     events: &Events,
 ) -> Result<(Plugins, Vec<Fetched>), Vec<Error>> {
     let Request {
@@ -183,7 +183,7 @@ impl PluginSources for NoPlugins {
     }
 }
 
-pub(super) fn release_id(chart: &manifest::Chart) -> ReleaseId {
+pub(super) fn release_id(chart: &manifest::ChartDocument) -> ReleaseId {
     ReleaseId {
         namespace: chart.namespace.clone(),
         name: chart.release.clone(),
@@ -191,7 +191,9 @@ pub(super) fn release_id(chart: &manifest::Chart) -> ReleaseId {
 }
 
 /// The namespaces that these charts deploy to, each once.
-pub fn namespaces<'a>(charts: impl IntoIterator<Item = &'a Arc<manifest::Chart>>) -> Vec<String> {
+pub fn namespaces<'a>(
+    charts: impl IntoIterator<Item = &'a Arc<manifest::ChartDocument>>,
+) -> Vec<String> {
     charts
         .into_iter()
         .map(|chart| chart.namespace.clone())
@@ -211,13 +213,13 @@ impl Prepared {
     }
 
     /// Reads every selected release in bulk.
-    pub(super) async fn survey(&self) -> Result<()> {
+    pub(super) async fn prefetch(&self) -> Result<()> {
         let ids: Vec<ReleaseId> = self
             .selected()
             .map(|target| target.desired.id.clone())
             .collect();
         self.connection
-            .unless_stopped(self.connection.backend.survey(&ids))
+            .unless_stopped(self.connection.backend.prefetch(&ids))
             .await
     }
 

@@ -5,7 +5,7 @@ use super::errand::{Errand, skip};
 use super::revision::Revision;
 use super::{Connection, Outcome, Summary, chart_tests};
 use diagnostics::{Error, Result, code};
-use manifest::Chart;
+use manifest::ChartDocument;
 use release::{Hook, Release, Status};
 
 /// Switches of [`test`].
@@ -45,7 +45,7 @@ pub async fn test(connection: &Connection, errand: &Errand, options: TestOptions
         if !revision.content.hooks.iter().any(Hook::is_test) {
             return Ok(skip(ledger, "it has no tests"));
         }
-        let mut chart = Chart::clone(chart);
+        let mut chart = ChartDocument::clone(chart);
         chart.test.cleanup |= options.cleanup;
         chart_tests::run(connection, &chart, &revision, ledger)
             .await

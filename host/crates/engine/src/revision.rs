@@ -9,14 +9,14 @@ use tokio_util::sync::CancellationToken;
 use super::Connection;
 use cluster::wait::{self, Wait};
 use diagnostics::{Events, Result};
-use release::{Content, Marks, Release};
+use release::{Content, Release, ReleaseLabels};
 
 /// A revision and what it holds.
 pub(super) struct Revision {
     pub release: Release,
     pub content: Arc<Content>,
     /// Its objects, and what its marks say of its Jobs.
-    pub target: wait::Target,
+    pub target: wait::WaitTarget,
 }
 
 impl Revision {
@@ -28,18 +28,18 @@ impl Revision {
         let content = connection.backend.content(&release).await?;
         let objects = content.objects(events)?;
         let Release {
-            marks, revision, ..
+            labels, revision, ..
         } = &release;
         let jobs = objects
             .iter()
             .filter(|object| object["kind"] == "Job")
             .filter_map(|job| job["metadata"]["name"].as_str());
-        let target = wait::Target {
+        let target = wait::WaitTarget {
             jobs_seen_complete: jobs
-                .filter(|job| marks.saw_job(job, *revision))
+                .filter(|job| labels.saw_job(job, *revision))
                 .map(str::to_owned)
                 .collect(),
-            adopted: marks.adopted == Some(*revision),
+            adopted: labels.adopted == Some(*revision),
             written: false,
             objects,
         };
@@ -106,8 +106,9 @@ impl Revision {
                 };
                 let (jobs, revision) =
                     (completed.borrow_and_update().clone(), self.release.revision);
-                let record =
-                    |marks: &mut Marks| jobs.iter().for_each(|job| marks.record_job(job, revision));
+                let record = |labels: &mut ReleaseLabels| {
+                    jobs.iter().for_each(|job| labels.record_job(job, revision))
+                };
                 let recorded = remark(connection, &mut self.release, record).await;
                 // A mark that failed in mid-wait is tried again with the verdict.
                 if is_last {
@@ -125,12 +126,12 @@ impl Revision {
 pub(super) async fn remark(
     connection: &Connection,
     release: &mut Release,
-    change: impl FnOnce(&mut Marks),
+    change: impl FnOnce(&mut ReleaseLabels),
 ) -> Result<()> {
-    let mut marks = release.marks.clone();
-    change(&mut marks);
-    if marks != release.marks {
-        *release = connection.backend.mark(release, marks, None).await?;
+    let mut labels = release.labels.clone();
+    change(&mut labels);
+    if labels != release.labels {
+        *release = connection.backend.set_labels(release, labels, None).await?;
     }
     Ok(())
 }

@@ -9,8 +9,8 @@ use super::ledger::Ledger;
 use super::revision::{Revision, remark};
 use super::{Connection, Outcome, Summary, restart};
 use diagnostics::{Error, Phase, Result, code};
-use manifest::{Chart, Wait};
-use release::{Guard, Marks, Release, Rollback};
+use manifest::{ChartDocument, WaitSpec};
+use release::{Guard, Release, ReleaseLabels, Rollback};
 
 /// Switches of [`rollback`].
 #[derive(Debug, Clone, Copy, Default)]
@@ -54,10 +54,10 @@ pub async fn rollback(
         ledger.restart_clock();
         let revision = options.revision_of(&release)?;
         // With no manifest to say otherwise, wait for all of the release's own objects.
-        let chart = Arc::new(Chart {
-            wait: Wait {
+        let chart = Arc::new(ChartDocument {
+            wait: WaitSpec {
                 native: true,
-                ..Wait::default()
+                ..WaitSpec::default()
             },
             ..chart.clone()
         });
@@ -110,15 +110,15 @@ pub(super) async fn restore(
         .await?;
     ledger.result.revision = Some(release.revision);
     // The new revision inherits the old one's marks, which speak of work that is long done.
-    let Marks {
+    let ReleaseLabels {
         owner, protected, ..
-    } = latest.release.marks;
-    let renew = |marks: &mut Marks| {
-        *marks = Marks {
+    } = latest.release.labels;
+    let renew = |labels: &mut ReleaseLabels| {
+        *labels = ReleaseLabels {
             owner,
             protected,
-            inputs: marks.inputs.take(),
-            ..Marks::default()
+            inputs: labels.inputs.take(),
+            ..ReleaseLabels::default()
         }
     };
     remark(connection, &mut release, renew).await?;

@@ -13,7 +13,7 @@ use release::{Status, Step};
 
 /// The state of each selected chart.
 pub async fn status(run: &Prepared) -> Result<Vec<ChartStatus>> {
-    run.survey().await?;
+    run.prefetch().await?;
     stream::iter(run.selected())
         .map(|target| status_of(run, target))
         .buffered(AT_ONCE)
@@ -33,18 +33,18 @@ async fn status_of(run: &Prepared, target: &Target) -> Result<ChartStatus> {
     let quiet = Events::new(run.connection.events.redactor().clone(), |_| {});
     let mut ledger = Ledger::open(target.result(), Instant::now(), &quiet);
     let mut turn = Turn::begin(run, target, &mut ledger);
-    let latest = turn.recent().await?;
+    let latest = turn.get_cached().await?;
     let mut assessment = turn.assess(latest, false).await?;
     let mut survey = match (assessment.survey.take(), &assessment.latest) {
         (None, Some(latest)) if latest.release.status != Status::Uninstalled => {
-            Some(turn.wait.survey(&latest.target).await?)
+            Some(turn.wait.readiness(&latest.target).await?)
         }
         (survey, _) => survey,
     };
     let settled_at = survey.as_ref().and_then(|survey| survey.settled_at);
     if let Some((moment, latest)) = settled_at.zip(assessment.latest.as_ref()) {
         tokio::time::sleep_until(moment).await;
-        survey = Some(turn.wait.survey(&latest.target).await?);
+        survey = Some(turn.wait.readiness(&latest.target).await?);
     }
     let reason = match assessment.step {
         Step::Keep => turn

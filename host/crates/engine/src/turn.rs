@@ -12,13 +12,13 @@ use super::ledger::Ledger;
 use super::prepare::Target;
 use super::revision::Revision;
 use super::{ChartResult, Connection, Prepared, StepName};
-use cluster::wait::{Survey, Wait};
+use cluster::wait::{Readiness, Wait};
 use diagnostics::{Error, Phase, Result, code};
 use manifest::Action;
 use plugin::ActionPhase;
 use release::{
-    Call, Content, Due, Facts, Inputs, Policy, Release, Status, Step, decide, interrupted,
-    is_stateless,
+    CallContext, Content, Inputs, ObservedState, PendingStep, Policy, Release, Status, Step,
+    decide, interrupted, is_stateless,
 };
 
 /// One chart's turn in a run.
@@ -36,7 +36,7 @@ pub(super) struct Assessment {
     pub latest: Option<Revision>,
     pub inputs: Option<Inputs>,
     /// Taken only of a deployed release whose inputs are the same.
-    pub survey: Option<Survey>,
+    pub survey: Option<Readiness>,
 }
 
 impl Target {
@@ -70,7 +70,7 @@ impl<'a> Turn<'a> {
     }
 
     /// A call with what is left of the chart's timeout.
-    pub(super) fn call(&self) -> Call {
+    pub(super) fn call(&self) -> CallContext {
         self.connection
             .call(self.ledger.left(), &self.ledger.events)
     }
@@ -92,9 +92,9 @@ impl<'a> Turn<'a> {
         Ok(slot)
     }
 
-    pub(super) async fn recent(&self) -> Result<Option<Release>> {
+    pub(super) async fn get_cached(&self) -> Result<Option<Release>> {
         self.connection
-            .unless_stopped(self.connection.backend.recent(&self.target.desired.id))
+            .unless_stopped(self.connection.backend.get_cached(&self.target.desired.id))
             .await
     }
 
@@ -104,14 +104,14 @@ impl<'a> Turn<'a> {
         latest: Option<Release>,
         resumed: bool,
     ) -> Result<Assessment> {
-        let mut facts = Facts {
+        let mut observed = ObservedState {
             now: Timestamp::now(),
             resumed,
-            ..Facts::default()
+            ..ObservedState::default()
         };
         let Some(release) = latest else {
             return Ok(Assessment {
-                step: decide(None, &facts, &self.policy()),
+                step: decide(None, &observed, &self.policy()),
                 latest: None,
                 inputs: None,
                 survey: None,
@@ -135,28 +135,28 @@ impl<'a> Turn<'a> {
             if matches!(inputs, Inputs::Same | Inputs::Adoptable { .. }) {
                 let found = survey.insert(
                     connection
-                        .unless_stopped(self.wait.survey(&latest.target))
+                        .unless_stopped(self.wait.readiness(&latest.target))
                         .await?,
                 );
-                facts.missing_workloads = found.missing_workloads.clone();
-                facts.has_failed_jobs = !found.failed_jobs.is_empty();
+                observed.missing_workloads = found.missing_workloads.clone();
+                observed.has_failed_jobs = !found.failed_jobs.is_empty();
             }
-            facts.inputs = Some(inputs);
+            observed.inputs = Some(inputs);
         } else {
-            facts.disposable = latest.objects().iter().all(is_stateless)
+            observed.disposable = latest.objects().iter().all(is_stateless)
                 && latest.content.hooks.iter().all(|hook| hook.is_test());
-            facts.install_hooks_spent = install_hooks_spent(&latest.content);
+            observed.install_hooks_spent = install_hooks_spent(&latest.content);
             if latest.release.last_good.is_none() {
                 // An upgrade over the failed install records nothing of the hooks that it skipped.
                 let earlier = latest.earlier_failures(connection).await;
-                facts.install_hooks_spent |= earlier.iter().any(|old| install_hooks_spent(old));
+                observed.install_hooks_spent |= earlier.iter().any(|old| install_hooks_spent(old));
             }
         }
-        let step = decide(Some(&latest.release), &facts, &self.policy());
+        let step = decide(Some(&latest.release), &observed, &self.policy());
         Ok(Assessment {
             step,
             latest: Some(latest),
-            inputs: facts.inputs,
+            inputs: observed.inputs,
             survey,
         })
     }
@@ -208,11 +208,11 @@ impl<'a> Turn<'a> {
     }
 
     /// The actions that pay off one kind of owed work, if this run may pay it.
-    pub(super) fn post_actions(&self, due: Due) -> Option<(ActionPhase, &'a [Action])> {
+    pub(super) fn post_actions(&self, due: PendingStep) -> Option<(ActionPhase, &'a [Action])> {
         let chart = &self.target.chart;
         match due {
-            Due::PostInstall => Some((ActionPhase::PostInstall, &chart.install.post)),
-            Due::PostUpgrade if !self.run.options.disable_update_post => {
+            PendingStep::PostInstall => Some((ActionPhase::PostInstall, &chart.install.post)),
+            PendingStep::PostUpgrade if !self.run.options.disable_update_post => {
                 Some((ActionPhase::PostUpgrade, &chart.upgrade.post))
             }
             _ => None,
@@ -220,11 +220,11 @@ impl<'a> Turn<'a> {
     }
 
     /// The work that is owed once the assessed step is taken, with what earlier runs left undone.
-    pub(super) fn due_after(&self, assessment: &Assessment) -> BTreeSet<Due> {
+    pub(super) fn due_after(&self, assessment: &Assessment) -> BTreeSet<PendingStep> {
         let owed = assessment
             .latest
             .as_ref()
-            .map(|latest| latest.release.marks.due.clone())
+            .map(|latest| latest.release.labels.pending.clone())
             .unwrap_or_default();
         let post = |due| {
             self.post_actions(due)
@@ -234,13 +234,13 @@ impl<'a> Turn<'a> {
         if assessment.step == Step::Keep {
             owed
         } else if assessment.installs() {
-            post(Due::PostInstall).into_iter().collect()
+            post(PendingStep::PostInstall).into_iter().collect()
         } else {
             let restart = self.target.chart.upgrade_options.recreate_pods
                 && !self.connection.backend.recreates_pods();
             owed.into_iter()
-                .chain(post(Due::PostUpgrade))
-                .chain(restart.then_some(Due::Restart))
+                .chain(post(PendingStep::PostUpgrade))
+                .chain(restart.then_some(PendingStep::Restart))
                 .collect()
         }
     }

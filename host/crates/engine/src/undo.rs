@@ -63,8 +63,8 @@ impl Turn<'_> {
         let wanted = Revision::read(connection, wanted, &self.ledger.events).await?;
         let failed = Revision::read(connection, latest.clone(), &self.ledger.events).await?;
         connection.may_write(lock).await?;
-        remark(connection, latest, |marks| {
-            marks.disturbed = Some(failed.release.revision)
+        remark(connection, latest, |labels| {
+            labels.disturbed = Some(failed.release.revision)
         })
         .await?;
         self.ledger.enter(Phase::PreActions);

@@ -10,7 +10,7 @@ pub const MAX_NAME: usize = 253;
 
 /// The kinds of document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum DocumentKind {
     Manifest,
     Group,
     Chart,
@@ -18,17 +18,17 @@ pub enum Kind {
 }
 
 /// Every `schema` that is ours.
-pub const SCHEMAS: [(&str, Kind, Version); 7] = [
-    ("armada/Manifest/v1", Kind::Manifest, Version::V1),
-    ("armada/Manifest/v2", Kind::Manifest, Version::V2),
-    ("armada/ChartGroup/v1", Kind::Group, Version::V1),
-    ("armada/ChartGroup/v2", Kind::Group, Version::V2),
-    ("armada/Chart/v1", Kind::Chart, Version::V1),
-    ("armada/Chart/v2", Kind::Chart, Version::V2),
-    ("armada-run/Plugin/v1", Kind::Plugin, Version::V1),
+pub const SCHEMAS: [(&str, DocumentKind, Version); 7] = [
+    ("armada/Manifest/v1", DocumentKind::Manifest, Version::V1),
+    ("armada/Manifest/v2", DocumentKind::Manifest, Version::V2),
+    ("armada/ChartGroup/v1", DocumentKind::Group, Version::V1),
+    ("armada/ChartGroup/v2", DocumentKind::Group, Version::V2),
+    ("armada/Chart/v1", DocumentKind::Chart, Version::V1),
+    ("armada/Chart/v2", DocumentKind::Chart, Version::V2),
+    ("armada-run/Plugin/v1", DocumentKind::Plugin, Version::V1),
 ];
 
-impl Kind {
+impl DocumentKind {
     /// What a message calls it.
     pub fn noun(self) -> &'static str {
         match self {
@@ -42,7 +42,7 @@ impl Kind {
 
 /// A document whose `data` is not yet checked.
 pub struct Document {
-    pub kind: Kind,
+    pub kind: DocumentKind,
     pub version: Version,
     pub name: String,
     pub at: Location,
@@ -68,7 +68,7 @@ pub fn recognise(tree: &Node, findings: &mut Findings) -> Vec<Document> {
 }
 
 /// The kind and version that the `schema` of `tree` names.
-pub fn schema_of(tree: &Node) -> Option<(Kind, Version)> {
+pub fn schema_of(tree: &Node) -> Option<(DocumentKind, Version)> {
     let schema = tree.get("schema")?;
     let (_, kind, version) = SCHEMAS
         .iter()
@@ -79,7 +79,7 @@ pub fn schema_of(tree: &Node) -> Option<(Kind, Version)> {
 /// Reads the envelope of a document whose schema is known.
 pub fn identify(
     tree: &Node,
-    kind: Kind,
+    kind: DocumentKind,
     version: Version,
     findings: &mut Findings,
 ) -> Option<Document> {

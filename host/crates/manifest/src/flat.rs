@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Version;
-use super::document::{Document, Kind, MAX_NAME};
+use super::document::{Document, DocumentKind, MAX_NAME};
 use super::findings::Findings;
-use super::yaml::{Entry, Node, Style};
+use super::yaml::{Entry, Node, NodeStyle};
 use diagnostics::code;
 
 /// The documents that `site`, the value of `armada:`, stands for.
@@ -27,7 +27,10 @@ pub fn unfold(site: &Node, findings: &mut Findings) -> Vec<Document> {
         items
     } else {
         // Before there were groups, charts were deployed one at a time.
-        let sequenced = Entry::new("sequenced", Node::scalar("true", Style::Plain, &site.at));
+        let sequenced = Entry::new(
+            "sequenced",
+            Node::scalar("true", NodeStyle::Plain, &site.at),
+        );
         vec![Node::map(
             [
                 sequenced,
@@ -45,7 +48,7 @@ pub fn unfold(site: &Node, findings: &mut Findings) -> Vec<Document> {
         "charts",
         [Entry::new("chart_groups", Node::list(names, &site.at))],
     );
-    flat.add(Kind::Manifest, "armada", data);
+    flat.add(DocumentKind::Manifest, "armada", data);
     flat.documents
 }
 
@@ -71,7 +74,7 @@ impl Unfolder<'_> {
         }
         let charts = Entry::new("chart_group", Node::list(releases, &group.at));
         self.add(
-            Kind::Group,
+            DocumentKind::Group,
             &format!("group-{number}"),
             edited(group, "chart_group", [charts]),
         )
@@ -100,7 +103,7 @@ impl Unfolder<'_> {
         let data = edited(chart, "release_name", modern);
         data.mapping().and_then(|data| data.remove("name"));
         let name = self.free_name(chart);
-        let name = self.add(Kind::Chart, &name, data);
+        let name = self.add(DocumentKind::Chart, &name, data);
         self.names.insert(map.identity(), name.clone());
         name
     }
@@ -130,9 +133,9 @@ impl Unfolder<'_> {
         items.unwrap_or_default().to_vec()
     }
 
-    fn add(&mut self, kind: Kind, name: &str, data: Node) -> Node {
+    fn add(&mut self, kind: DocumentKind, name: &str, data: Node) -> Node {
         let at = data.at.clone();
-        let reference = Node::scalar(name, Style::Text, &at);
+        let reference = Node::scalar(name, NodeStyle::Text, &at);
         self.documents.push(Document {
             kind,
             version: Version::V1,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::build::Builder;
 use super::document::{self, Document};
 use super::findings::Findings;
-use super::format::Catalog;
+use super::format::DocumentIndex;
 use super::yaml::{self, Budget, Dialect, Node};
 use super::{Site, overrides, spelling};
 use diagnostics::{Error, Events, Location, Result, code};
@@ -65,7 +65,11 @@ pub fn validate(
     findings.finish(sites, events)
 }
 
-fn catalog(inputs: &[Input], overrides: &Overrides, findings: &mut Findings) -> Option<Catalog> {
+fn catalog(
+    inputs: &[Input],
+    overrides: &Overrides,
+    findings: &mut Findings,
+) -> Option<DocumentIndex> {
     let mut budget = Budget::for_manifests();
     let trees = parse(inputs, &mut budget, findings);
     let overlays = parse(&overrides.files, &mut budget, findings);
@@ -88,7 +92,7 @@ fn catalog(inputs: &[Input], overrides: &Overrides, findings: &mut Findings) -> 
     for document in &mut documents {
         spelling::modernise(document, findings);
     }
-    Some(Catalog::read(&documents, findings))
+    Some(DocumentIndex::read(&documents, findings))
 }
 
 fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<Node> {

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::document::{self, Document, Kind};
+use super::document::{self, Document, DocumentKind};
 use super::findings::Findings;
-use super::yaml::{Budget, Entry, MAX_DEPTH, Mapping, Node, Style};
+use super::yaml::{Budget, Entry, MAX_DEPTH, Mapping, Node, NodeStyle};
 use super::{Overrides, Version};
 use diagnostics::{Error, Location, Result, code};
 
@@ -61,7 +61,7 @@ enum Flag {
 
 struct Editor<'a> {
     documents: &'a [Document],
-    index: HashMap<(Kind, &'a str), Vec<&'a Document>>,
+    index: HashMap<(DocumentKind, &'a str), Vec<&'a Document>>,
     /// Text that is split at commas takes more room than it was charged for.
     added: Budget,
     findings: &'a mut Findings,
@@ -121,10 +121,10 @@ impl<'a> Editor<'a> {
             ));
         };
         let kind = match *kind {
-            "chart" => Kind::Chart,
-            "chart_group" => Kind::Group,
-            "manifest" => Kind::Manifest,
-            "plugin" => Kind::Plugin,
+            "chart" => DocumentKind::Chart,
+            "chart_group" => DocumentKind::Group,
+            "manifest" => DocumentKind::Manifest,
+            "plugin" => DocumentKind::Plugin,
             other => {
                 return Err(malformed(
                     &format!("`{other}` is not a kind of document"),
@@ -144,9 +144,9 @@ impl<'a> Editor<'a> {
         refuse_lists_on_the_way(&target.data, &keys, &at)?;
         let value = match flag {
             Flag::Set if keys.first() == Some(&"values") => {
-                Node::scalar(&unescape(value), Style::Text, &at)
+                Node::scalar(&unescape(value), NodeStyle::Text, &at)
             }
-            Flag::Set => Node::scalar(&unescape(value), Style::Argument, &at),
+            Flag::Set => Node::scalar(&unescape(value), NodeStyle::Argument, &at),
             Flag::SetJson => from_json(&parse_json(value, &at)?, &at),
         };
         let edit = keys
@@ -186,7 +186,7 @@ impl<'a> Editor<'a> {
 
     fn find(
         &self,
-        kind: Kind,
+        kind: DocumentKind,
         name: &str,
         version: Option<Version>,
         at: &Location,
@@ -287,9 +287,11 @@ fn parse_json(text: &str, at: &Location) -> Result<Value> {
 
 fn from_json(value: &Value, at: &Location) -> Node {
     match value {
-        Value::Null => Node::scalar("null", Style::Plain, at),
-        Value::String(text) => Node::scalar(text, Style::Text, at),
-        Value::Bool(_) | Value::Number(_) => Node::scalar(&value.to_string(), Style::Argument, at),
+        Value::Null => Node::scalar("null", NodeStyle::Plain, at),
+        Value::String(text) => Node::scalar(text, NodeStyle::Text, at),
+        Value::Bool(_) | Value::Number(_) => {
+            Node::scalar(&value.to_string(), NodeStyle::Argument, at)
+        }
         Value::Array(items) => Node::list(items.iter().map(|item| from_json(item, at)), at),
         Value::Object(map) => Node::map(
             map.iter()

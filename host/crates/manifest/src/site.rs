@@ -27,7 +27,7 @@ pub struct Site {
 
 impl Site {
     /// Every chart that becomes a release, in manifest order.
-    pub fn charts(&self) -> impl Iterator<Item = &Arc<Chart>> {
+    pub fn charts(&self) -> impl Iterator<Item = &Arc<ChartDocument>> {
         self.groups.iter().flat_map(|group| &group.charts)
     }
 
@@ -72,7 +72,7 @@ pub struct Group {
     pub name: String,
     pub description: Option<String>,
     pub sequenced: bool,
-    pub charts: Vec<Arc<Chart>>,
+    pub charts: Vec<Arc<ChartDocument>>,
 }
 
 /// A document's schema version, which selects its defaults.
@@ -85,7 +85,7 @@ pub enum Version {
 
 /// A Chart document that becomes a release.
 #[derive(Clone, Default)]
-pub struct Chart {
+pub struct ChartDocument {
     /// `metadata.name`.
     pub name: String,
     pub at: Location,
@@ -102,7 +102,7 @@ pub struct Chart {
     /// One budget for purging, actions, Helm and waiting, before `--timeout` is applied.
     pub timeout: Duration,
     pub delete_timeout: Duration,
-    pub wait: Wait,
+    pub wait: WaitSpec,
     pub test: Test,
     pub install: Actions,
     pub upgrade: Actions,
@@ -110,7 +110,7 @@ pub struct Chart {
 }
 
 /// Leaves the values out, since they hold secrets.
-impl std::fmt::Debug for Chart {
+impl std::fmt::Debug for ChartDocument {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Chart")
             .field("name", &self.name)
@@ -152,7 +152,7 @@ pub struct Protected {
 
 /// What to wait for.
 #[derive(Debug, Clone, Default)]
-pub struct Wait {
+pub struct WaitSpec {
     pub labels: Labels,
     /// The version's defaults are already merged in.
     pub resources: Vec<WaitResource>,
@@ -169,7 +169,7 @@ pub struct WaitResource {
     /// False for an entry that the user wrote.
     pub is_default: bool,
     pub name: Option<String>,
-    /// The entry's own labels, which overlay [`Wait::labels`].
+    /// The entry's own labels, which overlay [`WaitSpec::labels`].
     pub labels: Labels,
     pub required: bool,
     pub min_ready: Option<MinReady>,

@@ -1,8 +1,8 @@
 //! Rewrites the forms that today's Armada refuses into those that it reads.
 
-use super::document::{Document, Kind};
+use super::document::{Document, DocumentKind};
 use super::findings::Findings;
-use super::yaml::{Entry, Node, Style};
+use super::yaml::{Entry, Node, NodeStyle};
 use diagnostics::{Location, code};
 
 /// Where a chart's key once stood, and where it belongs, in the order in which they are moved.
@@ -21,7 +21,7 @@ const MOVED: [(&str, &str); 10] = [
 
 /// Brings a document up to date, with a warning for each change.
 pub fn modernise(document: &mut Document, findings: &mut Findings) {
-    if document.kind != Kind::Chart {
+    if document.kind != DocumentKind::Chart {
         return;
     }
     for (old, new) in MOVED {
@@ -99,7 +99,7 @@ fn expand_shorthand(action: &mut Node, findings: &mut Findings) {
         "{type: TYPE, name: NAME}",
         findings,
     );
-    let entry = |key, text: &str| Entry::new(key, Node::scalar(text, Style::Text, &action.at));
+    let entry = |key, text: &str| Entry::new(key, Node::scalar(text, NodeStyle::Text, &action.at));
     *action = Node::map(
         [entry("type", &kind.to_lowercase()), entry("name", name)],
         &action.at,

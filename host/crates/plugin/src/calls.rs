@@ -9,18 +9,18 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::capability::{Clock, Origin, is_reserved, one_line, reserved};
-use super::grant::Want;
-use super::live::{Link, Live, Reader};
+use super::grant::Permission;
+use super::live::{Link, Live, SourceReader};
 use super::registry::Member;
 use super::sandbox::bindings::{action, source, waiter};
 use super::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
-use super::sandbox::{Scope, Subject};
+use super::sandbox::{CallSubject, Scope};
 use super::{Plugin, Plugins, Role, download};
 use cluster::wait::{Judgement, Verdict, Waiters};
 use cluster::{ApiType, locked};
 use diagnostics::{Error, Events, Result, code};
 use fetch::source::PluginSources;
-use manifest::{Action, Chart, Source, WaitResource};
+use manifest::{Action, ChartDocument, Source, WaitResource};
 
 /// Keeps a waiter from turning the engine into a busy loop, or a timer from overflowing.
 const ASK_AGAIN: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(86_400));
@@ -51,7 +51,7 @@ impl From<ActionPhase> for action::Phase {
 #[derive(Clone, Copy)]
 pub struct ActionCall<'a> {
     pub phase: ActionPhase,
-    pub chart: &'a Chart,
+    pub chart: &'a ChartDocument,
     /// The new render.
     pub objects: &'a [Value],
     /// The render of the revision being replaced.
@@ -93,7 +93,7 @@ impl Plugins {
         let mut scope = self.scope(member, chart, time, events);
         if let Some(subject) = &mut scope.subject {
             subject.read_only = false;
-            let readable = member.permissions.check(&Want::Release).is_ok();
+            let readable = member.permissions.check(&Permission::Release).is_ok();
             subject.renders =
                 readable.then(|| (call.objects.to_vec(), call.previous_objects.to_vec()));
         }
@@ -111,7 +111,13 @@ impl Plugins {
     }
 
     /// A scope that can read but not change the cluster.
-    fn scope(&self, member: &Member, chart: &Chart, time: Duration, events: &Events) -> Scope {
+    fn scope(
+        &self,
+        member: &Member,
+        chart: &ChartDocument,
+        time: Duration,
+        events: &Events,
+    ) -> Scope {
         let link = self
             .0
             .connection
@@ -131,7 +137,7 @@ impl Plugins {
                 link,
                 reader: None,
             })),
-            subject: Some(Subject {
+            subject: Some(CallSubject {
                 namespace: chart.namespace.clone(),
                 values: chart.values.clone(),
                 renders: None,
@@ -147,12 +153,12 @@ impl Plugins {
         &self,
         plugin: &Plugin,
         call: waiter::Call,
-        chart: &Chart,
+        chart: &ChartDocument,
         events: &Events,
     ) -> Result<Judgement> {
         let member = self.0.member(plugin)?;
         let compiled = self.0.compiled(member, events).await?;
-        let events = &member.said.filter(&chart.name, events);
+        let events = &member.repeats.filter(&chart.name, events);
         let answer = compiled
             .judge(&call, self.scope(member, chart, QUICK_CALL, events))
             .await?;
@@ -186,7 +192,7 @@ impl Waiters for Plugins {
         &self,
         kind: &ApiType,
         entry: Option<&WaitResource>,
-        chart: &Chart,
+        chart: &ChartDocument,
         object: &Value,
         events: &Events,
     ) -> Option<Result<Judgement>> {
@@ -249,7 +255,9 @@ impl PluginSources for Plugins {
         let origin = Origin::parse(&source.location);
         let scope = Scope {
             permissions: member.permissions.clone(),
-            outside: Some(Arc::new(live(Some(Reader::new(self.0.reads.clone()))))),
+            outside: Some(Arc::new(live(Some(SourceReader::new(
+                self.0.reads.clone(),
+            ))))),
             origin: origin.clone(),
             ..Scope::empty(SOURCE_CALL, events)
         };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::bundle::Entry;
+use super::bundle::PluginFiles;
 use super::component::{self, Role};
 use super::{Descriptor, pattern};
 use diagnostics::{Error, Events, Location, Result, closest, code};
@@ -96,7 +96,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// The embedded plugins and `entries`.
-    pub fn new(entries: Vec<Entry>, events: &Events) -> Result<Self, Vec<Error>> {
+    pub fn new(entries: Vec<PluginFiles>, events: &Events) -> Result<Self, Vec<Error>> {
         let mut catalog = Self {
             plugins: BTreeMap::new(),
         };

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use http::Method;
 use url::Url;
 
-use super::capability::{Exchange, Origin, Outside, Reach, one_line, parse_url};
-use super::grant::{Permissions, Want};
+use super::capability::{Exchange, HttpScope, Origin, Outside, one_line, parse_url};
+use super::grant::{Permission, Permissions};
 use super::pattern::host_of;
 use super::sandbox::bindings::source::Download;
 use super::sandbox::bindings::{ErrorKind, Fault};
@@ -39,11 +39,11 @@ pub async fn fetch(
     let mut admit = |_: &Method, url: &Url| {
         last = url.clone();
         let at_home = origin.as_ref().is_some_and(|origin| origin.holds(url));
-        let granted = permissions.check(&Want::Http(url.clone())).is_ok();
+        let granted = permissions.check(&Permission::Http(url.clone())).is_ok();
         Ok(if at_home || granted {
-            Reach::Any
+            HttpScope::Any
         } else {
-            Reach::PublicOnly
+            HttpScope::PublicOnly
         })
     };
     let attempts = async {
@@ -62,7 +62,7 @@ pub async fn fetch(
         Ok(Ok(archive)) => archive,
         Ok(Err(fault)) if fault.kind == ErrorKind::Denied => {
             return Err(failed(&fault.message)
-                .details(permissions.document(plugin, &[Want::Http(last)]))
+                .details(permissions.document(plugin, &[Permission::Http(last)]))
                 .hint("if charts should come from that host, put the document above in the manifest; the plugin must ask for `http` too"));
         }
         Ok(Err(fault)) => return Err(failed(&fault.message)),
@@ -91,7 +91,7 @@ async fn get(
     download: &Download,
     origin: Option<&Origin>,
     outside: &dyn Outside,
-    admit: impl FnMut(&Method, &Url) -> Result<Reach, Fault>,
+    admit: impl FnMut(&Method, &Url) -> Result<HttpScope, Fault>,
 ) -> Result<Vec<u8>, Fault> {
     let exchange = Exchange {
         method: Method::GET,

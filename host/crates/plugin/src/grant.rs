@@ -10,7 +10,7 @@ use manifest::{Capabilities, Grant, KubeRule};
 
 /// One thing that a plugin wants to do.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Want {
+pub enum Permission {
     Kube {
         verb: String,
         resource: String,
@@ -22,7 +22,7 @@ pub enum Want {
     Release,
 }
 
-impl Want {
+impl Permission {
     /// A Kubernetes request.
     pub fn kube(verb: &str, resource: &str, namespace: Option<&str>) -> Self {
         Self::Kube {
@@ -56,7 +56,7 @@ impl Want {
     }
 }
 
-impl fmt::Display for Want {
+impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Kube {
@@ -79,7 +79,7 @@ impl fmt::Display for Want {
     }
 }
 
-/// Which of the two lists lacks a [`Want`].
+/// Which of the two lists lacks a [`Permission`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     NotAsked,
@@ -88,7 +88,7 @@ pub enum Refusal {
 
 impl Refusal {
     /// A sentence for the plugin and for the operator.
-    pub fn explain(self, want: &Want) -> String {
+    pub fn explain(self, want: &Permission) -> String {
         match self {
             Self::NotAsked => format!("may not {want}: its plugin.toml does not ask for that"),
             Self::NotGranted => format!("may not {want}: the site has not granted that"),
@@ -102,7 +102,7 @@ pub struct Permissions {
     asks: Capabilities,
     site: Grant,
     /// What comes with an embedded plugin.
-    built_in: Vec<Want>,
+    built_in: Vec<Permission>,
 }
 
 impl Permissions {
@@ -116,7 +116,7 @@ impl Permissions {
     }
 
     /// Whether the plugin asked for `want` and the site granted it.
-    pub fn check(&self, want: &Want) -> Result<(), Refusal> {
+    pub fn check(&self, want: &Permission) -> Result<(), Refusal> {
         if !want.is_within(&self.asks) {
             Err(Refusal::NotAsked)
         } else if want.is_within(&self.site.allow) || self.built_in.contains(want) {
@@ -127,14 +127,14 @@ impl Permissions {
     }
 
     /// What `plugin.toml` names without a wildcard, and the site has not granted.
-    pub fn missing(&self) -> Vec<Want> {
+    pub fn missing(&self) -> Vec<Permission> {
         let mut wants = needed(&self.asks);
         wants.retain(|want| self.check(want).is_err());
         wants
     }
 
     /// The lines of the site's `Plugin` document once `wants` are added to it.
-    pub fn document(&self, plugin: &str, wants: &[Want]) -> Vec<String> {
+    pub fn document(&self, plugin: &str, wants: &[Permission]) -> Vec<String> {
         let allow = widened(&self.site.allow, wants);
         let mut lines = vec![
             "---".to_owned(),
@@ -175,7 +175,7 @@ impl Permissions {
 }
 
 /// The asks that have no wildcard. One with a wildcard takes whatever is granted.
-fn needed(asks: &Capabilities) -> Vec<Want> {
+fn needed(asks: &Capabilities) -> Vec<Permission> {
     fn exact(patterns: &[String]) -> impl Iterator<Item = &str> {
         patterns
             .iter()
@@ -187,24 +187,26 @@ fn needed(asks: &Capabilities) -> Vec<Want> {
         for resource in exact(&rule.resources) {
             for verb in exact(&rule.verbs) {
                 let namespaces = std::iter::once(None).chain(exact(&rule.namespaces).map(Some));
-                wants.extend(namespaces.map(|namespace| Want::kube(verb, resource, namespace)));
+                wants.extend(
+                    namespaces.map(|namespace| Permission::kube(verb, resource, namespace)),
+                );
             }
         }
     }
     let urls = exact(&asks.http).filter_map(|host| Url::parse(&format!("https://{host}")).ok());
-    wants.extend(urls.map(Want::Http));
-    wants.extend(exact(&asks.env).map(|name| Want::Env(name.to_owned())));
-    wants.extend(asks.release.then_some(Want::Release));
+    wants.extend(urls.map(Permission::Http));
+    wants.extend(exact(&asks.env).map(|name| Permission::Env(name.to_owned())));
+    wants.extend(asks.release.then_some(Permission::Release));
     wants
 }
 
-fn widened(allow: &Capabilities, wants: &[Want]) -> Capabilities {
+fn widened(allow: &Capabilities, wants: &[Permission]) -> Capabilities {
     let mut allow = allow.clone();
     let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();
     for want in wants {
         match want {
             _ if want.is_within(&allow) => {}
-            Want::Kube {
+            Permission::Kube {
                 verb,
                 resource,
                 namespace,
@@ -214,9 +216,9 @@ fn widened(allow: &Capabilities, wants: &[Want]) -> Capabilities {
                     .or_default()
                     .insert(verb.clone());
             }
-            Want::Http(url) => allow.http.push(pattern::host_of(url)),
-            Want::Env(name) => allow.env.push(name.clone()),
-            Want::Release => allow.release = true,
+            Permission::Http(url) => allow.http.push(pattern::host_of(url)),
+            Permission::Env(name) => allow.env.push(name.clone()),
+            Permission::Release => allow.release = true,
         }
     }
     allow.kube.extend(
@@ -287,10 +289,16 @@ mod tests {
             json!({"env": ["A", "C"]}),
             false,
         );
-        assert_eq!(it.check(&Want::Env("A".into())), Ok(()));
-        assert_eq!(it.check(&Want::Env("B".into())), Err(Refusal::NotGranted));
-        assert_eq!(it.check(&Want::Env("C".into())), Err(Refusal::NotAsked));
-        assert_eq!(it.missing(), [Want::Env("B".into())]);
+        assert_eq!(it.check(&Permission::Env("A".into())), Ok(()));
+        assert_eq!(
+            it.check(&Permission::Env("B".into())),
+            Err(Refusal::NotGranted)
+        );
+        assert_eq!(
+            it.check(&Permission::Env("C".into())),
+            Err(Refusal::NotAsked)
+        );
+        assert_eq!(it.missing(), [Permission::Env("B".into())]);
     }
 
     #[test]
@@ -309,7 +317,7 @@ mod tests {
             ("delete", "jobs.batch", Some("other"), false),
             ("delete", "cronjobs.batch", None, false),
         ] {
-            let want = Want::kube(verb, resource, namespace);
+            let want = Permission::kube(verb, resource, namespace);
             assert_eq!(it.check(&want).is_ok(), allowed, "{want}");
         }
     }
@@ -322,12 +330,15 @@ mod tests {
             true,
         );
         assert_eq!(it.missing(), []);
-        assert_eq!(it.check(&Want::Release), Ok(()));
-        assert_eq!(it.check(&Want::Env("A".into())), Ok(()));
-        assert_eq!(it.check(&Want::Env("B".into())), Err(Refusal::NotGranted));
+        assert_eq!(it.check(&Permission::Release), Ok(()));
+        assert_eq!(it.check(&Permission::Env("A".into())), Ok(()));
+        assert_eq!(
+            it.check(&Permission::Env("B".into())),
+            Err(Refusal::NotGranted)
+        );
     }
 
-    fn want() -> impl Strategy<Value = Want> {
+    fn want() -> impl Strategy<Value = Permission> {
         let urls = vec![
             "https://a.test/x",
             "http://a.test:81",
@@ -340,10 +351,12 @@ mod tests {
                 select(vec!["pods", "jobs.batch"]),
                 select(vec![None, Some("no"), Some("123")]),
             )
-                .prop_map(|(verb, resource, namespace)| Want::kube(verb, resource, namespace)),
-            select(urls).prop_map(|url| Want::Http(url.parse().unwrap())),
-            select(vec!["ON", "TOKEN", "_1"]).prop_map(|name| Want::Env(name.into())),
-            Just(Want::Release),
+                .prop_map(|(verb, resource, namespace)| Permission::kube(
+                    verb, resource, namespace
+                )),
+            select(urls).prop_map(|url| Permission::Http(url.parse().unwrap())),
+            select(vec!["ON", "TOKEN", "_1"]).prop_map(|name| Permission::Env(name.into())),
+            Just(Permission::Release),
         ]
     }
 
@@ -362,10 +375,10 @@ mod tests {
             let text = before.document("p", &wants).join("\n");
             let document = manifest::yaml::parse_stream(&text).unwrap().remove(0);
             let after = permissions(everything(), document["data"]["allow"].clone(), false);
-            for want in wants.iter().chain([&Want::Env("OLD_ONE".into())]) {
+            for want in wants.iter().chain([&Permission::Env("OLD_ONE".into())]) {
                 prop_assert_eq!(after.check(want), Ok(()));
             }
-            prop_assert!(after.check(&Want::kube("get", "secrets", None)).is_err());
+            prop_assert!(after.check(&Permission::kube("get", "secrets", None)).is_err());
         }
     }
 }

@@ -21,4 +21,4 @@ pub use calls::{ActionCall, ActionPhase};
 pub use catalog::{Catalog, Plugin};
 pub use component::Role;
 pub use descriptor::{Claims, Descriptor};
-pub use registry::{Change, Plugins, Usage};
+pub use registry::{PluginWrite, Plugins, Usage};

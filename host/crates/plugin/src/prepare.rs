@@ -9,8 +9,8 @@ use futures::future::join_all;
 use super::bundle::Opened;
 use super::capability::{one_line, parse_url};
 use super::descriptor::Flaw;
-use super::grant::{Refusal, Want};
-use super::registry::{Member, Registry};
+use super::grant::{Permission, Refusal};
+use super::registry::{Member, PluginSet};
 use super::sandbox::bindings::Needs;
 use super::sandbox::limits::QUICK_CALL;
 use super::sandbox::{Compiled, Scope};
@@ -18,21 +18,21 @@ use super::uses::{Use, Uses};
 use super::{Catalog, Plugin, Plugins, pattern};
 use diagnostics::{Error, Events, Location, Result, code};
 use fetch::net::Net;
-use manifest::{Chart, Grant, Site};
+use manifest::{ChartDocument, Grant, Site};
 
 impl Plugins {
     /// Loads the opened and the embedded plugins, and compiles and checks those that `charts` use.
     pub async fn prepare(
         Opened { entries, vetted }: Opened,
         site: &Site,
-        charts: &[Arc<Chart>],
+        charts: &[Arc<ChartDocument>],
         net: &Net,
         cache_dir: &Path,
         events: &Events,
     ) -> Result<Self, Vec<Error>> {
         // Cached native code is not what was signed, and any plugin's would run as the host.
         let cache_dir = (!vetted).then(|| cache_dir.to_owned());
-        let registry = Registry::new(Catalog::new(entries, events)?, site, net, cache_dir);
+        let registry = PluginSet::new(Catalog::new(entries, events)?, site, net, cache_dir);
 
         let Uses {
             by_plugin,
@@ -76,7 +76,7 @@ fn unloaded<'a>(site: &'a Site, catalog: &'a Catalog) -> impl Iterator<Item = Er
 }
 
 async fn vet(
-    registry: &Registry,
+    registry: &PluginSet,
     site: &Site,
     plugin: &Plugin,
     uses: &[Use<'_>],
@@ -95,7 +95,7 @@ async fn vet(
         for want in wants.unwrap_or_default() {
             if member.permissions.check(&want).is_err() {
                 missing.push(want);
-            } else if let Want::Env(name) = want
+            } else if let Permission::Env(name) = want
                 && std::env::var_os(&name).is_none()
                 && unset.insert(name.clone())
             {
@@ -159,7 +159,7 @@ async fn checked(
     compiled: &Compiled,
     used: &Use<'_>,
     events: &Events,
-) -> Result<Vec<Want>> {
+) -> Result<Vec<Permission>> {
     let refused = |why: String| {
         let message = format!(
             "plugin `{}` {}",
@@ -186,7 +186,7 @@ async fn checked(
 }
 
 /// A `check`'s answer in the host's terms. A wildcard here would end up in the document to paste.
-pub(super) fn wants(needs: Needs, own_namespace: &str) -> Result<Vec<Want>, String> {
+pub(super) fn wants(needs: Needs, own_namespace: &str) -> Result<Vec<Permission>, String> {
     let malformed = |name: &str| format!("says that it needs `{name}`, which is not a valid name");
     let mut wants = Vec::new();
     for need in needs.kube {
@@ -210,7 +210,7 @@ pub(super) fn wants(needs: Needs, own_namespace: &str) -> Result<Vec<Want>, Stri
         wants.extend(
             need.verbs
                 .iter()
-                .map(|verb| Want::kube(verb, &need.resource_type, namespace)),
+                .map(|verb| Permission::kube(verb, &need.resource_type, namespace)),
         );
     }
     for url in needs.urls {
@@ -218,13 +218,13 @@ pub(super) fn wants(needs: Needs, own_namespace: &str) -> Result<Vec<Want>, Stri
         if pattern::host_of(&url).contains('*') {
             return Err(malformed(&pattern::host_of(&url)));
         }
-        wants.push(Want::Http(url));
+        wants.push(Permission::Http(url));
     }
     for name in needs.env {
         if !pattern::is_variable(&name) {
             return Err(malformed(&name));
         }
-        wants.push(Want::Env(name));
+        wants.push(Permission::Env(name));
     }
     Ok(wants)
 }

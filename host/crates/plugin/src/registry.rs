@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::grant::Permissions;
 use super::live::{Reads, Web};
-use super::repeats::Said;
+use super::repeats::Repeats;
 use super::sandbox::{Compiled, Runtime};
 use super::{Catalog, Plugin};
 use cluster::wait;
@@ -21,15 +21,15 @@ use manifest::Site;
 
 /// The plugins of one run. [`Plugins::prepare`] makes it.
 #[derive(Clone)]
-pub struct Plugins(pub(super) Arc<Registry>);
+pub struct Plugins(pub(super) Arc<PluginSet>);
 
-pub(super) struct Registry {
+pub(super) struct PluginSet {
     pub catalog: Catalog,
     pub web: Arc<Web>,
     /// For sources that name no proxy.
     pub source_web: Arc<Web>,
     pub reads: Arc<Mutex<Reads>>,
-    pub connection: OnceLock<(Cluster, wait::Engine)>,
+    pub connection: OnceLock<(Cluster, wait::WaitEngine)>,
     /// When a waiter was first asked about each uid and generation.
     pub first_seen: Mutex<HashMap<String, Instant>>,
     members: BTreeMap<String, Member>,
@@ -41,8 +41,8 @@ pub(super) struct Registry {
 pub(super) struct Member {
     pub plugin: Arc<Plugin>,
     pub permissions: Arc<Permissions>,
-    pub changes: Arc<Mutex<Vec<Change>>>,
-    pub said: Said,
+    pub changes: Arc<Mutex<Vec<PluginWrite>>>,
+    pub repeats: Repeats,
     compiled: OnceCell<Result<Compiled>>,
 }
 
@@ -54,12 +54,12 @@ pub struct Usage {
     /// The SHA-256 of its `plugin.wasm`.
     pub digest: String,
     pub signer: Option<String>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<PluginWrite>,
 }
 
 /// One write that a plugin made to the cluster.
 #[derive(Debug, Clone, Serialize)]
-pub struct Change {
+pub struct PluginWrite {
     pub chart: String,
     pub verb: &'static str,
     pub resource: String,
@@ -67,7 +67,7 @@ pub struct Change {
     pub name: String,
 }
 
-impl Registry {
+impl PluginSet {
     pub fn new(catalog: Catalog, site: &Site, net: &Net, cache_dir: Option<PathBuf>) -> Self {
         let member = |plugin: &Arc<Plugin>| {
             let grant = site.grants.get(plugin.name());
@@ -76,7 +76,7 @@ impl Registry {
                 plugin: plugin.clone(),
                 permissions: Arc::new(permissions),
                 changes: Arc::default(),
-                said: Said::default(),
+                repeats: Repeats::default(),
                 compiled: OnceCell::new(),
             };
             (plugin.name().to_owned(), member)
@@ -126,7 +126,7 @@ impl Registry {
 
 impl Plugins {
     /// Lets actions and waiters reach the cluster. Only the first call counts.
-    pub fn connect(&self, cluster: Cluster, engine: wait::Engine) {
+    pub fn connect(&self, cluster: Cluster, engine: wait::WaitEngine) {
         // By now every source has been fetched.
         *locked(&self.0.reads) = Reads::default();
         self.0.connection.get_or_init(|| (cluster, engine));

@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex};
 
 use super::sandbox::limits::LOG_LINES;
 use cluster::locked;
-use diagnostics::{Events, Kind};
+use diagnostics::{EventKind, Events};
 
 /// The lines that one plugin's waiter has said in this run.
 #[derive(Clone, Default)]
-pub struct Said {
+pub struct Repeats {
     hasher: RandomState,
     lines: Arc<Mutex<HashSet<u64>>>,
 }
 
-impl Said {
+impl Repeats {
     /// `events`, less what was said before about this chart. All calls together get the lines
     /// of one, since warnings are kept until the run ends.
     pub fn filter(&self, chart: &str, events: &Events) -> Events {
@@ -26,8 +26,8 @@ impl Said {
                 lines.len() < LOG_LINES && lines.insert(said.hasher.hash_one((&chart, text)))
             };
             let passes = match &event.kind {
-                Kind::PluginLog { line, .. } => is_new(line),
-                Kind::Warning(warning) => is_new(&warning.message),
+                EventKind::PluginLog { line, .. } => is_new(line),
+                EventKind::Warning(warning) => is_new(&warning.message),
                 _ => true,
             };
             if passes {

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::calls::{settings, source_call};
-use super::grant::Want;
-use super::sandbox::Check;
+use super::grant::Permission;
+use super::sandbox::SettingsCheck;
 use super::{Catalog, Plugin, Role, pattern};
 use diagnostics::{Error, Location, Result, code};
-use manifest::{Chart, Dependency, Source, WaitResource};
+use manifest::{ChartDocument, Dependency, Source, WaitResource};
 
 /// One place where the manifest calls for a plugin.
 pub struct Use<'a> {
     pub at: &'a Location,
     pub namespace: &'a str,
-    pub check: Check,
+    pub check: SettingsCheck,
     /// What the host itself must find granted.
-    pub wants: Vec<Want>,
+    pub wants: Vec<Permission>,
 }
 
 /// The uses of each plugin, by name.
@@ -27,7 +27,7 @@ pub struct Uses<'a> {
 }
 
 impl<'a> Uses<'a> {
-    pub fn of(charts: &'a [Arc<Chart>], catalog: &'a Catalog) -> Self {
+    pub fn of(charts: &'a [Arc<ChartDocument>], catalog: &'a Catalog) -> Self {
         let mut uses = Self {
             catalog,
             by_plugin: BTreeMap::new(),
@@ -41,7 +41,7 @@ impl<'a> Uses<'a> {
                 .into_iter()
                 .flat_map(|it| it.pre.iter().chain(&it.post))
             {
-                let check = Check::Action(settings(&action.with));
+                let check = SettingsCheck::Action(settings(&action.with));
                 let plugin = catalog.named(&action.plugin, Role::Action);
                 uses.add(
                     plugin,
@@ -92,8 +92,8 @@ impl<'a> Uses<'a> {
             return;
         };
         // Only custom resources are shown to a waiter for free.
-        let wants = pattern::is_built_in(resource).then(|| Want::kube("get", resource, None));
-        let check = Check::Waiter(settings(&entry.with));
+        let wants = pattern::is_built_in(resource).then(|| Permission::kube("get", resource, None));
+        let check = SettingsCheck::Waiter(settings(&entry.with));
         self.add(
             plugin,
             Use {
@@ -107,7 +107,7 @@ impl<'a> Uses<'a> {
 
     fn add_source(&mut self, source: &'a Source, namespace: &'a str) {
         if let Some(plugin) = self.catalog.source_for(&source.kind) {
-            let check = Check::Source(source_call(source));
+            let check = SettingsCheck::Source(source_call(source));
             self.add(
                 Ok(plugin),
                 Use {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
-use super::{Content, Inputs, Marks, Release, ReleaseId};
+use super::{Content, Inputs, Release, ReleaseId, ReleaseLabels};
 use diagnostics::{Error, Events, Result, code};
 use manifest::chart::Chart;
 use manifest::{UpgradeOptions, Values, Version};
@@ -23,7 +23,7 @@ pub struct Desired {
 }
 
 /// What every call that changes a release is given.
-pub struct Call {
+pub struct CallContext {
     /// What Helm or Tiller is given for each hook and for its wait. Our own deadline is longer.
     pub timeout: Duration,
     /// Asks for a clean stop. The call then fails with `code::run::INTERRUPTED`.
@@ -31,7 +31,7 @@ pub struct Call {
     pub events: Events,
 }
 
-impl Call {
+impl CallContext {
     /// Runs `work` until it ends, the time runs out or the call is cancelled.
     pub async fn bound<T>(&self, doing: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
         let bounded = self
@@ -60,7 +60,7 @@ pub struct Write {
     /// Have the back end wait before it runs post-install or post-upgrade hooks.
     pub wait: bool,
     /// The marks of the new revision, in place before it is pending. The back end adds `inputs`.
-    pub marks: Marks,
+    pub labels: ReleaseLabels,
     /// A slot of `--concurrency`, to be dropped as soon as the CPU-bound start is over.
     pub slot: Option<OwnedSemaphorePermit>,
 }
@@ -97,12 +97,12 @@ pub trait Backend: Send + Sync {
     /// The latest revision of every release in these namespaces, or with `None` in all.
     async fn list(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>>;
 
-    /// Reads these releases in bulk, and keeps doing so as [`Self::recent`] needs.
-    async fn survey(&self, ids: &[ReleaseId]) -> Result<()>;
+    /// Reads these releases in bulk, and keeps doing so as [`Self::get_cached`] needs.
+    async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()>;
 
     /// The latest revision as of a few seconds ago at most, and never from before our own last
     /// write. It costs no request per release.
-    async fn recent(&self, id: &ReleaseId) -> Result<Option<Release>>;
+    async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>>;
 
     /// The latest revision, read now.
     async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>>;
@@ -114,14 +114,19 @@ pub trait Backend: Send + Sync {
     async fn content(&self, release: &Release) -> Result<Arc<Content>>;
 
     /// Compares a deployed revision with what is wanted. Changes nothing.
-    async fn compare(&self, release: &Release, desired: &Desired, call: &Call) -> Result<Inputs>;
+    async fn compare(
+        &self,
+        release: &Release,
+        desired: &Desired,
+        call: &CallContext,
+    ) -> Result<Inputs>;
 
     /// Renders the next revision after `over`, whatever its status. Changes nothing.
     async fn render(
         &self,
         desired: &Desired,
         over: Option<&Release>,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Content>;
 
     /// Writes the next revision after `over`, and returns it once it is deployed.
@@ -130,28 +135,33 @@ pub trait Backend: Send + Sync {
         desired: &Desired,
         over: Option<&Release>,
         write: Write,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Release>;
 
     /// Replaces a release's marks, without a new revision. With `adopt`, it also records that
     /// this revision has those inputs.
-    async fn mark(
+    async fn set_labels(
         &self,
         release: &Release,
-        marks: Marks,
+        labels: ReleaseLabels,
         adopt: Option<&Desired>,
     ) -> Result<Release>;
 
     /// Makes a stuck revision one that can be written over, deleting nothing. Afterwards the
     /// release must look failed, or at least never compare as the same.
-    async fn abandon(&self, release: &Release, call: &Call) -> Result<()>;
+    async fn mark_failed(&self, release: &Release, call: &CallContext) -> Result<()>;
 
     /// Returns to an earlier revision, as a new one.
-    async fn rollback(&self, release: &Release, to: Rollback, call: &Call) -> Result<Release>;
+    async fn rollback(
+        &self,
+        release: &Release,
+        to: Rollback,
+        call: &CallContext,
+    ) -> Result<Release>;
 
     /// Deletes a release's objects, and with `purge` its history.
-    async fn uninstall(&self, release: &Release, purge: bool, call: &Call) -> Result<()>;
+    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()>;
 
     /// Runs the tests, and returns the names of those that failed. The run deletes test pods.
-    async fn test(&self, release: &Release, call: &Call) -> Result<Vec<String>>;
+    async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>>;
 }

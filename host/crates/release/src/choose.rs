@@ -19,17 +19,17 @@ pub enum BackendKind {
 
 /// What the user said about back ends.
 #[derive(Clone)]
-pub struct Preference {
+pub struct BackendOptions {
     pub kind: Option<BackendKind>,
     pub helm: PathBuf,
     /// The value of `HELM_DRIVER`.
     pub driver: String,
-    pub tiller: tiller::Options,
+    pub tiller: tiller::TillerOptions,
 }
 
 /// The releases that a command is about.
 #[derive(Debug, Clone, Copy)]
-pub enum Subject<'a> {
+pub enum ReleaseQuery<'a> {
     /// A manifest's.
     Site {
         release_prefix: &'a str,
@@ -42,7 +42,7 @@ pub enum Subject<'a> {
     },
 }
 
-impl Subject<'_> {
+impl ReleaseQuery<'_> {
     fn release_prefix(&self) -> &str {
         match self {
             Self::Site { release_prefix, .. } => release_prefix,
@@ -70,7 +70,7 @@ impl Subject<'_> {
 
     async fn is_in_tiller(
         &self,
-        options: &tiller::Options,
+        options: &tiller::TillerOptions,
         cluster: &Cluster,
         events: &Events,
     ) -> bool {
@@ -88,36 +88,31 @@ impl Subject<'_> {
 
 /// The back end for `subject`. It starts `helm` only if no storage holds the releases yet.
 pub async fn choose(
-    preference: &Preference,
-    subject: Subject<'_>,
+    options: &BackendOptions,
+    subject: ReleaseQuery<'_>,
     cluster: &Cluster,
     events: &Events,
 ) -> Result<Arc<dyn Backend>> {
     let tiller = async || {
-        tiller::connect(&preference.tiller, cluster, events)
+        tiller::connect(&options.tiller, cluster, events)
             .await
             .map(|tiller| Arc::new(tiller) as Arc<dyn Backend>)
     };
-    let asked = preference.kind.or(preference
-        .tiller
-        .is_explicit()
-        .then_some(BackendKind::Tiller));
+    let asked = options
+        .kind
+        .or(options.tiller.is_explicit().then_some(BackendKind::Tiller));
     if asked == Some(BackendKind::Tiller) {
         return tiller().await;
     }
-    let driver = Driver::parse(&preference.driver)?;
+    let driver = Driver::parse(&options.driver)?;
     let helm = Helm::new(
         cluster,
-        preference.helm.clone(),
+        options.helm.clone(),
         driver,
         subject.release_prefix(),
     );
-    let in_tiller = async {
-        asked.is_none()
-            && subject
-                .is_in_tiller(&preference.tiller, cluster, events)
-                .await
-    };
+    let in_tiller =
+        async { asked.is_none() && subject.is_in_tiller(&options.tiller, cluster, events).await };
     match tokio::join!(subject.is_in(&helm), in_tiller) {
         (true, true) => Err(Error::new(
             code::release::TWO_BACKENDS,

@@ -23,7 +23,7 @@ pub struct Policy<'a> {
 
 /// What was found out about the latest revision. Only the fields for its status are read.
 #[derive(Debug, Clone, Default)]
-pub struct Facts {
+pub struct ObservedState {
     pub now: Timestamp,
     /// Deployed: how its inputs compare.
     pub inputs: Option<Inputs>,
@@ -100,33 +100,35 @@ impl fmt::Display for Why {
 }
 
 /// The next step for a release whose latest revision is `latest`.
-pub fn decide(latest: Option<&Release>, facts: &Facts, policy: &Policy<'_>) -> Step {
+pub fn decide(latest: Option<&Release>, observed: &ObservedState, policy: &Policy<'_>) -> Step {
     let Some(release) = latest else {
         return Step::Install(Why::Absent);
     };
     match release.status {
         Status::Uninstalled => Step::Install(Why::Absent),
-        Status::Deployed => deployed(release, facts, policy),
-        Status::Failed => failed(release, facts, policy),
-        _ => unsettled(release, facts, policy),
+        Status::Deployed => deployed(release, observed, policy),
+        Status::Failed => failed(release, observed, policy),
+        _ => unsettled(release, observed, policy),
     }
 }
 
-fn deployed(release: &Release, facts: &Facts, policy: &Policy<'_>) -> Step {
-    Step::Upgrade(match facts.inputs {
+fn deployed(release: &Release, observed: &ObservedState, policy: &Policy<'_>) -> Step {
+    Step::Upgrade(match observed.inputs {
         // Inputs that nobody compared never count as the same.
         None | Some(Inputs::ChartChanged) => Why::ChartChanged,
         Some(Inputs::ValuesChanged) => Why::ValuesChanged,
-        _ if release.marks.disturbed == Some(release.revision) => Why::Unfinished,
-        _ if policy.retry_failed_jobs && facts.has_failed_jobs => Why::RetryJobs,
+        _ if release.labels.disturbed == Some(release.revision) => Why::Unfinished,
+        _ if policy.retry_failed_jobs && observed.has_failed_jobs => Why::RetryJobs,
         _ if policy.redeploy => Why::Redeploy,
-        _ if !facts.missing_workloads.is_empty() => Why::Missing(facts.missing_workloads.clone()),
+        _ if !observed.missing_workloads.is_empty() => {
+            Why::Missing(observed.missing_workloads.clone())
+        }
         _ => return Step::Keep,
     })
 }
 
-fn failed(release: &Release, facts: &Facts, policy: &Policy<'_>) -> Step {
-    let interrupted = facts.resumed || began_under(release, policy.lock);
+fn failed(release: &Release, observed: &ObservedState, policy: &Policy<'_>) -> Step {
+    let interrupted = observed.resumed || began_under(release, policy.lock);
     let why = match release.last_good {
         _ if interrupted => Why::Interrupted,
         Some(_) => Why::Failed,
@@ -136,23 +138,25 @@ fn failed(release: &Release, facts: &Facts, policy: &Policy<'_>) -> Step {
         Some(protected) if !interrupted => protect(protected, why),
         None if policy.purge_failed => Step::Reinstall(why),
         _ if release.last_good.is_some() => Step::Upgrade(why),
-        None if facts.disposable => Step::Reinstall(why),
-        _ if facts.install_hooks_spent => Step::Upgrade(Why::HooksSpent),
+        None if observed.disposable => Step::Reinstall(why),
+        _ if observed.install_hooks_spent => Step::Upgrade(Why::HooksSpent),
         _ => Step::Install(why),
     }
 }
 
-fn unsettled(release: &Release, facts: &Facts, policy: &Policy<'_>) -> Step {
+fn unsettled(release: &Release, observed: &ObservedState, policy: &Policy<'_>) -> Step {
     let uninstalling = release.status == Status::Uninstalling;
     if release.status.is_pending() && began_under(release, policy.lock) {
         return Step::Abandon(Why::Interrupted);
     }
-    if uninstalling && release.marks.purging == Some(release.revision) && policy.protected.is_none()
+    if uninstalling
+        && release.labels.purging == Some(release.revision)
+        && policy.protected.is_none()
     {
         return Step::Reinstall(Why::Interrupted);
     }
     // A revision from the future, by a skewed clock, counts as new.
-    let age = Duration::try_from(facts.now.duration_since(release.since)).unwrap_or_default();
+    let age = Duration::try_from(observed.now.duration_since(release.since)).unwrap_or_default();
     if let Some(left) = policy
         .timeout
         .checked_sub(age)
@@ -170,7 +174,7 @@ fn unsettled(release: &Release, facts: &Facts, policy: &Policy<'_>) -> Step {
 }
 
 fn began_under(release: &Release, lock: &str) -> bool {
-    let mark = release.marks.lock.as_ref();
+    let mark = release.labels.lock.as_ref();
     mark.is_some_and(|(revision, held)| *revision == release.revision && held == lock)
 }
 

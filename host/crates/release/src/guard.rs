@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{POLICY, PRECIOUS, ReleaseId, place, type_of};
+use super::{POLICY, ReleaseId, STATEFUL_KINDS, place, type_of};
 use cluster::{ApiType, Cluster, Objects};
 use diagnostics::{Result, code};
 
@@ -95,5 +95,5 @@ fn has(object: &Value, annotation: &str) -> bool {
 fn holds_data(object: &Value) -> bool {
     let takes_its_claims =
         object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
-    takes_its_claims || PRECIOUS.iter().any(|kind| object["kind"] == *kind)
+    takes_its_claims || STATEFUL_KINDS.iter().any(|kind| object["kind"] == *kind)
 }

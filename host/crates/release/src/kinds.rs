@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Kinds whose deletion takes data with it.
-pub const PRECIOUS: [&str; 4] = [
+pub const STATEFUL_KINDS: [&str; 4] = [
     "PersistentVolumeClaim",
     "PersistentVolume",
     "Namespace",

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Marks;
+use super::ReleaseLabels;
 use manifest::Values;
 
 /// A release's identity. Tiller knows a release by its name alone.
@@ -97,7 +97,7 @@ pub struct Release {
     pub since: Timestamp,
     /// The highest revision that was ever deployed, this one included.
     pub last_good: Option<u32>,
-    pub marks: Marks,
+    pub labels: ReleaseLabels,
 }
 
 /// What one revision holds, or would hold.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Call, Content, ReleaseId};
+use super::{CallContext, Content, ReleaseId};
 use cluster::{ApiType, Cluster, Propagation};
 use diagnostics::{Error, Events, Result, code};
 use manifest::yaml;
@@ -81,7 +81,7 @@ pub async fn remove_and_wait(
     kind: &ApiType,
     namespace: &str,
     name: &str,
-    call: &Call,
+    call: &CallContext,
 ) -> Result<()> {
     let objects = cluster.objects(kind, Some(namespace));
     // A pod has no dependants, and the foreground finalizer would only slow it down.

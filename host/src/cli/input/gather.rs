@@ -53,8 +53,8 @@ impl<'a> Gatherer<'a> {
     }
 
     async fn read_one(&mut self, argument: &str, inputs: &mut Vec<Input>) -> Result<()> {
-        match Place::of(argument)? {
-            Place::Stdin => {
+        match OciReference::of(argument)? {
+            OciReference::Stdin => {
                 if std::mem::replace(&mut self.has_read_stdin, true) {
                     return Err(Error::new(code::run::USAGE, "`-` is given twice")
                         .hint("standard input can be read only once"));
@@ -64,12 +64,12 @@ impl<'a> Gatherer<'a> {
                         .await?,
                 );
             }
-            Place::Url(url) => {
+            OciReference::Url(url) => {
                 let bytes = self.net.get(url.as_str(), MAX_INPUT_BYTES).await?;
                 let name = net::shown(url.as_str());
                 inputs.push(self.admit(name, bytes)?);
             }
-            Place::Path(path) => {
+            OciReference::Path(path) => {
                 for file in self.files_of(path)? {
                     let name = file.display().to_string();
                     inputs.push(self.drain(name, move || std::fs::File::open(file)).await?);
@@ -182,13 +182,13 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
 }
 
 /// Where an argument points.
-enum Place {
+enum OciReference {
     Stdin,
     Url(Url),
     Path(PathBuf),
 }
 
-impl Place {
+impl OciReference {
     fn of(argument: &str) -> Result<Self> {
         if argument == "-" {
             return Ok(Self::Stdin);

@@ -9,7 +9,7 @@ use diagnostics::Error;
 use plugin::{Descriptor, author};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BuildArgs {
     /// The plugin's folder
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
@@ -21,7 +21,7 @@ pub struct Args {
     module: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: BuildArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let folder = &args.folder;
     // A slip in plugin.toml should not have to wait for cargo.
     Descriptor::parse(

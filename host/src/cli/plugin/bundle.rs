@@ -8,13 +8,13 @@ use super::{bundle_keys, bundle_lock};
 use crate::cli::input::InputArgs;
 use crate::cli::{Context, Reply};
 use diagnostics::{Error, Result, code};
-use fetch::net::{Net, Place};
-use plugin::bundle::{Bundle, Lock, Trust};
+use fetch::net::{Net, OciReference};
+use plugin::bundle::{Bundle, PluginLock, Trust};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum BundleCommand {
     /// Pin a folder's plugins in plugins.lock, and show what changed
-    Lock(bundle_lock::Args),
+    Lock(bundle_lock::LockArgs),
     /// Make a signing key, NAME.key and NAME.pub, in cosign's format
     Keygen(bundle_keys::KeygenArgs),
     /// Sign a folder's plugins.lock
@@ -33,7 +33,7 @@ pub struct VerifyArgs {
     #[arg(value_name = "DIR|oci://…")]
     bundle: String,
     #[command(flatten)]
-    access: Access,
+    kube: KubeOptions,
 }
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub struct PushArgs {
     #[arg(value_name = "oci://HOST/NAME:TAG")]
     address: String,
     #[command(flatten)]
-    access: Access,
+    kube: KubeOptions,
 }
 
 #[derive(clap::Args)]
@@ -55,11 +55,11 @@ pub struct PullArgs {
     /// A new or empty folder
     dir: PathBuf,
     #[command(flatten)]
-    access: Access,
+    kube: KubeOptions,
 }
 
 #[derive(clap::Args)]
-struct Access {
+struct KubeOptions {
     /// Require a signature by this public key (repeatable; also $ARMADA_RUN_TRUST)
     #[arg(long, alias = "key", value_name = "KEY", allow_hyphen_values = true)]
     trust: Vec<PathBuf>,
@@ -71,7 +71,7 @@ struct Access {
     insecure: bool,
 }
 
-impl Access {
+impl KubeOptions {
     fn open(self, cx: &Context) -> Result<(Trust, Net)> {
         let input = InputArgs {
             ca_bundle: self.ca_bundle,
@@ -83,19 +83,19 @@ impl Access {
 }
 
 /// Runs one of the commands.
-pub async fn run(command: Command, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(command: BundleCommand, cx: &Context) -> Result<Reply, Vec<Error>> {
     match command {
-        Command::Lock(args) => bundle_lock::run(&args, cx),
-        Command::Keygen(args) => bundle_keys::keygen(args).await,
-        Command::Sign(args) => bundle_keys::sign(args).await,
-        Command::Verify(args) => verify(args, cx).await,
-        Command::Push(args) => push(args, cx).await,
-        Command::Pull(args) => pull(args, cx).await,
+        BundleCommand::Lock(args) => bundle_lock::run(&args, cx),
+        BundleCommand::Keygen(args) => bundle_keys::keygen(args).await,
+        BundleCommand::Sign(args) => bundle_keys::sign(args).await,
+        BundleCommand::Verify(args) => verify(args, cx).await,
+        BundleCommand::Push(args) => push(args, cx).await,
+        BundleCommand::Pull(args) => pull(args, cx).await,
     }
 }
 
 async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (trust, net) = args.access.open(cx)?;
+    let (trust, net) = args.kube.open(cx)?;
     if trust.is_empty() {
         return Err(Error::new(
             code::bundle::NEEDS_TRUST,
@@ -110,8 +110,8 @@ async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
 }
 
 async fn push(args: PushArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (trust, net) = args.access.open(cx)?;
-    let place = Place::parse(&args.address)?;
+    let (trust, net) = args.kube.open(cx)?;
+    let place = OciReference::parse(&args.address)?;
     let bundle = Bundle::read(&args.dir)?;
     let vetted = Vetted::of(&bundle, &trust)?;
     let pinned = bundle.push(&place, &net).await?.to_string();
@@ -126,8 +126,8 @@ async fn push(args: PushArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
 }
 
 async fn pull(args: PullArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (trust, net) = args.access.open(cx)?;
-    Place::parse(&args.address)?;
+    let (trust, net) = args.kube.open(cx)?;
+    OciReference::parse(&args.address)?;
     let bundle = Bundle::load(&args.address, &net, &cx.cache_dir, &cx.events).await?;
     let vetted = Vetted::of(&bundle, &trust)?;
     bundle.write(&args.dir)?;
@@ -141,7 +141,7 @@ async fn pull(args: PullArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
 
 /// A bundle that matches its lock, and was signed by a trusted key if there is any.
 struct Vetted {
-    lock: Lock,
+    lock: PluginLock,
     signer: Option<String>,
 }
 
@@ -167,7 +167,7 @@ impl Vetted {
     }
 
     fn reply(&self, text: String, location: &str) -> Reply {
-        let digest = Place::parse(location).ok();
+        let digest = OciReference::parse(location).ok();
         let digest = digest.and_then(|place| Some(format!("sha256:{}", place.pinned()?)));
         let json = json!({
             "location": location,

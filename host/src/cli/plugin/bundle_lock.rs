@@ -7,10 +7,10 @@ use serde_json::json;
 use crate::cli::{Context, Reply};
 use diagnostics::{Error, Location, code};
 use plugin::Catalog;
-use plugin::bundle::{Bundle, Change, LOCK, Lock, Status};
+use plugin::bundle::{Bundle, LOCK, LockChange, LockStatus, PluginLock};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct LockArgs {
     /// The folder of plugins
     dir: PathBuf,
     /// Write nothing, and exit 2 if the lock is missing or stale
@@ -18,9 +18,9 @@ pub struct Args {
     check: bool,
 }
 
-pub fn run(args: &Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub fn run(args: &LockArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let bundle = Bundle::read(&args.dir)?;
-    let lock = Lock::of(&bundle)?;
+    let lock = PluginLock::of(&bundle)?;
     // What every run would refuse is better found before it is signed.
     Catalog::new(bundle.clone().into_entries(None), &cx.events)?;
     let old = match bundle.stored_lock() {
@@ -29,7 +29,7 @@ pub fn run(args: &Args, cx: &Context) -> Result<Reply, Vec<Error>> {
             return Err(error.into());
         }
         // Missing, or mangled by a merge: everything is shown as new.
-        Err(_) => Lock::default(),
+        Err(_) => PluginLock::default(),
     };
     let (changes, stale) = (lock.changes_since(&old), lock != old);
     let path = args.dir.join(LOCK);
@@ -55,21 +55,21 @@ pub fn run(args: &Args, cx: &Context) -> Result<Reply, Vec<Error>> {
     Ok(reply)
 }
 
-fn describe(change: &Change<'_>) -> String {
+fn describe(change: &LockChange<'_>) -> String {
     let Some(plugin) = change.after.or(change.before) else {
         return String::new();
     };
     let status = match change.status {
-        Status::New => "new",
-        Status::Changed => "changed",
-        Status::Removed => "removed",
-        Status::Unchanged => "unchanged",
+        LockStatus::New => "new",
+        LockStatus::Changed => "changed",
+        LockStatus::Removed => "removed",
+        LockStatus::Unchanged => "unchanged",
     };
     let mut text = format!("{status:<9} {} {}", plugin.name, plugin.version);
     if plugin.name != change.folder {
         text += &format!(" in {}/", change.folder);
     }
-    if let (Status::Changed, Some(before)) = (change.status, change.before) {
+    if let (LockStatus::Changed, Some(before)) = (change.status, change.before) {
         let parts = [
             (
                 before.version != plugin.version,
@@ -96,7 +96,7 @@ fn describe(change: &Change<'_>) -> String {
 }
 
 /// Every claim and right, with those that came or went marked.
-fn rights(change: &Change<'_>) -> String {
+fn rights(change: &LockChange<'_>) -> String {
     let Some(after) = change.after else {
         return String::new();
     };

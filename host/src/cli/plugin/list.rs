@@ -12,7 +12,7 @@ use manifest::Capabilities;
 use plugin::{Catalog, Plugin, bundle};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// Folders of plugins or oci:// bundles, to show beside the embedded plugins
     #[arg(value_name = "DIR")]
     locations: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Args {
     ca_bundle: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: ListArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let input = InputArgs {
         ca_bundle: args.ca_bundle,
         ..InputArgs::default()

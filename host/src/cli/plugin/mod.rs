@@ -13,7 +13,7 @@ use diagnostics::Error;
 
 /// The arguments of `plugin`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PluginArgs {
     #[command(subcommand)]
     command: Command,
 }
@@ -21,19 +21,19 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Start a plugin in Rust, with a passing test
-    New(new::Args),
+    New(new::NewArgs),
     /// Build a plugin's plugin.wasm
-    Build(build::Args),
+    Build(build::BuildArgs),
     /// Run a plugin's cases against its plugin.wasm, with no cluster
-    Test(test::Args),
+    Test(test::PluginTestArgs),
     /// Show what each plugin exports, claims and asks for
-    List(list::Args),
+    List(list::ListArgs),
     #[command(flatten)]
-    Bundle(bundle::Command),
+    Bundle(bundle::BundleCommand),
 }
 
 /// Runs one of the subcommands.
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: PluginArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     match args.command {
         Command::New(args) => new::run(&args),
         Command::Build(args) => build::run(args, cx).await,

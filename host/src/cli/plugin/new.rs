@@ -9,7 +9,7 @@ use diagnostics::Error;
 use plugin::{Role, author};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct NewArgs {
     /// The folder to create; its last part is the plugin's name
     #[arg(value_name = "NAME")]
     folder: PathBuf,
@@ -18,7 +18,7 @@ pub struct Args {
     kind: Role,
 }
 
-pub fn run(args: &Args) -> Result<Reply, Vec<Error>> {
+pub fn run(args: &NewArgs) -> Result<Reply, Vec<Error>> {
     let files = author::scaffold(&args.folder, args.kind)?;
     let files: Vec<_> = files
         .iter()

@@ -10,7 +10,7 @@ use plugin::author::{self, Trial};
 use plugin::{Plugin, bundle};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PluginTestArgs {
     /// The plugin's folder, whose tests/*.yaml hold the cases
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
@@ -19,7 +19,7 @@ pub struct Args {
     filter: Option<String>,
 }
 
-pub async fn run(args: Args, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn run(args: PluginTestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (plugin, cache_dir) = match bundle::open_member(&args.folder)? {
         Some(signed) => {
             let origin = args.folder.display().to_string();

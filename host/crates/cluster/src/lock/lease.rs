@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout_at};
 
 use super::DURATION;
-use crate::feed::{Feed, Update};
 use crate::list::Filter;
 use crate::transport::{JSON, found};
+use crate::watcher::{Update, Watcher};
 use crate::{ApiType, Cluster, Objects};
 use diagnostics::code::cluster::{CONFLICT, FORBIDDEN, NOT_FOUND};
 use diagnostics::{Error, Result, code};
@@ -89,11 +89,11 @@ impl Lease {
 
     /// Waits until the lease is gone, or has expired at the version that is returned.
     pub async fn vacancy(&self, waiting_for: impl Fn(String)) -> Result<Option<String>> {
-        let mut feed = Feed::new(self.leases.clone(), Filter::named(&self.name));
+        let mut watcher = Watcher::new(self.leases.clone(), Filter::named(&self.name));
         let mut lease = Value::Null;
         let mut expires = None;
         loop {
-            let next = feed.next(|item| serde_json::from_str::<Value>(item));
+            let next = watcher.next(|item| serde_json::from_str::<Value>(item));
             let update = match expires {
                 Some(expires) => timeout_at(expires, next).await,
                 None => Ok(next.await),

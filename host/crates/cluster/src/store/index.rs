@@ -6,43 +6,43 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::Notify;
 
-use super::{Object, Owner};
+use super::{Object, OwnerReference};
 use manifest::Labels;
 
 /// Some objects of one namespace, which is empty for cluster-wide ones.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Query {
     pub namespace: Arc<str>,
-    pub pick: Pick,
+    pub selector: Selector,
 }
 
 /// How a [`Query`] chooses.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Pick {
+pub enum Selector {
     Name(Arc<str>),
     /// With no labels, everything.
     Labels(Labels),
-    OwnedBy(Owner),
+    OwnedBy(OwnerReference),
 }
 
 impl Query {
     pub(super) fn matches(&self, object: &Object) -> bool {
         self.namespace == object.namespace
-            && match &self.pick {
-                Pick::Name(name) => *name == object.name,
-                Pick::Labels(labels) => object.bears(labels),
-                Pick::OwnedBy(owner) => object.owner.as_ref() == Some(owner),
+            && match &self.selector {
+                Selector::Name(name) => *name == object.name,
+                Selector::Labels(labels) => object.has_labels(labels),
+                Selector::OwnedBy(owner) => object.owner.as_ref() == Some(owner),
             }
     }
 
     /// Keys that every match has. Any one of them finds all the matches.
     fn keys(&self) -> Vec<u64> {
         let namespace = &self.namespace;
-        match &self.pick {
-            Pick::Name(name) => vec![key(namespace, "/name", name)],
-            Pick::OwnedBy(owner) => vec![key(namespace, "/owner", &owner.name)],
-            Pick::Labels(labels) if labels.is_empty() => vec![key(namespace, "", "")],
-            Pick::Labels(labels) => labels.iter().map(|(k, v)| key(namespace, k, v)).collect(),
+        match &self.selector {
+            Selector::Name(name) => vec![key(namespace, "/name", name)],
+            Selector::OwnedBy(owner) => vec![key(namespace, "/owner", &owner.name)],
+            Selector::Labels(labels) if labels.is_empty() => vec![key(namespace, "", "")],
+            Selector::Labels(labels) => labels.iter().map(|(k, v)| key(namespace, k, v)).collect(),
         }
     }
 }
@@ -113,7 +113,7 @@ impl Index {
     /// The matches, in order of name.
     pub fn select(&self, query: &Query) -> Vec<Arc<Object>> {
         let named = |name: &Arc<str>| self.objects.get(&(query.namespace.clone(), name.clone()));
-        if let Pick::Name(name) = &query.pick {
+        if let Selector::Name(name) = &query.selector {
             return named(name).cloned().into_iter().collect();
         }
         let rarest = query
@@ -136,7 +136,7 @@ impl Index {
 pub(super) struct Listeners(HashMap<u64, Vec<(Query, Weak<Notify>)>>);
 
 impl Listeners {
-    pub fn add(&mut self, query: &Query, bell: &Arc<Notify>) {
+    pub fn add(&mut self, query: &Query, listener: &Arc<Notify>) {
         let crowd = |key: &u64| self.0.get(key).map(Vec::len);
         let quietest = query
             .keys()
@@ -146,28 +146,31 @@ impl Listeners {
         self.0
             .entry(quietest)
             .or_default()
-            .push((query.clone(), Arc::downgrade(bell)));
+            .push((query.clone(), Arc::downgrade(listener)));
     }
 
     /// Wakes those whose query matches, and forgets those who have left.
-    pub fn ring(&mut self, object: &Object) {
+    pub fn notify(&mut self, object: &Object) {
         if self.0.is_empty() {
             return;
         }
         for key in shared_keys(object).chain([key(&object.namespace, "/name", &object.name)]) {
             if let Some(listeners) = self.0.get_mut(&key) {
-                listeners.retain(|(query, bell)| !query.matches(object) || ring(bell));
+                listeners.retain(|(query, listener)| !query.matches(object) || notify(listener));
             }
         }
     }
 
-    pub fn ring_all(&mut self) {
+    pub fn notify_all(&mut self) {
         for listeners in self.0.values_mut() {
-            listeners.retain(|(_, bell)| ring(bell));
+            listeners.retain(|(_, listener)| notify(listener));
         }
     }
 }
 
-fn ring(bell: &Weak<Notify>) -> bool {
-    bell.upgrade().inspect(|bell| bell.notify_one()).is_some()
+fn notify(listener: &Weak<Notify>) -> bool {
+    listener
+        .upgrade()
+        .inspect(|listener| listener.notify_one())
+        .is_some()
 }

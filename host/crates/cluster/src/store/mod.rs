@@ -15,15 +15,15 @@ use futures::future::try_join_all;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-pub use index::{Pick, Query};
-pub use object::{Object, Owner};
+pub use index::{Query, Selector};
+pub use object::{Object, OwnerReference};
 pub use registry::Stores;
 
-use super::feed::{Feed, Update};
 use super::list::Filter;
+use super::watcher::{Update, Watcher};
 use super::{Objects, locked, selector};
 use diagnostics::{Error, Result};
-use table::Table;
+use table::ObjectCache;
 
 /// How long a list counts as current with no watch behind it.
 const FRESH: Duration = Duration::from_millis(250);
@@ -48,7 +48,7 @@ pub enum Health {
 pub struct Store {
     objects: Objects,
     created: Instant,
-    table: Mutex<Table>,
+    table: Mutex<ObjectCache>,
     health: watch::Sender<Health>,
     /// Rung when someone starts to wait for changes.
     wanted: Notify,
@@ -57,7 +57,7 @@ pub struct Store {
 impl Store {
     fn new(objects: Objects) -> Self {
         Self {
-            table: Mutex::new(Table::new(objects.kind.is("batch", "Job"))),
+            table: Mutex::new(ObjectCache::new(objects.kind.is("batch", "Job"))),
             objects,
             created: Instant::now(),
             health: watch::Sender::new(Health::Loading),
@@ -100,7 +100,7 @@ impl Store {
         locked(&self.table).departed.select(query)
     }
 
-    /// A moment to compare with [`Object::born`] and [`Object::specified`].
+    /// A moment to compare with [`Object::first_seen`] and [`Object::generation_seen`].
     pub fn clock(&self) -> u64 {
         locked(&self.table).clock
     }
@@ -111,8 +111,8 @@ impl Store {
     }
 
     /// Rings `bell` whenever a match changes or the store's health does, for as long as it exists.
-    pub fn listen(&self, query: &Query, bell: &Arc<Notify>) {
-        locked(&self.table).listeners.add(query, bell);
+    pub fn listen(&self, query: &Query, listener: &Arc<Notify>) {
+        locked(&self.table).listeners.add(query, listener);
     }
 
     /// Starts the watch now, if it is not running yet.
@@ -130,7 +130,7 @@ impl Store {
         let mut queries = queries.to_vec();
         if queries.len() > 1 && held <= queries.len().saturating_mul(OBJECTS_PER_REQUEST) {
             for query in &mut queries {
-                query.pick = Pick::Labels(Default::default());
+                query.selector = Selector::Labels(Default::default());
             }
             queries.dedup();
         }
@@ -140,10 +140,10 @@ impl Store {
     }
 
     async fn read(&self, query: &Query) -> Result<()> {
-        let filter = match &query.pick {
-            Pick::Name(name) => Filter::named(name),
-            Pick::Labels(labels) => Filter::labelled(&selector(labels)),
-            Pick::OwnedBy(_) => Filter::default(),
+        let filter = match &query.selector {
+            Selector::Name(name) => Filter::named(name),
+            Selector::Labels(labels) => Filter::labelled(&selector(labels)),
+            Selector::OwnedBy(_) => Filter::default(),
         };
         let mut objects = self.objects.clone();
         objects.namespace = objects.kind.namespaced.then(|| query.namespace.to_string());
@@ -155,16 +155,16 @@ impl Store {
         Ok(())
     }
 
-    fn feed(&self) -> Feed {
-        Feed::new(self.objects.clone(), Filter::default())
+    fn watcher(&self) -> Watcher {
+        Watcher::new(self.objects.clone(), Filter::default())
     }
 
     /// Takes in the feed's next update. False means that there will be no more.
-    async fn advance(&self, feed: &mut Feed) -> bool {
-        let update = feed
+    async fn advance(&self, watcher: &mut Watcher) -> bool {
+        let update = watcher
             .next(|json| Object::read(&self.objects.kind, json))
             .await;
-        let version = feed.version().parse().unwrap_or_default();
+        let version = watcher.version().parse().unwrap_or_default();
         let mut table = locked(&self.table);
         let mut health = None;
         match update {
@@ -182,7 +182,7 @@ impl Store {
         let broken = matches!(health, Some(Health::Broken(_)));
         if let Some(health) = health {
             self.health.send_replace(health);
-            table.listeners.ring_all();
+            table.listeners.notify_all();
         }
         !broken
     }

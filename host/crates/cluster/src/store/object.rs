@@ -24,18 +24,18 @@ pub struct Object {
     pub version: u64,
     pub generation: i64,
     /// What controls it. A ReplicaSet stands for its Deployment.
-    pub owner: Option<Owner>,
+    pub owner: Option<OwnerReference>,
     /// The store's clock when it first saw this object.
-    pub born: u64,
+    pub first_seen: u64,
     /// The store's clock when it first saw this generation.
-    pub specified: u64,
+    pub generation_seen: u64,
     labels: Box<[(Box<str>, Box<str>)]>,
     json: Box<str>,
 }
 
 /// The kind and name of an object in the same namespace.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
-pub struct Owner {
+pub struct OwnerReference {
     #[serde(default)]
     pub kind: Box<str>,
     #[serde(default)]
@@ -45,7 +45,7 @@ pub struct Owner {
 #[derive(Deserialize)]
 struct Reference {
     #[serde(flatten)]
-    owner: Owner,
+    owner: OwnerReference,
     controller: Option<bool>,
 }
 
@@ -135,8 +135,8 @@ impl Object {
             version: metadata.resource_version.parse().unwrap_or_default(),
             generation: metadata.generation,
             owner,
-            born: 0,
-            specified: 0,
+            first_seen: 0,
+            generation_seen: 0,
             labels: labels.into_iter().collect(),
             // Copied, since shrinking the buffer in place would leave holes all over the heap.
             json: serde_json::to_string(&fields)?.as_str().into(),
@@ -154,13 +154,16 @@ impl Object {
     }
 
     /// Whether it bears every one of these labels.
-    pub fn bears(&self, labels: &Labels) -> bool {
+    pub fn has_labels(&self, labels: &Labels) -> bool {
         let has = |(key, value): (&String, &String)| self.labels().any(|own| own == (key, value));
         labels.iter().all(has)
     }
 }
 
-fn controller(owners: Vec<Reference>, labels: &BTreeMap<Box<str>, Box<str>>) -> Option<Owner> {
+fn controller(
+    owners: Vec<Reference>,
+    labels: &BTreeMap<Box<str>, Box<str>>,
+) -> Option<OwnerReference> {
     let first = owners
         .into_iter()
         .min_by_key(|one| one.controller != Some(true));
@@ -169,7 +172,7 @@ fn controller(owners: Vec<Reference>, labels: &BTreeMap<Box<str>, Box<str>>) -> 
         .get("pod-template-hash")
         .filter(|_| &*owner.kind == "ReplicaSet")
         .and_then(|hash| owner.name.strip_suffix(&**hash)?.strip_suffix('-'))
-        .map(|name| Owner {
+        .map(|name| OwnerReference {
             kind: "Deployment".into(),
             name: name.into(),
         });

@@ -94,9 +94,9 @@ impl Stores {
 }
 
 async fn run(store: Arc<Store>, types: Weak<Types>) {
-    let mut feed = store.feed();
+    let mut watcher = store.watcher();
     let follow = async {
-        while store.advance(&mut feed).await {
+        while store.advance(&mut watcher).await {
             if matches!(store.health(), Health::Listed) {
                 break;
             }
@@ -105,7 +105,7 @@ async fn run(store: Arc<Store>, types: Weak<Types>) {
         if retire(&store, &types) {
             return;
         }
-        while !matches!(store.health(), Health::Broken(_)) && store.advance(&mut feed).await {}
+        while !matches!(store.health(), Health::Broken(_)) && store.advance(&mut watcher).await {}
         // Those who come next get the same error without asking again.
         std::future::pending().await
     };

@@ -8,7 +8,7 @@ use super::{Object, Query};
 
 /// The objects of one store.
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct ObjectCache {
     pub present: Index,
     /// The last state of deleted Jobs, whose outcome would otherwise be lost with them.
     pub departed: Index,
@@ -22,7 +22,7 @@ pub(super) struct Table {
     reads: Vec<(Query, u64)>,
 }
 
-impl Table {
+impl ObjectCache {
     pub fn new(keeps_departed: bool) -> Self {
         Self {
             keeps_departed,
@@ -73,7 +73,7 @@ impl Table {
         if !self.is_stale(&object, version)
             && let Some(old) = self.present.remove(&object)
         {
-            self.listeners.ring(&old);
+            self.listeners.notify(&old);
         }
         self.depart(object);
         self.reached(version);
@@ -125,13 +125,13 @@ impl Table {
         }
         let object = self.stamp(object);
         for state in old.iter().chain([&object]) {
-            self.listeners.ring(state);
+            self.listeners.notify(state);
         }
         self.present.insert(object);
     }
 
     fn depart(&mut self, object: Arc<Object>) {
-        self.listeners.ring(&object);
+        self.listeners.notify(&object);
         let scheduled = object
             .owner
             .as_ref()
@@ -148,10 +148,10 @@ impl Table {
             .into_iter()
             .filter_map(|index| index.namesake(&object))
             .find(|earlier| earlier.uid == object.uid);
-        object.born = earlier.map_or(self.clock, |earlier| earlier.born);
-        object.specified = earlier
+        object.first_seen = earlier.map_or(self.clock, |earlier| earlier.first_seen);
+        object.generation_seen = earlier
             .filter(|earlier| earlier.generation == object.generation)
-            .map_or(self.clock, |earlier| earlier.specified);
+            .map_or(self.clock, |earlier| earlier.generation_seen);
         Arc::new(object)
     }
 }
@@ -168,7 +168,7 @@ mod tests {
 
     use super::*;
     use crate::ApiType;
-    use crate::store::Pick;
+    use crate::store::Selector;
 
     fn job(name: &str, app: &str, version: u64) -> Object {
         let metadata = json!({
@@ -181,7 +181,7 @@ mod tests {
     fn app(app: &str) -> Query {
         Query {
             namespace: "n".into(),
-            pick: Pick::Labels([("app".to_owned(), app.to_owned())].into()),
+            selector: Selector::Labels([("app".to_owned(), app.to_owned())].into()),
         }
     }
 
@@ -195,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_list_that_began_before_a_read_does_not_undo_it() {
-        let mut table = Table::new(true);
+        let mut table = ObjectCache::new(true);
         table.listed(vec![job("a", "x", 1), job("b", "x", 2)], 2);
         table.read(&app("x"), vec![job("a", "x", 8), job("c", "x", 9)], 9);
         table.listed(vec![job("a", "x", 1), job("b", "x", 2)], 5);
@@ -204,7 +204,7 @@ mod tests {
 
     #[test]
     fn a_job_that_came_and_went_before_a_read_is_still_remembered() {
-        let mut table = Table::new(true);
+        let mut table = ObjectCache::new(true);
         table.read(&app("x"), vec![], 9);
         table.changed(job("a", "x", 3));
         assert_eq!(table.present.len(), 0);
@@ -214,7 +214,7 @@ mod tests {
 
     #[test]
     fn a_change_wakes_only_those_whom_it_concerns() {
-        let mut table = Table::new(false);
+        let mut table = ObjectCache::new(false);
         let (mine, other) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
         table.listeners.add(&app("x"), &mine);
         table.listeners.add(&app("y"), &other);
@@ -250,7 +250,7 @@ mod tests {
                 };
                 states.push(state);
             }
-            let mut table = Table::new(true);
+            let mut table = ObjectCache::new(true);
             for (at, (name, deleted)) in steps.iter().enumerate() {
                 if at == lag {
                     let items = states[read_at].iter().map(|(n, v)| job(&n.to_string(), "x", *v));

@@ -5,20 +5,20 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use super::finding::Finding;
-use super::follow::Follower;
-use super::plan::{Check, Own, Plan, Role};
-use super::{Target, Verdict, Wait, rules};
+use super::monitor::Monitor;
+use super::plan::{Check, CheckRole, Own, WaitPlan};
+use super::status::ObjectStatus;
+use super::{Verdict, Wait, WaitTarget, rules};
 use diagnostics::{Error, Result};
 
 /// After so long, a release that is not ready may well be waiting for its own hook.
-const SUSPICION: Duration = Duration::from_secs(20);
+const HOOK_DEADLOCK_AFTER: Duration = Duration::from_secs(20);
 /// How long the explanation of a failure may keep its error waiting.
-const POST_MORTEM: Duration = Duration::from_secs(10);
+const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A revision that the back end is writing.
 #[derive(Debug, Clone, Default)]
-pub struct Writing {
+pub struct PendingRevision {
     /// Its rendered objects, hooks aside.
     pub objects: Vec<Value>,
     pub hooks: Vec<Value>,
@@ -29,17 +29,17 @@ pub struct Writing {
 impl Wait {
     /// Reports on the revision's hooks and objects for as long as the write blocks. Returns only
     /// if the write is not worth finishing.
-    pub async fn accompany(&self, writing: &Writing) -> Error {
-        let mut follower = self.follower.lock().await;
-        follower.tell_again();
-        match self.until_hopeless(&mut follower, writing).await {
-            Ok(fatal) => follower
+    pub async fn monitor_write(&self, writing: &PendingRevision) -> Error {
+        let mut monitor = self.monitor.lock().await;
+        monitor.reset_progress();
+        match self.until_failed(&mut monitor, writing).await {
+            Ok(fatal) => monitor
                 .error(&fatal)
                 .await
-                .details(self.cycle(&follower, writing)),
+                .details(self.cycle(&monitor, writing)),
             Err(error) => {
-                follower
-                    .looker
+                monitor
+                    .evaluator
                     .events
                     .debug(format!("cannot follow the write: {error}"));
                 std::future::pending().await
@@ -48,65 +48,72 @@ impl Wait {
     }
 
     /// Lines that say what a failed write was waiting for.
-    pub async fn explain(&self, writing: &Writing) -> Vec<String> {
-        let mut follower = self.follower.lock().await;
-        follower.fall_silent();
-        follower.looker.distrust();
-        let look = async { look(&mut follower, &self.plan_of(writing).await?).await };
-        if !matches!(timeout(POST_MORTEM, look).await, Ok(Ok(()))) {
+    pub async fn explain(&self, writing: &PendingRevision) -> Vec<String> {
+        let mut monitor = self.monitor.lock().await;
+        monitor.abort_reports();
+        monitor.evaluator.invalidate();
+        let evaluate = async { evaluate(&mut monitor, &self.plan_of(writing).await?).await };
+        if !matches!(timeout(EXPLAIN_TIMEOUT, evaluate).await, Ok(Ok(()))) {
             return Vec::new();
         }
-        let mut lines = follower
-            .witness
-            .details(&follower.findings.not_ready())
+        let mut lines = monitor
+            .diagnostics
+            .details(&monitor.statuses.not_ready())
             .await;
-        lines.extend(self.cycle(&follower, writing));
+        lines.extend(self.cycle(&monitor, writing));
         lines
     }
 
-    async fn until_hopeless(&self, follower: &mut Follower, writing: &Writing) -> Result<Finding> {
+    async fn until_failed(
+        &self,
+        monitor: &mut Monitor,
+        writing: &PendingRevision,
+    ) -> Result<ObjectStatus> {
         let plan = self.plan_of(writing).await?;
-        let mut suspicion = Some(Instant::now() + SUSPICION);
+        let mut suspicion = Some(Instant::now() + HOOK_DEADLOCK_AFTER);
         loop {
-            look(follower, &plan).await?;
+            evaluate(monitor, &plan).await?;
             // What the write has not touched yet may be the very thing that it comes to mend.
             if let Some(fatal) =
-                follower.review(|finding| finding.is_written && !finding.is_spent_hook)
+                monitor.review(|finding| finding.is_written && !finding.is_spent_hook)
             {
                 return Ok(fatal);
             }
-            let is_stuck = follower
-                .findings
+            let is_stuck = monitor
+                .statuses
                 .all()
                 .any(|finding| matches!(finding.verdict, Verdict::Stuck(_)));
             match suspicion {
                 Some(moment) if !is_stuck && Instant::now() < moment => {
-                    follower.findings.look_again_at(moment)
+                    monitor.statuses.recheck_at(moment)
                 }
                 Some(_) => {
-                    if let Some(cycle) = self.cycle(follower, writing) {
-                        follower.looker.events.info(cycle);
+                    if let Some(cycle) = self.cycle(monitor, writing) {
+                        monitor.evaluator.events.info(cycle);
                         suspicion = None;
                     }
                 }
                 None => {}
             }
-            follower.changed().await;
+            monitor.changed().await;
         }
     }
 
-    async fn plan_of(&self, writing: &Writing) -> Result<Plan> {
+    async fn plan_of(&self, writing: &PendingRevision) -> Result<WaitPlan> {
         let mut checks = self.plan(&writing.objects).await?.checks;
-        checks.retain(|check| check.role == Role::Own);
-        checks.extend(self.hooks(writing).map(|hook| Check::of(&hook, Role::Hook)));
-        Ok(Plan {
+        checks.retain(|check| check.role == CheckRole::Own);
+        checks.extend(
+            self.hooks(writing)
+                .map(|hook| Check::of(&hook, CheckRole::Hook)),
+        );
+        Ok(WaitPlan {
             checks,
-            ..Plan::default()
+            ..WaitPlan::default()
         })
     }
 
     /// The hooks that a write can block on.
-    fn hooks<'a>(&self, writing: &'a Writing) -> impl Iterator<Item = Own<'a>> + use<'a> {
+    fn hooks<'a>(&self, writing: &'a PendingRevision) -> impl Iterator<Item = Own<'a>> + use<'a> {
         let hooks = Own::all(&writing.hooks, &[], &self.chart.namespace).into_iter();
         hooks.filter(|hook| {
             (hook.is_job() || hook.kind.is("", "Pod")) && !rules::is_test(hook.object)
@@ -114,11 +121,11 @@ impl Wait {
     }
 
     /// Says so if objects that are not ready keep hooks from starting, which they may depend on.
-    fn cycle(&self, follower: &Follower, writing: &Writing) -> Option<String> {
+    fn cycle(&self, monitor: &Monitor, writing: &PendingRevision) -> Option<String> {
         let event = writing.deferred?;
         let name = |hook: &Own| {
-            follower
-                .looker
+            monitor
+                .evaluator
                 .name(&hook.kind.kind, &hook.query.namespace, hook.name)
         };
         let (deferred, earlier): (Vec<Own>, Vec<Own>) = self
@@ -128,8 +135,8 @@ impl Wait {
             deferred.iter().map(name).collect(),
             earlier.iter().map(name).collect(),
         );
-        let not_ready = follower.findings.not_ready();
-        let is_elsewhere = deferred.iter().any(|hook| follower.findings.has(hook))
+        let not_ready = monitor.statuses.not_ready();
+        let is_elsewhere = deferred.iter().any(|hook| monitor.statuses.has(hook))
             || not_ready
                 .iter()
                 .any(|finding| earlier.contains(&finding.name));
@@ -146,8 +153,8 @@ impl Wait {
 }
 
 /// A look that leaves out what the back end has yet to make.
-async fn look(follower: &mut Follower, plan: &Plan) -> Result<()> {
-    let looked = follower.look(plan, &Target::default()).await;
-    follower.findings.retain(|finding| finding.object.is_some());
+async fn evaluate(monitor: &mut Monitor, plan: &WaitPlan) -> Result<()> {
+    let looked = monitor.evaluate(plan, &WaitTarget::default()).await;
+    monitor.statuses.retain(|finding| finding.object.is_some());
     looked
 }

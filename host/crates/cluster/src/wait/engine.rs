@@ -1,4 +1,4 @@
-//! What a run asks of the waiting: one [`Engine`], and a [`Wait`] for each chart.
+//! What a run asks of the waiting: one [`WaitEngine`], and a [`Wait`] for each chart.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,40 +8,40 @@ use futures::future::{select_all, try_join_all};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
-use super::evidence::Witness;
-use super::finding::Finding;
-use super::follow::Follower;
-use super::look::Looker;
-use super::plan::{self, Check, Plan};
+use super::evaluate::Evaluator;
+use super::evidence::Diagnostics;
+use super::monitor::Monitor;
+use super::plan::{self, Check, WaitPlan};
+use super::status::ObjectStatus;
 use super::view::View;
-use super::{Options, Target, Verdict, Waiters, rules};
+use super::{Verdict, WaitOptions, WaitTarget, Waiters, rules};
 use crate::store::Stores;
 use crate::{ApiType, Cluster, selector};
 use diagnostics::{Error, Events, Result, code};
-use manifest::Chart;
+use manifest::ChartDocument;
 
 /// What is ready passes even with no time left, so the first look always gets this long.
-const FIRST_LOOK: Duration = Duration::from_secs(10);
+const FIRST_EVALUATION: Duration = Duration::from_secs(10);
 
 /// The watches that all charts of a run share.
 #[derive(Clone)]
-pub struct Engine {
+pub struct WaitEngine {
     cluster: Cluster,
     stores: Stores,
-    options: Options,
+    options: WaitOptions,
 }
 
 /// One chart's wait. Its calls take turns.
 pub struct Wait {
-    pub(super) follower: Mutex<Follower>,
-    pub(super) chart: Arc<Chart>,
+    pub(super) monitor: Mutex<Monitor>,
+    pub(super) chart: Arc<ChartDocument>,
     cluster: Cluster,
     completed: watch::Receiver<BTreeSet<String>>,
 }
 
-impl Engine {
+impl WaitEngine {
     /// Makes no request until a wait needs one.
-    pub fn new(cluster: Cluster, options: Options) -> Self {
+    pub fn new(cluster: Cluster, options: WaitOptions) -> Self {
         Self {
             stores: Stores::new(cluster.clone()),
             cluster,
@@ -52,14 +52,14 @@ impl Engine {
     /// A wait for one revision of a chart's release. Without `waiters`, no plugin is asked.
     pub fn begin(
         &self,
-        chart: Arc<Chart>,
+        chart: Arc<ChartDocument>,
         waiters: Option<Arc<dyn Waiters>>,
         events: Events,
     ) -> Wait {
-        let follower = self.follower(chart.clone(), waiters, events);
+        let monitor = self.monitor(chart.clone(), waiters, events);
         Wait {
-            completed: follower.looker.completed.subscribe(),
-            follower: Mutex::new(follower),
+            completed: monitor.evaluator.completed.subscribe(),
+            monitor: Mutex::new(monitor),
             cluster: self.cluster.clone(),
             chart,
         }
@@ -73,38 +73,38 @@ impl Engine {
         name: &str,
         events: &Events,
     ) -> Result<Verdict> {
-        let chart = Chart {
+        let chart = ChartDocument {
             namespace: namespace.unwrap_or_default().to_owned(),
-            ..Chart::default()
+            ..ChartDocument::default()
         };
-        let plan = Plan {
+        let plan = WaitPlan {
             checks: vec![Check::named(kind.clone(), &chart.namespace, name)],
-            ..Plan::default()
+            ..WaitPlan::default()
         };
-        let target = Target::default();
-        let mut follower = self.follower(Arc::new(chart), None, events.clone());
-        follower.looker.distrust();
-        follower.look(&plan, &target).await?;
-        let Some(fatal) = follower.follow(&plan, &target).await? else {
+        let target = WaitTarget::default();
+        let mut monitor = self.monitor(Arc::new(chart), None, events.clone());
+        monitor.evaluator.invalidate();
+        monitor.evaluate(&plan, &target).await?;
+        let Some(fatal) = monitor.follow(&plan, &target).await? else {
             return Ok(Verdict::Ready);
         };
-        follower.show(fatal.clone()).await;
+        monitor.show(fatal.clone()).await;
         Ok(fatal.verdict)
     }
 
-    fn follower(
+    fn monitor(
         &self,
-        chart: Arc<Chart>,
+        chart: Arc<ChartDocument>,
         waiters: Option<Arc<dyn Waiters>>,
         events: Events,
-    ) -> Follower {
+    ) -> Monitor {
         let give_up_after = self.options.give_up_after.or(chart.wait.give_up_after);
-        let witness = Witness {
+        let diagnostics = Diagnostics {
             cluster: self.cluster.clone(),
             pod_logs: self.options.pod_logs,
         };
-        let looker = Looker::new(chart, waiters, View::new(self.stores.clone()), events);
-        Follower::new(looker, witness, give_up_after)
+        let evaluator = Evaluator::new(chart, waiters, View::new(self.stores.clone()), events);
+        Monitor::new(evaluator, diagnostics, give_up_after)
     }
 }
 
@@ -119,7 +119,7 @@ impl Wait {
         if kinds.iter().any(rules::runs_pods) {
             kinds.push(ApiType::pods());
         }
-        let view = &mut self.follower.lock().await.looker.view;
+        let view = &mut self.monitor.lock().await.evaluator.view;
         // Hooks are explained if we may watch them, and run all the same if we may not.
         let _ = view.watch(&[ApiType::jobs()], &self.chart.namespace).await;
         view.watch(&kinds, &self.chart.namespace).await?;
@@ -129,12 +129,12 @@ impl Wait {
 
     /// Moves on the line between what was there before and what the write brings.
     pub async fn mark_baseline(&self) {
-        self.follower.lock().await.looker.view.mark_baseline();
+        self.monitor.lock().await.evaluator.view.mark_baseline();
     }
 
     /// Takes note that someone else has just changed the release.
-    pub async fn distrust(&self) {
-        self.follower.lock().await.looker.distrust();
+    pub async fn invalidate(&self) {
+        self.monitor.lock().await.evaluator.invalidate();
     }
 
     /// The names of the release's own Jobs, as each is seen complete.
@@ -143,22 +143,22 @@ impl Wait {
     }
 
     /// Waits until everything is ready.
-    pub async fn until_ready(&self, target: &Target, deadline: Instant) -> Result<()> {
-        let mut follower = self.follower.lock().await;
-        follower.tell_again();
-        follower.looker.records_jobs = true;
+    pub async fn until_ready(&self, target: &WaitTarget, deadline: Instant) -> Result<()> {
+        let mut monitor = self.monitor.lock().await;
+        monitor.reset_progress();
+        monitor.evaluator.records_jobs = true;
         if target.written {
-            follower.looker.distrust();
+            monitor.evaluator.invalidate();
         }
-        let ended = self.follow(&mut follower, target, deadline).await;
-        follower.fall_silent();
+        let ended = self.follow(&mut monitor, target, deadline).await;
+        monitor.abort_reports();
         match ended {
-            None => Err(follower.timeout().await),
+            None => Err(monitor.timeout().await),
             Some(Err(error)) => Err(error),
-            Some(Ok(Some(fatal))) => Err(follower.error(&fatal).await),
+            Some(Ok(Some(fatal))) => Err(monitor.error(&fatal).await),
             Some(Ok(None)) => {
-                let warnings = follower.findings.all().filter_map(held_back);
-                warnings.for_each(|warning| follower.looker.events.warn(warning));
+                let warnings = monitor.statuses.all().filter_map(held_back);
+                warnings.for_each(|warning| monitor.evaluator.events.warn(warning));
                 Ok(())
             }
         }
@@ -167,17 +167,17 @@ impl Wait {
     /// `None` if time ran out.
     async fn follow(
         &self,
-        follower: &mut Follower,
-        target: &Target,
+        monitor: &mut Monitor,
+        target: &WaitTarget,
         deadline: Instant,
-    ) -> Option<Result<Option<Finding>>> {
+    ) -> Option<Result<Option<ObjectStatus>>> {
         let mut warned = false;
         loop {
             let first_look = async {
                 let plan = self.plan(&target.objects).await?;
-                follower.look(&plan, target).await.map(|()| plan)
+                monitor.evaluate(&plan, target).await.map(|()| plan)
             };
-            let plan = match timeout_at(deadline.max(Instant::now() + FIRST_LOOK), first_look)
+            let plan = match timeout_at(deadline.max(Instant::now() + FIRST_EVALUATION), first_look)
                 .await
                 .ok()?
             {
@@ -185,17 +185,17 @@ impl Wait {
                 Err(error) => return Some(Err(error)),
             };
             if plan.labels_unused && !std::mem::replace(&mut warned, true) {
-                follower.looker.events.warn(self.labels_unused());
+                monitor.evaluator.events.warn(self.labels_unused());
             }
             tokio::select! {
-                ended = timeout_at(deadline, follower.follow(&plan, target)) => return ended.ok(),
+                ended = timeout_at(deadline, monitor.follow(&plan, target)) => return ended.ok(),
                 () = self.any_served(&plan.unserved) => {}
             }
         }
     }
 
-    pub(super) async fn plan(&self, objects: &[serde_json::Value]) -> Result<Plan> {
-        Ok(Plan::new(&self.chart, &self.types().await?, objects))
+    pub(super) async fn plan(&self, objects: &[serde_json::Value]) -> Result<WaitPlan> {
+        Ok(WaitPlan::new(&self.chart, &self.types().await?, objects))
     }
 
     async fn types(&self) -> Result<Vec<Option<ApiType>>> {
@@ -231,7 +231,7 @@ impl Wait {
     }
 }
 
-fn held_back(finding: &Finding) -> Option<Error> {
+fn held_back(finding: &ObjectStatus) -> Option<Error> {
     Some(Error::new(
         code::wait::HELD_BACK,
         format!("{}: {}", finding.name, finding.held_back.as_ref()?),

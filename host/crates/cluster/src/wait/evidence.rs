@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::timeout;
 
-use super::finding::Finding;
 use super::rules;
+use super::status::ObjectStatus;
 use crate::Cluster;
 use crate::store::Object;
 use diagnostics::{Result, code};
@@ -20,14 +20,14 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Fetches evidence, as far as the identity may.
 #[derive(Clone)]
-pub struct Witness {
+pub struct Diagnostics {
     pub cluster: Cluster,
     pub pod_logs: bool,
 }
 
-impl Witness {
+impl Diagnostics {
     /// The recent warnings about the object and its pod, and the tail of that pod's log.
-    pub async fn evidence(&self, finding: &Finding) -> (Vec<String>, Vec<String>) {
+    pub async fn evidence(&self, finding: &ObjectStatus) -> (Vec<String>, Vec<String>) {
         tokio::join!(
             self.recent_warnings(finding),
             best_effort(self.log(finding))
@@ -35,19 +35,19 @@ impl Witness {
     }
 
     /// The warnings alone.
-    pub async fn recent_warnings(&self, finding: &Finding) -> Vec<String> {
+    pub async fn recent_warnings(&self, finding: &ObjectStatus) -> Vec<String> {
         best_effort(self.warnings(finding)).await
     }
 
     /// A line for each finding, the first few with their evidence.
-    pub async fn details(&self, findings: &[&Finding]) -> Vec<String> {
-        let evidence = findings
+    pub async fn details(&self, statuses: &[&ObjectStatus]) -> Vec<String> {
+        let evidence = statuses
             .iter()
             .take(IN_DEPTH)
             .map(|finding| self.evidence(finding));
         let mut evidence = join_all(evidence).await.into_iter();
         let mut lines = Vec::new();
-        for finding in findings {
+        for finding in statuses {
             let (events, log) = evidence.next().unwrap_or_default();
             lines.push(finding.to_string());
             lines.extend(events.iter().map(|event| format!("  event: {event}")));
@@ -56,7 +56,7 @@ impl Witness {
         lines
     }
 
-    async fn warnings(&self, finding: &Finding) -> Result<Vec<String>> {
+    async fn warnings(&self, finding: &ObjectStatus) -> Result<Vec<String>> {
         let mut subjects: Vec<&Object> = finding
             .object
             .iter()
@@ -79,11 +79,11 @@ impl Witness {
         Ok(lines.split_off(lines.len().saturating_sub(EVENTS)))
     }
 
-    async fn log(&self, finding: &Finding) -> Result<Vec<String>> {
+    async fn log(&self, finding: &ObjectStatus) -> Result<Vec<String>> {
         let Some(pod) = finding.pod.as_ref().filter(|_| self.pod_logs) else {
             return Ok(Vec::new());
         };
-        match rules::telling_container(&pod.value()) {
+        match rules::failing_container(&pod.value()) {
             Some(container) => {
                 self.cluster
                     .pod_log(&pod.namespace, &pod.name, Some(container), LOG_LINES)

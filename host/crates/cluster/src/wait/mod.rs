@@ -5,14 +5,14 @@
 
 mod blocked;
 mod engine;
+mod evaluate;
 mod evidence;
-mod finding;
-mod follow;
-mod look;
+mod monitor;
 mod plan;
+mod readiness;
 mod rules;
-mod survey;
-mod trouble;
+mod status;
+mod stuck;
 mod view;
 
 use std::collections::BTreeSet;
@@ -21,17 +21,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-pub use blocked::Writing;
-pub use engine::{Engine, Wait};
-pub use survey::Survey;
+pub use blocked::PendingRevision;
+pub use engine::{Wait, WaitEngine};
+pub use readiness::Readiness;
 
 use crate::ApiType;
 use diagnostics::{Events, Result};
-use manifest::{Chart, WaitResource};
+use manifest::{ChartDocument, WaitResource};
 
 /// Settings that hold for every chart of a run.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
+pub struct WaitOptions {
     /// Whether an explanation may quote a container's log.
     pub pod_logs: bool,
     /// Overrides each chart's `wait.give_up_after`.
@@ -40,7 +40,7 @@ pub struct Options {
 
 /// The revision to wait for.
 #[derive(Debug, Clone, Default)]
-pub struct Target {
+pub struct WaitTarget {
     /// Its rendered objects, hooks aside.
     pub objects: Vec<Value>,
     /// Its Jobs that an earlier run saw complete.
@@ -101,7 +101,7 @@ pub trait Waiters: Send + Sync {
         &self,
         kind: &ApiType,
         entry: Option<&WaitResource>,
-        chart: &Chart,
+        chart: &ChartDocument,
         object: &Value,
         events: &Events,
     ) -> Option<Result<Judgement>>;

@@ -15,7 +15,7 @@ use diagnostics::{Error, Result, code};
 pub struct View {
     stores: Stores,
     held: HashMap<(ApiType, Arc<str>), Held>,
-    bell: Arc<Notify>,
+    listener: Arc<Notify>,
     /// Nothing read before this moment counts.
     since: Option<Instant>,
 }
@@ -43,7 +43,7 @@ impl View {
         Self {
             stores,
             held: HashMap::new(),
-            bell: Arc::default(),
+            listener: Arc::default(),
             since: None,
         }
     }
@@ -70,7 +70,7 @@ impl View {
     }
 
     /// From now on, each query needs a consistent read before it is answered.
-    pub fn distrust(&mut self) {
+    pub fn invalidate(&mut self) {
         self.since = Some(Instant::now());
         self.held.values_mut().for_each(|held| held.fresh.clear());
     }
@@ -114,7 +114,11 @@ impl View {
     }
 
     /// The matches as last heard of, which is good enough to explain a verdict.
-    pub async fn glance(&mut self, kind: &ApiType, query: &Query) -> Result<Vec<Arc<Object>>> {
+    pub async fn select_cached(
+        &mut self,
+        kind: &ApiType,
+        query: &Query,
+    ) -> Result<Vec<Arc<Object>>> {
         let store = self.listen(kind, query).await;
         store.loaded().await?;
         Ok(store.select(query))
@@ -128,7 +132,7 @@ impl View {
         } = self.hold(&ApiType::jobs(), &query.namespace).await;
         let is_behind = store.is_behind();
         let mut jobs = store.departed(query);
-        jobs.retain(|job| baseline.is_none_or(|baseline| job.born > baseline));
+        jobs.retain(|job| baseline.is_none_or(|baseline| job.first_seen > baseline));
         let last = jobs.into_iter().max_by_key(|job| job.version);
         Departed {
             is_new: baseline.is_some(),
@@ -139,13 +143,13 @@ impl View {
 
     /// Whether the write made an object or changed its spec; `None` if there is no telling.
     pub fn is_written(&self, kind: &ApiType, object: &Object) -> Option<bool> {
-        Some(object.specified > self.baseline(kind, object)?)
+        Some(object.generation_seen > self.baseline(kind, object)?)
     }
 
     /// Whether an object is known to have been there before the write.
     pub fn is_old(&self, kind: &ApiType, object: &Object) -> bool {
         self.baseline(kind, object)
-            .is_some_and(|baseline| object.born <= baseline)
+            .is_some_and(|baseline| object.first_seen <= baseline)
     }
 
     fn baseline(&self, kind: &ApiType, object: &Object) -> Option<u64> {
@@ -158,16 +162,16 @@ impl View {
     pub async fn changed(&self, alarm: Option<Instant>) {
         self.held.values().for_each(|held| held.store.watch_now());
         match alarm {
-            Some(alarm) => drop(tokio::time::timeout_at(alarm, self.bell.notified()).await),
-            None => self.bell.notified().await,
+            Some(alarm) => drop(tokio::time::timeout_at(alarm, self.listener.notified()).await),
+            None => self.listener.notified().await,
         }
     }
 
     async fn listen(&mut self, kind: &ApiType, query: &Query) -> Arc<Store> {
-        let bell = self.bell.clone();
+        let listener = self.listener.clone();
         let held = self.hold(kind, &query.namespace).await;
         if !held.heard.contains(query) {
-            held.store.listen(query, &bell);
+            held.store.listen(query, &listener);
             held.heard.insert(query.clone());
         }
         held.store.clone()

@@ -8,7 +8,7 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::known::Known;
+use super::known::KnownSecrets;
 use super::text::credentials;
 
 /// Layers of encoding that are seen through: a URL in a config file in a Secret in quoted JSON.
@@ -19,7 +19,7 @@ const SHORTEST_RUN: usize = 6;
 const WRAPPED: usize = 60;
 
 /// The parts of `text` to mask, in no order, and perhaps overlapping.
-pub(super) fn search(text: &[u8], known: &Known) -> Vec<Range<usize>> {
+pub(super) fn search(text: &[u8], known: &KnownSecrets) -> Vec<Range<usize>> {
     if known.is_empty() {
         return search_to(text, known, 0);
     }
@@ -40,7 +40,7 @@ fn garbled_words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn search_to(text: &[u8], known: &Known, depth: u8) -> Vec<Range<usize>> {
+fn search_to(text: &[u8], known: &KnownSecrets, depth: u8) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     known.find(text, &mut found);
     for credential in credentials(text) {
@@ -190,7 +190,7 @@ fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn holds_secret(run: &[u8], known: &Known, depth: u8) -> bool {
+fn holds_secret(run: &[u8], known: &KnownSecrets, depth: u8) -> bool {
     // Names and paths, which are most runs, have no capitals; encoded text all but always does.
     if run.len() > 24 && !run.iter().any(u8::is_ascii_uppercase) {
         return false;

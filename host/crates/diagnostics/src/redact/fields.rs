@@ -64,7 +64,7 @@ const ABOUT: &[&str] = &[
 
 /// What a position in a tree says of the value there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum FieldContext {
     Open,
     /// Directly under a key such as `password`.
     Credential(Certainty),
@@ -81,7 +81,7 @@ pub(super) enum Place {
 pub(super) struct Holder {
     is_secret: bool,
     /// As in an `env` entry, whose `name` speaks for its `value`.
-    named: Place,
+    named: FieldContext,
 }
 
 impl Holder {
@@ -92,12 +92,12 @@ impl Holder {
             is_secret: text("kind") == Some("Secret"),
             named: name
                 .and_then(|name| classify(name.as_bytes()))
-                .unwrap_or(Place::Open),
+                .unwrap_or(FieldContext::Open),
         }
     }
 }
 
-impl Place {
+impl FieldContext {
     /// The place of the field `key` of a mapping that is at this place.
     pub fn enter(self, key: &str, holder: Holder) -> Self {
         match (self, key, classify(key.as_bytes())) {
@@ -143,7 +143,7 @@ impl Place {
 }
 
 /// What a key says of its value, if anything.
-pub(super) fn classify(key: &[u8]) -> Option<Place> {
+pub(super) fn classify(key: &[u8]) -> Option<FieldContext> {
     let letters = key.iter().filter(|byte| byte.is_ascii_alphabetic());
     let plain: String = letters
         .map(|byte| char::from(byte.to_ascii_lowercase()))
@@ -155,17 +155,17 @@ pub(super) fn classify(key: &[u8]) -> Option<Place> {
         || plain == "proxypass"
         || ABOUT.contains(&last)
     {
-        Some(Place::Open)
+        Some(FieldContext::Open)
     } else if ends(SURE) || SURE_WORDS.contains(&last) {
-        Some(Place::Credential(Certainty::Sure))
+        Some(FieldContext::Credential(Certainty::Sure))
     } else if ends(COLLECTIONS) {
-        Some(Place::Collection)
+        Some(FieldContext::Collection)
     } else if plain.ends_with("secret") || plain.contains("password") {
-        Some(Place::Credential(Certainty::Likely))
+        Some(FieldContext::Credential(Certainty::Likely))
     } else if has_doubtful_word(key) {
         Some(match plain.contains("pub") {
-            true => Place::Open,
-            false => Place::Doubtful,
+            true => FieldContext::Open,
+            false => FieldContext::Doubtful,
         })
     } else {
         None
@@ -181,7 +181,7 @@ pub(super) fn announces_secret(word: &[u8]) -> bool {
         || flag.is_some_and(|flag| {
             flag.iter().all(is_in_key)
                 && !SWITCHES.iter().any(|switch| flag.starts_with(switch))
-                && classify(flag) == Some(Place::Credential(Certainty::Sure))
+                && classify(flag) == Some(FieldContext::Credential(Certainty::Sure))
         })
 }
 

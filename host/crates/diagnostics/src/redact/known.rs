@@ -32,7 +32,7 @@ pub(super) enum Certainty {
 
 /// What has been learnt. Secrets are kept as keyed hashes, since whole config files are among them.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct KnownSecrets {
     hasher: RandomState,
     secrets: HashMap<u64, Certainty>,
     /// The lengths of the secrets that start with each head.
@@ -43,7 +43,7 @@ pub(super) struct Known {
     object_names: HashSet<Vec<u8>>,
 }
 
-impl Known {
+impl KnownSecrets {
     pub fn learn(&mut self, secret: &str, certainty: Certainty) {
         let secret = secret.trim();
         self.insert(secret, certainty);

@@ -14,9 +14,9 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde_json::{Map, Value};
 
-use super::{Error, Kind};
-use fields::Place;
-use known::{Certainty, Known};
+use super::{Error, EventKind};
+use fields::FieldContext;
+use known::{Certainty, KnownSecrets};
 
 /// What stands in for a secret.
 const MASK: &str = "***";
@@ -25,7 +25,7 @@ const MASK: &str = "***";
 #[derive(Default)]
 pub struct Redactor {
     showing: bool,
-    known: RwLock<Known>,
+    known: RwLock<KnownSecrets>,
 }
 
 impl fmt::Debug for Redactor {
@@ -58,7 +58,7 @@ impl Redactor {
 
     /// Learns what stands under keys that look like credentials.
     pub fn learn_values(&self, values: &Map<String, Value>) {
-        self.learn_fields(values, Place::Open);
+        self.learn_fields(values, FieldContext::Open);
     }
 
     /// Learns a Secret's data, and the credential-like fields of any other object.
@@ -71,7 +71,7 @@ impl Redactor {
                 self.write().object_name(name);
             }
         }
-        self.learn_at(object, Place::Open);
+        self.learn_at(object, FieldContext::Open);
     }
 
     /// `text` with secrets masked and terminal escapes removed.
@@ -125,20 +125,20 @@ impl Redactor {
     /// [`Self::text`] masks. Equal secrets get equal tokens, so a diff still sees what changed.
     pub fn conceal(&self, value: &mut Value) {
         if !self.showing {
-            self.conceal_at(value, Place::Open);
+            self.conceal_at(value, FieldContext::Open);
         }
     }
 
-    pub(super) fn event(&self, mut kind: Kind) -> Kind {
+    pub(super) fn event(&self, mut kind: EventKind) -> EventKind {
         let mask = |text: &mut String| *text = self.text(text);
         match &mut kind {
-            Kind::Debug(text)
-            | Kind::Info(text)
-            | Kind::Download { location: text, .. }
-            | Kind::Waiting { reason: text, .. } => mask(text),
-            Kind::Warning(warning) => *warning = self.error(warning.clone()),
-            Kind::Planned { .. } | Kind::Phase { .. } => {}
-            Kind::Stuck {
+            EventKind::Debug(text)
+            | EventKind::Info(text)
+            | EventKind::Download { location: text, .. }
+            | EventKind::Waiting { reason: text, .. } => mask(text),
+            EventKind::Warning(warning) => *warning = self.error(warning.clone()),
+            EventKind::Planned { .. } | EventKind::Phase { .. } => {}
+            EventKind::Stuck {
                 object,
                 reason,
                 events,
@@ -149,11 +149,11 @@ impl Redactor {
                 *events = self.lines(events);
                 *log = self.lines(log);
             }
-            Kind::PluginLog { plugin, line } => {
+            EventKind::PluginLog { plugin, line } => {
                 mask(plugin);
                 mask(line);
             }
-            Kind::Finished { text, error } => {
+            EventKind::Finished { text, error } => {
                 mask(text);
                 *error = error.take().map(|error| self.error(error));
             }
@@ -172,14 +172,14 @@ impl Redactor {
             .collect()
     }
 
-    fn learn_fields(&self, fields: &Map<String, Value>, place: Place) {
+    fn learn_fields(&self, fields: &Map<String, Value>, place: FieldContext) {
         let holder = fields::Holder::of(fields);
         for (key, value) in fields {
             self.learn_at(value, place.enter(key, holder));
         }
     }
 
-    fn learn_at(&self, value: &Value, place: Place) {
+    fn learn_at(&self, value: &Value, place: FieldContext) {
         match (value, place.certainty(value)) {
             (Value::Object(fields), _) => self.learn_fields(fields, place),
             (Value::Array(items), _) => {
@@ -222,7 +222,7 @@ impl Redactor {
         }
     }
 
-    fn conceal_at(&self, value: &mut Value, place: Place) {
+    fn conceal_at(&self, value: &mut Value, place: FieldContext) {
         let by_place = place.certainty(value).is_some();
         let secret = match value {
             Value::Object(fields) => {
@@ -258,11 +258,11 @@ impl Redactor {
         text.trim_end().contains('\n') && self.text(text) != by_line()
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, Known> {
+    fn read(&self) -> RwLockReadGuard<'_, KnownSecrets> {
         self.known.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Known> {
+    fn write(&self) -> RwLockWriteGuard<'_, KnownSecrets> {
         self.known.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

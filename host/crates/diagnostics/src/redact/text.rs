@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::fields::{Place, announces_secret, classify, is_in_key, looks_generated};
+use super::fields::{FieldContext, announces_secret, classify, is_in_key, looks_generated};
 use super::known::Certainty;
 
 /// What may stand before the credential in an `Authorization` header.
@@ -86,7 +86,7 @@ fn argument(text: &[u8], space: usize) -> Option<Credential> {
     ) {
         return None;
     }
-    under(Place::Credential(Certainty::Sure), text, value)
+    under(FieldContext::Credential(Certainty::Sure), text, value)
 }
 
 fn element(text: &[u8], sign: usize) -> Option<Credential> {
@@ -100,10 +100,10 @@ fn element(text: &[u8], sign: usize) -> Option<Credential> {
 }
 
 /// The `value` as a credential, if it is one under a key of this `place`.
-fn under(place: Place, text: &[u8], value: Range<usize>) -> Option<Credential> {
+fn under(place: FieldContext, text: &[u8], value: Range<usize>) -> Option<Credential> {
     let certainty = match place {
-        Place::Credential(certainty) => certainty,
-        Place::Doubtful if looks_generated(&text[value.clone()]) => Certainty::Likely,
+        FieldContext::Credential(certainty) => certainty,
+        FieldContext::Doubtful if looks_generated(&text[value.clone()]) => Certainty::Likely,
         _ => return None,
     };
     Some(Credential {

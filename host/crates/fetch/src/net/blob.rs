@@ -6,8 +6,8 @@ use futures::{Stream, StreamExt};
 use sha2::{Digest, Sha256};
 use tempfile::SpooledTempFile;
 
-use super::Fault;
-use diagnostics::{Error, Events, Kind, Result, code};
+use super::FetchFailure;
+use diagnostics::{Error, EventKind, Events, Result, code};
 
 /// Larger blobs go to a file with no name, which even a killed process cannot leave behind.
 const IN_MEMORY: usize = 8 << 20;
@@ -122,9 +122,9 @@ impl<'a> Transfer<'a> {
     /// Collects a body of at most `limit` bytes.
     pub(super) async fn receive(
         mut self,
-        body: impl Stream<Item = Result<bytes::Bytes, Fault>>,
+        body: impl Stream<Item = Result<bytes::Bytes, FetchFailure>>,
         limit: u64,
-    ) -> Result<Blob, Fault> {
+    ) -> Result<Blob, FetchFailure> {
         self.check(self.total.unwrap_or(0), limit)?;
         self.report(false);
         let mut body = std::pin::pin!(body);
@@ -155,7 +155,7 @@ impl<'a> Transfer<'a> {
     }
 
     fn report(&self, finished: bool) {
-        self.events.emit(Kind::Download {
+        self.events.emit(EventKind::Download {
             location: self.location.to_owned(),
             bytes: self.bytes,
             total: self.total,

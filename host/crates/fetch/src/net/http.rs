@@ -8,7 +8,7 @@ use reqwest::{StatusCode, redirect};
 use url::Url;
 
 use super::blob::Transfer;
-use super::{Blob, Fault, Net, retry};
+use super::{Blob, FetchFailure, Net, retry};
 use diagnostics::{Error, Result, code};
 
 const MAX_REDIRECTS: usize = 10;
@@ -72,21 +72,21 @@ pub(super) fn status_fault(
     status: StatusCode,
     pause: Option<Duration>,
     login_hint: &str,
-) -> Fault {
+) -> FetchFailure {
     let error = |code, hint| Error::new(code, format!("{shown} answered {status}")).hint(hint);
     match status.as_u16() {
         401 | 403 => error(code::net::DENIED, login_hint).into(),
         407 => error(code::net::DENIED, "check the proxy's `user:password@`").into(),
         404 | 410 => error(code::net::NOT_FOUND, "check the address and the version").into(),
         408 | 429 | 500 | 502..=504 => {
-            Fault::Passing(error(code::net::UNREACHABLE, "try again later"), pause)
+            FetchFailure::Transient(error(code::net::UNREACHABLE, "try again later"), pause)
         }
         _ => error(code::net::REFUSED, "check the address").into(),
     }
 }
 
 /// The fault behind a request that got no answer, or half of one.
-pub(super) fn transport_fault(shown: &str, error: &reqwest::Error) -> Fault {
+pub(super) fn transport_fault(shown: &str, error: &reqwest::Error) -> FetchFailure {
     // Only the root cause: the outer ones repeat the URL, with its query.
     let outer: &dyn std::error::Error = error;
     let cause = std::iter::successors(outer.source(), |cause| cause.source())
@@ -101,6 +101,6 @@ pub(super) fn transport_fault(shown: &str, error: &reqwest::Error) -> Fault {
         failed(code::net::REFUSED, "use the address that it ends at").into()
     } else {
         let hint = "check the address, and HTTPS_PROXY or `proxy_server` if a proxy is needed";
-        Fault::Passing(failed(code::net::UNREACHABLE, hint), None)
+        FetchFailure::Transient(failed(code::net::UNREACHABLE, hint), None)
     }
 }

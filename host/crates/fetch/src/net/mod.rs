@@ -18,8 +18,8 @@ use rustls_pki_types::pem::PemObject;
 use diagnostics::{Error, Events, Location, Result, causes, code};
 
 pub use blob::{Blob, Transfer, sha256_hex};
-pub use registry::{Artifact, Layer, Place, Registry};
-pub use retry::{Fault, retry};
+pub use registry::{Artifact, Layer, OciReference, Registry};
+pub use retry::{FetchFailure, retry};
 
 const USER_AGENT: &str = concat!("armada-run/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -30,7 +30,7 @@ pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// How to trust servers, and how to log in to them.
 #[derive(Debug, Default, Clone)]
-pub struct Settings {
+pub struct NetSettings {
     /// PEM certificates to trust besides the system's.
     pub ca_bundle: Option<PathBuf>,
     /// Checks neither certificates nor SSH host keys.
@@ -47,7 +47,7 @@ pub struct Net {
 }
 
 struct Shared {
-    settings: Settings,
+    settings: NetSettings,
     authorities: OnceLock<Result<Vec<CertificateDer<'static>>>>,
     /// By proxy. Built on first use, because loading the system's certificates is slow.
     clients: Mutex<HashMap<Option<String>, reqwest::Client>>,
@@ -56,7 +56,7 @@ struct Shared {
 
 impl Net {
     /// Touches neither the disk nor the network.
-    pub fn new(settings: Settings, events: Events) -> Self {
+    pub fn new(settings: NetSettings, events: Events) -> Self {
         let shared = Arc::new(Shared {
             settings,
             authorities: OnceLock::new(),
@@ -67,7 +67,7 @@ impl Net {
     }
 
     /// The settings, for programs that make their own connections.
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &NetSettings {
         &self.shared.settings
     }
 

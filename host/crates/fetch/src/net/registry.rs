@@ -19,7 +19,7 @@ use url::{Host, Url};
 
 use super::blob::Transfer;
 use super::http::{status_fault, transport_fault};
-use super::{Blob, Fault, Net, login, retry, sha256_hex};
+use super::{Blob, FetchFailure, Net, login, retry, sha256_hex};
 use diagnostics::{Error, Result, causes, code};
 
 /// Clients by registry and proxy, so that tokens and connections are shared.
@@ -28,12 +28,12 @@ type Connection = (Client, RegistryAuth);
 
 /// An `oci://HOST/REPOSITORY[:TAG][@sha256:HEX]` address.
 #[derive(Debug, Clone)]
-pub struct Place {
+pub struct OciReference {
     reference: Reference,
     versioned: bool,
 }
 
-impl Place {
+impl OciReference {
     /// The prefix that marks an address.
     pub const SCHEME: &str = "oci://";
 
@@ -90,7 +90,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for OciReference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", Self::SCHEME, self.reference)
     }
@@ -124,10 +124,10 @@ impl Layer {
     }
 }
 
-/// One [`Place`], and a logged-in client for its registry.
+/// One [`OciReference`], and a logged-in client for its registry.
 pub struct Registry<'a> {
     net: &'a Net,
-    place: &'a Place,
+    place: &'a OciReference,
     client: Client,
     auth: RegistryAuth,
 }
@@ -136,7 +136,7 @@ impl Net {
     /// Prepares to talk to the registry of `place`. `proxy` overrides the proxy variables.
     pub async fn registry<'a>(
         &'a self,
-        place: &'a Place,
+        place: &'a OciReference,
         proxy: Option<&str>,
     ) -> Result<Registry<'a>> {
         let host = place.reference.registry();
@@ -262,7 +262,7 @@ impl Registry<'_> {
             .hint("the registry or a proxy is damaged or has been tampered with: push it again")
     }
 
-    fn fault(&self, error: OciError) -> Fault {
+    fn fault(&self, error: OciError) -> FetchFailure {
         let shown = self.place.to_string();
         let why = match self.auth {
             RegistryAuth::Anonymous => "Docker has no login for it",
@@ -280,7 +280,7 @@ impl Registry<'_> {
                 }
                 let message = format!("the download of {shown} broke off");
                 let error = Error::new(code::net::UNREACHABLE, message).hint("try again");
-                Fault::Passing(error, None)
+                FetchFailure::Transient(error, None)
             }
             _ => Error::new(code::net::REFUSED, format!("{shown}: {}", causes(&error)))
                 .hint("check that the host is an OCI registry")
@@ -318,16 +318,20 @@ mod tests {
 
     #[test]
     fn a_host_without_a_dot_is_not_docker_hub() {
-        let place = Place::parse("oci://registry/charts/api:1.0").unwrap();
+        let place = OciReference::parse("oci://registry/charts/api:1.0").unwrap();
         assert_eq!(place.to_string(), "oci://registry/charts/api:1.0");
     }
 
     #[test]
     fn a_digest_beats_the_tag_beside_it() {
         let hex = "ab".repeat(32);
-        let place = Place::parse(&format!("oci://r.test:5000/a:v1@sha256:{hex}")).unwrap();
+        let place = OciReference::parse(&format!("oci://r.test:5000/a:v1@sha256:{hex}")).unwrap();
         assert_eq!(place.pinned(), Some(hex.as_str()));
-        assert!(!Place::parse("oci://r.test:5000/a").unwrap().is_versioned());
+        assert!(
+            !OciReference::parse("oci://r.test:5000/a")
+                .unwrap()
+                .is_versioned()
+        );
     }
 
     #[test]
@@ -341,7 +345,7 @@ mod tests {
             "oci://r.test/a@sha256:12",
             "oci://me:hunter2@r.test/a",
         ] {
-            let error = Place::parse(text).unwrap_err();
+            let error = OciReference::parse(text).unwrap_err();
             assert_eq!(error.code, code::net::BAD_ADDRESS, "{text}");
             assert!(!error.message.contains("hunter2"));
         }

@@ -15,14 +15,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Why an attempt failed.
 #[derive(Debug)]
-pub enum Fault {
+pub enum FetchFailure {
     /// Another attempt would end the same way.
     Final(Error),
     /// Another attempt may work, after the pause that the server asked for, if any.
-    Passing(Error, Option<Duration>),
+    Transient(Error, Option<Duration>),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for FetchFailure {
     fn from(error: Error) -> Self {
         Self::Final(error)
     }
@@ -31,7 +31,7 @@ impl From<Error> for Fault {
 /// Runs `attempt` at a transfer with `shown` up to four times, with growing pauses.
 pub async fn retry<T, F>(events: &Events, shown: &str, mut attempt: impl FnMut() -> F) -> Result<T>
 where
-    F: Future<Output = Result<T, Fault>>,
+    F: Future<Output = Result<T, FetchFailure>>,
 {
     let mut pauses = PAUSES.into_iter();
     loop {
@@ -40,11 +40,13 @@ where
             pauses.next(),
         ) {
             (Ok(value), _) => return Ok(value),
-            (Err(Fault::Passing(error, asked)), Some(pause)) => {
+            (Err(FetchFailure::Transient(error, asked)), Some(pause)) => {
                 events.debug(format!("{error}; trying again"));
                 asked.unwrap_or_default().clamp(pause, LONGEST_PAUSE)
             }
-            (Err(Fault::Final(error) | Fault::Passing(error, _)), _) => return Err(error),
+            (Err(FetchFailure::Final(error) | FetchFailure::Transient(error, _)), _) => {
+                return Err(error);
+            }
         };
         tokio::time::sleep(pause).await;
     }
@@ -54,8 +56,8 @@ where
 async fn within<T>(
     limit: Duration,
     shown: &str,
-    attempt: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
+    attempt: impl Future<Output = Result<T, FetchFailure>>,
+) -> Result<T, FetchFailure> {
     tokio::time::timeout(limit, attempt).await.map_err(|_| {
         let message = format!(
             "the transfer with {shown} did not finish in {} s",
@@ -71,10 +73,10 @@ mod tests {
 
     #[tokio::test]
     async fn a_transfer_that_never_ends_is_given_up_for_good() {
-        let endless = std::future::pending::<Result<(), Fault>>();
+        let endless = std::future::pending::<Result<(), FetchFailure>>();
         let ended = within(Duration::ZERO, "oci://r.test/a", endless).await;
         assert!(
-            matches!(ended, Err(Fault::Final(error)) if error.message.contains("oci://r.test/a"))
+            matches!(ended, Err(FetchFailure::Final(error)) if error.message.contains("oci://r.test/a"))
         );
     }
 }

@@ -9,7 +9,7 @@ use manifest::{Dependency, Source};
 
 /// One document's source.
 #[derive(Clone)]
-pub(super) struct Want {
+pub(super) struct SourceRequest {
     /// The Chart document's name.
     pub name: String,
     pub source: Source,
@@ -27,7 +27,7 @@ pub(super) struct Loaded {
 type Dependencies = Option<Vec<Arc<Dependency>>>;
 
 /// Every document that `charts` need, each once.
-pub(super) fn wants(charts: &[Arc<manifest::Chart>]) -> Vec<Want> {
+pub(super) fn wants(charts: &[Arc<manifest::ChartDocument>]) -> Vec<SourceRequest> {
     let mut queue: Vec<(&String, &Source, &Dependencies)> = charts
         .iter()
         .rev()
@@ -36,7 +36,7 @@ pub(super) fn wants(charts: &[Arc<manifest::Chart>]) -> Vec<Want> {
     let (mut seen, mut wants) = (HashSet::new(), Vec::new());
     while let Some((name, source, dependencies)) = queue.pop() {
         if seen.insert(name) {
-            wants.push(Want {
+            wants.push(SourceRequest {
                 name: name.clone(),
                 source: source.clone(),
                 subcharts: dependencies.is_none(),
@@ -50,7 +50,7 @@ pub(super) fn wants(charts: &[Arc<manifest::Chart>]) -> Vec<Want> {
 
 /// Attaches each chart's dependencies, and checks that Helm can make a release of it.
 pub(super) fn releases(
-    charts: &[Arc<manifest::Chart>],
+    charts: &[Arc<manifest::ChartDocument>],
     loaded: Loaded,
 ) -> Result<Vec<Fetched>, Vec<Error>> {
     let mut assembly = Assembly {
@@ -117,7 +117,7 @@ fn combine(own: &Fetched, parts: Vec<Fetched>) -> Result<Fetched> {
     Ok(Fetched { chart, elapsed })
 }
 
-fn flaw(document: &manifest::Chart, Fetched { chart, .. }: &Fetched) -> Option<Error> {
+fn flaw(document: &manifest::ChartDocument, Fetched { chart, .. }: &Fetched) -> Option<Error> {
     let name = &document.name;
     if chart.is_library() {
         let message = format!("chart `{name}` is a library chart, so it cannot be a release");

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::assemble::{Loaded, Want};
+use super::assemble::{Loaded, SourceRequest};
 use super::{Cache, Fetched, MAX_DOWNLOAD, PluginSources, blocking, git, local, oci};
 use crate::net::{Blob, Net};
 use diagnostics::{Error, Events, Result, closest, code};
@@ -62,10 +62,10 @@ fn resolved(source: &Source) -> String {
 }
 
 impl Fetcher<'_> {
-    pub(super) async fn load(&self, wants: Vec<Want>) -> Loaded {
+    pub(super) async fn load(&self, wants: Vec<SourceRequest>) -> Loaded {
         let types = self.plugins.source_types();
         let mut loaded = Loaded::default();
-        let mut origins: BTreeMap<Origin, Vec<Want>> = BTreeMap::new();
+        let mut origins: BTreeMap<Origin, Vec<SourceRequest>> = BTreeMap::new();
         for want in wants {
             match check(&want.source, &types) {
                 Ok(()) => origins
@@ -86,7 +86,7 @@ impl Fetcher<'_> {
         loaded
     }
 
-    async fn origin(&self, wants: Vec<Want>, slots: &Semaphore) -> Loaded {
+    async fn origin(&self, wants: Vec<SourceRequest>, slots: &Semaphore) -> Loaded {
         let _slot = slots.acquire().await;
         let started = Instant::now();
         let Some(first) = wants.first().cloned() else {
@@ -208,7 +208,7 @@ fn check(source: &Source, plugin_types: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn from_disk(wants: Vec<Want>) -> Loaded {
+fn from_disk(wants: Vec<SourceRequest>) -> Loaded {
     let mut loader = Loader::new(&Disk);
     let mut loaded = Loaded::default();
     for want in wants {
@@ -224,7 +224,12 @@ fn from_disk(wants: Vec<Want>) -> Loaded {
     loaded
 }
 
-fn from_archive(mut blob: Blob, shown: &str, wants: Vec<Want>, started: Instant) -> Result<Loaded> {
+fn from_archive(
+    mut blob: Blob,
+    shown: &str,
+    wants: Vec<SourceRequest>,
+    started: Instant,
+) -> Result<Loaded> {
     let is_git = wants.iter().any(|want| want.source.kind == "git");
     let archive = unpack(&mut blob, is_git).map_err(|error| error.context(shown))?;
     drop(blob);
@@ -279,7 +284,7 @@ fn subpath_hint(archive: &Archive, subpath: &str) -> String {
     }
 }
 
-fn parts(want: &Want) -> Parts {
+fn parts(want: &SourceRequest) -> Parts {
     Parts {
         // Armada gave Helm these as folders. The other types are packaged charts.
         ignore: matches!(want.source.kind.as_str(), "local" | "git" | "tar"),
@@ -287,7 +292,7 @@ fn parts(want: &Want) -> Parts {
     }
 }
 
-fn record(loaded: &mut Loaded, want: Want, chart: Result<Arc<Chart>>, started: Instant) {
+fn record(loaded: &mut Loaded, want: SourceRequest, chart: Result<Arc<Chart>>, started: Instant) {
     match chart {
         Ok(chart) => {
             let elapsed = started.elapsed();
@@ -297,7 +302,7 @@ fn record(loaded: &mut Loaded, want: Want, chart: Result<Arc<Chart>>, started: I
     }
 }
 
-fn blame(error: Error, want: &Want) -> Error {
+fn blame(error: Error, want: &SourceRequest) -> Error {
     error
         .context(format!("chart `{}`", want.name))
         .at(&want.source.at)

@@ -43,7 +43,7 @@ pub struct Fetched {
 
 /// Fetches every source once, in parallel, and returns the charts in the order given.
 pub async fn fetch_all(
-    charts: &[Arc<manifest::Chart>],
+    charts: &[Arc<manifest::ChartDocument>],
     net: &Net,
     cache_dir: &Path,
     plugins: &dyn PluginSources,

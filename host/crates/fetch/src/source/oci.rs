@@ -1,7 +1,7 @@
 //! Artifacts in OCI registries, through the cache.
 
 use super::{Cache, MAX_DOWNLOAD};
-use crate::net::{Artifact, Blob, Net, Place, sha256_hex};
+use crate::net::{Artifact, Blob, Net, OciReference, sha256_hex};
 use diagnostics::{Error, Result, code};
 use manifest::Source;
 
@@ -14,7 +14,7 @@ const CHART_TYPES: [&str; 2] = [
 /// One layer of an artifact.
 pub struct Pulled {
     /// The artifact's address by digest.
-    pub pinned: Place,
+    pub pinned: OciReference,
     pub layer: Blob,
 }
 
@@ -22,7 +22,7 @@ pub struct Pulled {
 ///
 /// A tag is always asked for again. What a digest names is taken from the cache.
 pub async fn pull(
-    place: &Place,
+    place: &OciReference,
     media_types: &[&str],
     proxy: Option<&str>,
     net: &Net,
@@ -71,10 +71,10 @@ pub(super) async fn chart(source: &Source, net: &Net, cache: &Cache) -> Result<B
     })
 }
 
-fn place_of(source: &Source) -> Result<Place> {
+fn place_of(source: &Source) -> Result<OciReference> {
     let location = source.location.trim_end_matches('/');
     // A tag cannot hold a version's `+`, so Helm pushes it as `_`.
-    let parse = |text: &str| Place::parse(&text.replace('+', "_"));
+    let parse = |text: &str| OciReference::parse(&text.replace('+', "_"));
     let place = parse(location)?;
     let invalid = |why: &str, hint: &str| {
         let location = crate::net::shown(location);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Builder, actions, names, values, wait};
 use crate::findings::Findings;
 use crate::format::{At, ChartData, Seconds, SourceData, TestSetting, Typed};
-use crate::{Chart, Protected, Source, Test, UpgradeOptions, Version, spelling};
+use crate::{ChartDocument, Protected, Source, Test, UpgradeOptions, Version, spelling};
 use diagnostics::code;
 
 const DEFAULT_TIMEOUT: Seconds = Seconds(Duration::from_secs(900));
@@ -20,7 +20,7 @@ impl<'a> Builder<'a> {
         document: &'a Typed<ChartData>,
         prefix: &str,
         test_charts: Option<bool>,
-    ) -> Option<Chart> {
+    ) -> Option<ChartDocument> {
         let (data, version) = (document.data.as_ref()?, document.version);
         let dependencies = self.dependencies_of(name, data);
         let findings = &mut *self.findings;
@@ -35,7 +35,7 @@ impl<'a> Builder<'a> {
         let timeout = data.wait.as_ref().and_then(|wait| wait.timeout);
         let timeout = timeout.or(data.timeout.as_ref().map(|timeout| timeout.value));
         let delete_timeout = data.delete.as_ref().and_then(|delete| delete.timeout);
-        Some(Chart {
+        Some(ChartDocument {
             name: name.into(),
             at: document.at.clone(),
             version,

@@ -15,7 +15,7 @@ const MAX_CHAIN: usize = 32;
 
 /// The dependencies built so far, each once.
 #[derive(Default)]
-pub(super) struct Known<'a> {
+pub(super) struct ResolvedDependencies<'a> {
     built: HashMap<&'a str, Option<Built>>,
     /// The charts being built, outermost first.
     trail: Vec<&'a str>,

@@ -12,15 +12,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::findings::{Findings, quoted};
-use super::format::{At, Catalog, ManifestData, PluginData, Shelf, Typed};
-use super::{Capabilities, Chart, Grant, Group, KubeRule, Site, Values, spelling};
+use super::format::{At, DocumentIndex, DocumentsOfKind, ManifestData, PluginData, Typed};
+use super::{Capabilities, ChartDocument, Grant, Group, KubeRule, Site, Values, spelling};
 use diagnostics::{Error, Location, code};
 
 /// Builds the sites of a catalog. What it cannot build, it reports and leaves out.
 pub struct Builder<'a> {
-    catalog: &'a Catalog,
+    catalog: &'a DocumentIndex,
     findings: &'a mut Findings,
-    dependencies: dependencies::Known<'a>,
+    dependencies: dependencies::ResolvedDependencies<'a>,
     /// Several Manifests may list one chart.
     values: HashMap<&'a str, Arc<Values>>,
 }
@@ -36,7 +36,7 @@ struct Listing<'a> {
 
 impl<'a> Builder<'a> {
     /// A builder that reports to `findings`.
-    pub fn new(catalog: &'a Catalog, findings: &'a mut Findings) -> Self {
+    pub fn new(catalog: &'a DocumentIndex, findings: &'a mut Findings) -> Self {
         Self {
             catalog,
             findings,
@@ -166,7 +166,7 @@ impl<'a> Builder<'a> {
         reference: &'a At<String>,
         test_charts: Option<bool>,
         listing: &mut Listing<'a>,
-    ) -> Option<Chart> {
+    ) -> Option<ChartDocument> {
         let name = reference.value.as_str();
         let document = self.follow(&self.catalog.charts, "chart", who, reference)?;
         if let Some(first) = listing.charts.insert(name, &reference.at) {
@@ -200,7 +200,7 @@ impl<'a> Builder<'a> {
     /// The document that `reference` names. `who` starts the error's sentence.
     fn follow<T>(
         &mut self,
-        shelf: &'a Shelf<T>,
+        shelf: &'a DocumentsOfKind<T>,
         noun: &str,
         who: &str,
         reference: &At<String>,
@@ -225,7 +225,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn grants(plugins: &Shelf<PluginData>) -> BTreeMap<String, Grant> {
+fn grants(plugins: &DocumentsOfKind<PluginData>) -> BTreeMap<String, Grant> {
     let grant = |document: &Typed<PluginData>| {
         let data = document.data.as_ref()?;
         let allow = data.allow.as_ref().map(|allow| Capabilities {

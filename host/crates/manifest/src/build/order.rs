@@ -1,19 +1,19 @@
 //! Checks that `needs` names charts of the site, and leaves an order in which they can all start.
 
 use super::{Builder, Listing};
-use crate::{Chart, Follows, Site};
+use crate::{ChartDocument, Follows, Site};
 use diagnostics::{Error, code};
 
 impl Builder<'_> {
     pub(super) fn check_needs(&mut self, site: &Site, listing: &Listing<'_>) {
-        let charts: Vec<&Chart> = site.charts().map(|chart| &**chart).collect();
+        let charts: Vec<&ChartDocument> = site.charts().map(|chart| &**chart).collect();
         for chart in &charts {
             self.check_needed_are_listed(chart, listing);
         }
         let Some(circle) = find_circle(&site.order(false)) else {
             return;
         };
-        let circle: Vec<&Chart> = circle
+        let circle: Vec<&ChartDocument> = circle
             .iter()
             .filter_map(|position| charts.get(*position).copied())
             .collect();
@@ -47,7 +47,7 @@ impl Builder<'_> {
         self.findings.error(error);
     }
 
-    fn check_needed_are_listed(&mut self, chart: &Chart, listing: &Listing<'_>) {
+    fn check_needed_are_listed(&mut self, chart: &ChartDocument, listing: &Listing<'_>) {
         let documents = &self.catalog.charts;
         let needs = documents
             .get(&chart.name)

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Values;
 use crate::findings::Findings;
 use crate::format::FreeMap;
-use crate::yaml::{Dialect, Kind, Node, Style, surprise};
+use crate::yaml::{Dialect, Node, NodeKind, NodeStyle, surprise};
 use diagnostics::code;
 
 /// A chart's values, with a warning for each that does not mean what it looks like.
@@ -29,7 +29,7 @@ fn inspect(key: &str, node: &Node, findings: &mut Findings) {
     const HINT: &str = "put it in quotes if it is meant as text";
 
     match &node.kind {
-        Kind::Scalar(text, Style::Plain) => {
+        NodeKind::Scalar(text, NodeStyle::Plain) => {
             if let Some(meaning) = surprise(key, text) {
                 let message =
                     format!("the unquoted value of `{key}` reaches the chart as {meaning}");
@@ -42,9 +42,9 @@ fn inspect(key: &str, node: &Node, findings: &mut Findings) {
                 );
             }
         }
-        Kind::Scalar(..) => {}
-        Kind::List(items) => items.iter().for_each(|item| inspect(key, item, findings)),
-        Kind::Map(map) => {
+        NodeKind::Scalar(..) => {}
+        NodeKind::List(items) => items.iter().for_each(|item| inspect(key, item, findings)),
+        NodeKind::Map(map) => {
             for entry in map.entries().iter() {
                 let (typed, read) = (entry.name(), entry.json_key(Dialect::Armada));
                 if typed != read {

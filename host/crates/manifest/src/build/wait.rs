@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{names, values};
 use crate::findings::{Findings, quoted};
 use crate::format::{ChartData, ResourceData, Resources, TypeSetting, Typed, WaitData};
-use crate::{Version, Wait, WaitResource};
+use crate::{Version, WaitResource, WaitSpec};
 use diagnostics::{Location, code};
 
 /// The types that Armada knew, in the order of v2's defaults, with their long names.
@@ -17,9 +17,13 @@ const BUILT_IN: [(&str, &str); 5] = [
     ("pod", "pods"),
 ];
 
-pub fn build(data: Option<&WaitData>, chart: &Typed<ChartData>, findings: &mut Findings) -> Wait {
+pub fn build(
+    data: Option<&WaitData>,
+    chart: &Typed<ChartData>,
+    findings: &mut Findings,
+) -> WaitSpec {
     let native = data.and_then(|wait| wait.native.as_ref()?.enabled);
-    Wait {
+    WaitSpec {
         labels: names::labels(data.and_then(|wait| wait.labels.as_ref()), findings),
         resources: resources(
             data.and_then(|wait| wait.resources.as_ref()),

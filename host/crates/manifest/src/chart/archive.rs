@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 use tempfile::SpooledTempFile;
 
-use super::tree::{Child, Node, Tree, followed, unreadable};
+use super::tree::{Child, Tree, TreeNode, followed, unreadable};
 use super::{MAX_DEPTH, MAX_FILE};
 use diagnostics::{Error, Result, code};
 
@@ -190,14 +190,14 @@ impl Archive {
 }
 
 impl Tree for Archive {
-    fn find(&self, path: &Path) -> Result<Option<Node>> {
+    fn find(&self, path: &Path) -> Result<Option<TreeNode>> {
         let path = self.resolve(PathBuf::new(), path, path, &mut 0)?;
         Ok(match self.item(&path) {
-            Some(&Item::File { size, .. }) => Some(Node::File { path, size }),
+            Some(&Item::File { size, .. }) => Some(TreeNode::File { path, size }),
             _ => self
                 .folders
                 .contains_key(&path)
-                .then_some(Node::Folder(path)),
+                .then_some(TreeNode::Folder(path)),
         })
     }
 

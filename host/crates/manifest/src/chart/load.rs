@@ -9,7 +9,7 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::ignore::{self, Rules};
-use super::tree::{Node, Tree, unreadable};
+use super::tree::{Tree, TreeNode, unreadable};
 use super::{Archive, Chart, Limits, MAX_DEPTH, MAX_FILE, Own, Size, too_large};
 use diagnostics::{Error, Result, code};
 
@@ -87,8 +87,10 @@ impl<'a> Loader<'a> {
             Error::new(code::chart::NOT_FOUND, message)
         };
         let folder = match self.tree.find(path)? {
-            Some(Node::Folder(folder)) => folder,
-            Some(Node::File { .. }) => return Err(not_found("is a file, not a chart's folder")),
+            Some(TreeNode::Folder(folder)) => folder,
+            Some(TreeNode::File { .. }) => {
+                return Err(not_found("is a file, not a chart's folder"));
+            }
             None => return Err(not_found("does not exist")),
         };
         // Looked for first, so that a mistaken `location: /` is not read in full.
@@ -116,7 +118,7 @@ impl<'a> Loader<'a> {
 
     fn rules(&mut self, folder: &Path) -> Result<Rules> {
         match self.tree.find(&folder.join(ignore::FILE))? {
-            Some(Node::File { path, size }) => Rules::parse(&self.read(&path, size)?),
+            Some(TreeNode::File { path, size }) => Rules::parse(&self.read(&path, size)?),
             _ => Rules::parse(b""),
         }
     }
@@ -163,7 +165,7 @@ impl<'a> Loader<'a> {
             self.size.add(0, 1)?;
             let name = format!("{within}{}", child.name);
             let from_top = format!("{}{name}", chart.prefix);
-            let is_folder = matches!(child.node, Ok(Node::Folder(_)));
+            let is_folder = matches!(child.node, Ok(TreeNode::Folder(_)));
             let is_subchart = within == "charts/" && !name.ends_with(".prov");
             if chart.rules.ignores(&from_top, is_folder)
                 || (name == "charts" && !chart.subcharts)
@@ -178,8 +180,8 @@ impl<'a> Loader<'a> {
                         .subcharts
                         .extend(subchart.map_err(|error| error.context(&name))?);
                 }
-                Node::Folder(path) => self.walk(chart, &path, &format!("{name}/"), found)?,
-                Node::File { path, size } => {
+                TreeNode::Folder(path) => self.walk(chart, &path, &format!("{name}/"), found)?,
+                TreeNode::File { path, size } => {
                     found.files.insert(name, self.read(&path, size)?);
                 }
             }
@@ -191,22 +193,22 @@ impl<'a> Loader<'a> {
     fn subchart(
         &mut self,
         parent: &Request,
-        node: Node,
+        node: TreeNode,
         from_top: &str,
     ) -> Result<Option<Arc<Chart>>> {
         match node {
-            Node::Folder(folder) => self.folder(Request {
+            TreeNode::Folder(folder) => self.folder(Request {
                 folder,
                 rules: Rc::clone(&parent.rules),
                 prefix: format!("{from_top}/"),
                 subcharts: true,
             }),
-            Node::File { path, size } if from_top.ends_with(".tgz") => {
+            TreeNode::File { path, size } if from_top.ends_with(".tgz") => {
                 let bytes = self.read(&path, size)?;
                 self.package(&bytes).map(Some)
             }
             // A stray file, such as a README, is nothing to deploy.
-            Node::File { .. } => Ok(None),
+            TreeNode::File { .. } => Ok(None),
         }
     }
 

@@ -10,7 +10,7 @@ use diagnostics::{Error, Result, code};
 
 /// What a path leads to once every link is followed. Each holds the path without links.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Node {
+pub enum TreeNode {
     Folder(PathBuf),
     File { path: PathBuf, size: u64 },
 }
@@ -18,16 +18,16 @@ pub enum Node {
 /// A name in a folder. A fault in `node` matters only if the name is not ignored.
 pub struct Child {
     pub name: String,
-    pub node: Result<Node>,
+    pub node: Result<TreeNode>,
 }
 
 /// Folders and files to read charts from. Blocking.
 pub trait Tree {
     /// What `path` leads to; `None` if nothing is there.
-    fn find(&self, path: &Path) -> Result<Option<Node>>;
-    /// The contents of a [`Node::Folder`], by name.
+    fn find(&self, path: &Path) -> Result<Option<TreeNode>>;
+    /// The contents of a [`TreeNode::Folder`], by name.
     fn list(&self, folder: &Path) -> Result<Vec<Child>>;
-    /// The bytes of a [`Node::File`] that is within Helm's limit on size.
+    /// The bytes of a [`TreeNode::File`] that is within Helm's limit on size.
     fn read(&self, file: &Path, size: u64) -> Result<Bytes>;
 }
 
@@ -35,7 +35,7 @@ pub trait Tree {
 pub struct Disk;
 
 impl Tree for Disk {
-    fn find(&self, path: &Path) -> Result<Option<Node>> {
+    fn find(&self, path: &Path) -> Result<Option<TreeNode>> {
         use io::ErrorKind::{NotADirectory, NotFound};
         match fs::canonicalize(path) {
             Ok(real) => node(fs::metadata(&real), real).map(Some),
@@ -71,10 +71,10 @@ fn child(entry: &fs::DirEntry) -> Child {
     Child { name, node }
 }
 
-fn node(metadata: io::Result<fs::Metadata>, path: PathBuf) -> Result<Node> {
+fn node(metadata: io::Result<fs::Metadata>, path: PathBuf) -> Result<TreeNode> {
     match metadata {
-        Ok(metadata) if metadata.is_dir() => Ok(Node::Folder(path)),
-        Ok(metadata) if metadata.is_file() => Ok(Node::File {
+        Ok(metadata) if metadata.is_dir() => Ok(TreeNode::Folder(path)),
+        Ok(metadata) if metadata.is_file() => Ok(TreeNode::File {
             path,
             size: metadata.len(),
         }),
@@ -84,7 +84,7 @@ fn node(metadata: io::Result<fs::Metadata>, path: PathBuf) -> Result<Node> {
 }
 
 /// What a listed name leads to.
-pub(super) fn followed(tree: &dyn Tree, path: &Path) -> Result<Node> {
+pub(super) fn followed(tree: &dyn Tree, path: &Path) -> Result<TreeNode> {
     let node = tree.find(path)?;
     node.ok_or_else(|| unreadable(path, "it is a link to something that is not there"))
 }

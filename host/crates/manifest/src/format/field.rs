@@ -7,16 +7,16 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::reader::{Reader, Wanted};
+use super::reader::{FieldReader, Wanted};
 use super::{ResourceData, TestData};
 use crate::MinReady;
-use crate::yaml::{Dialect, Node, Style};
+use crate::yaml::{Dialect, Node, NodeStyle};
 use diagnostics::{Location, code};
 
 /// A type that a key can have.
 pub trait Field: Sized {
     /// `None` once the reason has been reported.
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self>;
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self>;
 
     /// What an absent key means; `None` if the key is required.
     fn absent() -> Option<Self> {
@@ -49,7 +49,7 @@ fn scalar(node: &Node) -> Option<Value> {
 
 /// Text is taken as it was typed, so `reference: 1.10` keeps its zero.
 impl Field for String {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let text = node.text().filter(|_| !node.is_null());
         text.map(str::to_owned)
             .or_else(|| reader.mismatch(node, Wanted::TEXT))
@@ -57,7 +57,7 @@ impl Field for String {
 }
 
 impl Field for bool {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         scalar(node)
             .and_then(|value| value.as_bool())
             .or_else(|| reader.mismatch(node, Wanted::BOOLEAN))
@@ -65,7 +65,7 @@ impl Field for bool {
 }
 
 impl Field for u32 {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let number = scalar(node).and_then(|value| value.as_u64()?.try_into().ok());
         number.or_else(|| reader.mismatch(node, Wanted::SECONDS))
     }
@@ -73,7 +73,7 @@ impl Field for u32 {
 
 /// Null is as good as absent. A bad value is reported, and the rest of the document is still read.
 impl<T: Field> Field for Option<T> {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         Some(if node.is_null() {
             None
         } else {
@@ -87,8 +87,8 @@ impl<T: Field> Field for Option<T> {
 }
 
 impl<T: Field> Field for Vec<T> {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
-        if let (Some(Style::Argument), Some(items)) = (node.style(), node.split_at_commas()) {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        if let (Some(NodeStyle::Argument), Some(items)) = (node.style(), node.split_at_commas()) {
             return Some(items.filter_map(|item| T::read(&item, reader)).collect());
         }
         let items = node
@@ -99,7 +99,7 @@ impl<T: Field> Field for Vec<T> {
 }
 
 impl<T: Field> Field for BTreeMap<String, T> {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let entries = node
             .mapping()
             .or_else(|| reader.mismatch(node, Wanted::MAPPING))?
@@ -121,7 +121,7 @@ pub struct At<T> {
 }
 
 impl<T: Field> Field for At<T> {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         Some(Self {
             at: node.at.clone(),
             value: T::read(node, reader)?,
@@ -135,7 +135,7 @@ schema!(At<T> where T, |generator| generator.subschema_for::<T>());
 pub struct Nullable(pub At<Option<String>>);
 
 impl Field for Nullable {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let value = if node.is_null() {
             None
         } else {
@@ -155,7 +155,7 @@ schema!(Nullable, |_| json_schema!({"type": ["string", "null"]}));
 pub struct Seconds(pub Duration);
 
 impl Field for Seconds {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let seconds = u32::read(node, reader)?;
         if seconds == 0 {
             let message = format!("`{}` is 0, so the default applies", reader.path());
@@ -177,8 +177,8 @@ schema!(Seconds, |_| json_schema!({"type": "integer", "minimum": 0}));
 pub struct Label(pub At<String>);
 
 impl Field for Label {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
-        if node.style() == Some(Style::Plain) && !scalar(node)?.is_string() {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        if node.style() == Some(NodeStyle::Plain) && !scalar(node)?.is_string() {
             return reader.mismatch(node, Wanted::TEXT);
         }
         At::read(node, reader).map(Self)
@@ -191,7 +191,7 @@ schema!(Label, |_| json_schema!({"type": "string"}));
 pub struct FreeMap(pub Node);
 
 impl Field for FreeMap {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         node.mapping()
             .map(|_| Self(node.clone()))
             .or_else(|| reader.mismatch(node, Wanted::MAPPING))
@@ -204,7 +204,7 @@ schema!(FreeMap, |_| json_schema!({"type": "object"}));
 pub struct Sha256(pub String);
 
 impl Field for Sha256 {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let text = node
             .text()
             .map(|text| text.strip_prefix("sha256:").unwrap_or(text));
@@ -220,7 +220,7 @@ schema!(
 );
 
 impl Field for MinReady {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let amount = match node.text().and_then(|text| text.strip_suffix('%')) {
             Some(percent) => percent
                 .parse()
@@ -249,7 +249,7 @@ pub enum TestSetting {
 }
 
 impl Field for TestSetting {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         match scalar(node) {
             Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
             _ => TestData::read(node, reader).map(Self::Detailed),
@@ -266,7 +266,7 @@ pub enum Resources {
 }
 
 impl Field for Resources {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         match node.mapping() {
             Some(_) => BTreeMap::read(node, reader).map(Self::ByType),
             None => Vec::read(node, reader).map(Self::List),
@@ -284,7 +284,7 @@ pub enum TypeSetting {
 }
 
 impl Field for TypeSetting {
-    fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         match scalar(node) {
             Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
             _ if node.items().is_some() => Vec::read(node, reader).map(Self::Several),

@@ -13,11 +13,11 @@ pub use schema::json_schema;
 pub use types::*;
 
 use super::Version;
-use super::document::{Document, Kind};
+use super::document::{Document, DocumentKind};
 use super::findings::Findings;
 use diagnostics::{Location, code};
 use field::Field;
-use reader::Reader;
+use reader::FieldReader;
 
 /// A checked document.
 pub struct Typed<T> {
@@ -28,35 +28,35 @@ pub struct Typed<T> {
 }
 
 /// Documents of one kind, by name.
-pub type Shelf<T> = BTreeMap<String, Typed<T>>;
+pub type DocumentsOfKind<T> = BTreeMap<String, Typed<T>>;
 
 /// Every document of the input.
 #[derive(Default)]
-pub struct Catalog {
-    pub manifests: Shelf<ManifestData>,
-    pub groups: Shelf<GroupData>,
-    pub charts: Shelf<ChartData>,
-    pub plugins: Shelf<PluginData>,
+pub struct DocumentIndex {
+    pub manifests: DocumentsOfKind<ManifestData>,
+    pub groups: DocumentsOfKind<GroupData>,
+    pub charts: DocumentsOfKind<ChartData>,
+    pub plugins: DocumentsOfKind<PluginData>,
 }
 
-impl Catalog {
+impl DocumentIndex {
     /// Checks each document on its own, whether or not anything refers to it.
     pub fn read(documents: &[Document], findings: &mut Findings) -> Self {
         let mut catalog = Self::default();
         for document in documents {
             match document.kind {
-                Kind::Manifest => shelve(&mut catalog.manifests, document, findings),
-                Kind::Group => shelve(&mut catalog.groups, document, findings),
-                Kind::Chart => shelve(&mut catalog.charts, document, findings),
-                Kind::Plugin => shelve(&mut catalog.plugins, document, findings),
+                DocumentKind::Manifest => shelve(&mut catalog.manifests, document, findings),
+                DocumentKind::Group => shelve(&mut catalog.groups, document, findings),
+                DocumentKind::Chart => shelve(&mut catalog.charts, document, findings),
+                DocumentKind::Plugin => shelve(&mut catalog.plugins, document, findings),
             }
         }
         catalog
     }
 }
 
-fn shelve<T: Field>(shelf: &mut Shelf<T>, document: &Document, findings: &mut Findings) {
-    let data = T::read(&document.data, &mut Reader::new(document, findings));
+fn shelve<T: Field>(shelf: &mut DocumentsOfKind<T>, document: &Document, findings: &mut Findings) {
+    let data = T::read(&document.data, &mut FieldReader::new(document, findings));
     let Document {
         kind,
         name,
@@ -81,13 +81,13 @@ fn shelve<T: Field>(shelf: &mut Shelf<T>, document: &Document, findings: &mut Fi
         first.at
     );
     match kind {
-        Kind::Chart | Kind::Group => {
+        DocumentKind::Chart | DocumentKind::Group => {
             let message = format!("{message}, so this one is not used");
             let hint = "rename or remove one; \
                         to change a document from another file, pass that with `--values`";
             findings.warn(code::manifest::SHADOWED, at, message, hint);
         }
-        Kind::Manifest | Kind::Plugin => {
+        DocumentKind::Manifest | DocumentKind::Plugin => {
             let hint = "rename or remove one";
             findings.fail(code::manifest::DUPLICATE, at, message, hint);
         }

@@ -3,7 +3,7 @@
 use super::field::Field;
 use crate::document::Document;
 use crate::findings::{Findings, MAX_SHOWN, quoted};
-use crate::yaml::{Dialect, Kind, Mapping, Node, Style};
+use crate::yaml::{Dialect, Mapping, Node, NodeKind, NodeStyle};
 use diagnostics::{Error, code};
 
 /// What a value must be, and how to mend a scalar that is not.
@@ -36,13 +36,13 @@ impl Wanted {
 }
 
 /// The place in a document that is being read.
-pub struct Reader<'a> {
+pub struct FieldReader<'a> {
     pub document: &'a Document,
     pub findings: &'a mut Findings,
     path: String,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> FieldReader<'a> {
     /// A reader at a document's `data`.
     pub fn new(document: &'a Document, findings: &'a mut Findings) -> Self {
         Self {
@@ -84,13 +84,13 @@ impl<'a> Reader<'a> {
 
     /// Reports that `node` is not what is `wanted`, without showing it: it may be a secret.
     pub fn mismatch<T>(&mut self, node: &Node, wanted: Wanted) -> Option<T> {
-        let is_quoted_literal = node.style() == Some(Style::Text)
+        let is_quoted_literal = node.style() == Some(NodeStyle::Text)
             && node
                 .text()
                 .is_some_and(|text| !text.is_empty() && Dialect::Armada.resolve(text).is_some());
         let (found, hint) = match node.kind {
-            Kind::List(_) => (", not a list", "check for a stray `-`, and the indentation"),
-            Kind::Map(_) => (
+            NodeKind::List(_) => (", not a list", "check for a stray `-`, and the indentation"),
+            NodeKind::Map(_) => (
                 ", not a mapping",
                 "check for a missing `-`, and the indentation",
             ),

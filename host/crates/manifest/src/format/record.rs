@@ -16,7 +16,7 @@ macro_rules! records {
         pub struct $name { $($(#[$field_meta])* pub $field: $type,)* }
 
         impl Field for $name {
-            fn read(node: &Node, reader: &mut Reader<'_>) -> Option<Self> {
+            fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
                 let keys = [$(stringify!($field)),*].map(|key| key.trim_start_matches("r#"));
                 let map = reader.record(node, &keys, $open)?;
                 $(let $field = reader.key(node, map, stringify!($field).trim_start_matches("r#"));)*

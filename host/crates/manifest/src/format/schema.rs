@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::{ChartData, GroupData, ManifestData, PluginData};
-use crate::document::{Kind, SCHEMAS};
+use crate::document::{DocumentKind, SCHEMAS};
 
 /// A schema that checks each of our documents by its `schema` key, and lets foreign ones pass.
 pub fn json_schema() -> Value {
@@ -12,10 +12,10 @@ pub fn json_schema() -> Value {
     let mut generator = SchemaSettings::draft07().into_generator();
     let rules = SCHEMAS.map(|(name, kind, _)| {
         let data = match kind {
-            Kind::Manifest => generator.subschema_for::<ManifestData>(),
-            Kind::Group => generator.subschema_for::<GroupData>(),
-            Kind::Chart => generator.subschema_for::<ChartData>(),
-            Kind::Plugin => generator.subschema_for::<PluginData>(),
+            DocumentKind::Manifest => generator.subschema_for::<ManifestData>(),
+            DocumentKind::Group => generator.subschema_for::<GroupData>(),
+            DocumentKind::Chart => generator.subschema_for::<ChartData>(),
+            DocumentKind::Plugin => generator.subschema_for::<PluginData>(),
         };
         json!({
             "if": {"type": "object", "required": ["schema"], "properties": {"schema": {"const": name}}},

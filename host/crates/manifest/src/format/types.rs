@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::field::{At, Field, FreeMap, Label, Nullable, Resources, Seconds, Sha256, TestSetting};
-use super::reader::Reader;
+use super::reader::FieldReader;
 use super::record::records;
 use crate::MinReady;
 use crate::yaml::Node;

@@ -170,7 +170,7 @@ fn the_additions_are_read() {
         site("v1", wait).replace("type: local, location: x", &source)
             + &document("armada-run/Plugin/v1", "k", grant),
     );
-    let Chart { source, wait, .. } = outcome.chart();
+    let ChartDocument { source, wait, .. } = outcome.chart();
     assert_eq!(
         (source.reference.as_deref(), source.sha256.clone()),
         (Some("1.10"), Some("ab".repeat(32)))

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use diagnostics::{Error, Events, Kind};
+use diagnostics::{Error, EventKind, Events};
 
 struct Outcome {
     site: Result<Site, Vec<Error>>,
@@ -22,7 +22,7 @@ impl Outcome {
         self.site.as_ref().unwrap()
     }
 
-    fn chart(&self) -> &Chart {
+    fn chart(&self) -> &ChartDocument {
         self.site().charts().next().unwrap()
     }
 
@@ -71,7 +71,7 @@ fn read_with(text: impl AsRef<[u8]>, overrides: &Overrides, target: Option<&str>
     let warnings = Arc::new(Mutex::new(Vec::new()));
     let sink = warnings.clone();
     let events = Events::new(Arc::default(), move |event| {
-        if let Kind::Warning(warning) = event.kind {
+        if let EventKind::Warning(warning) = event.kind {
             sink.lock().unwrap().push(warning);
         }
     });

@@ -1,6 +1,6 @@
 //! Limits on what YAML may expand to, checked before anything is expanded.
 
-use super::{Kind, Node};
+use super::{Node, NodeKind};
 use diagnostics::{Error, Location, Result, code};
 
 /// The deepest nesting. Below serde_json's 128, so that values survive a trip through JSON.
@@ -95,11 +95,11 @@ impl Budget {
             &node.at,
         )?;
         match &node.kind {
-            Kind::Scalar(..) => Ok(()),
-            Kind::List(items) => items
+            NodeKind::Scalar(..) => Ok(()),
+            NodeKind::List(items) => items
                 .iter()
                 .try_for_each(|item| self.charge_at(item, depth + 1)),
-            Kind::Map(map) => map.entries().iter().try_for_each(|entry| {
+            NodeKind::Map(map) => map.entries().iter().try_for_each(|entry| {
                 self.charge_at(&entry.key, depth + 1)?;
                 self.charge_at(&entry.value, depth + 1)
             }),

@@ -15,7 +15,7 @@ use serde_json::Value;
 use diagnostics::Result;
 
 pub use budget::{Budget, MAX_DEPTH};
-pub use node::{Entry, Kind, Mapping, Node, Style};
+pub use node::{Entry, Mapping, Node, NodeKind, NodeStyle};
 pub use read::{Stream, read};
 pub use scalar::{Dialect, surprise};
 pub use write::to_string;

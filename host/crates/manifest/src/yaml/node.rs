@@ -12,21 +12,21 @@ use diagnostics::Location;
 #[derive(Clone)]
 pub struct Node {
     pub at: Location,
-    pub kind: Kind,
+    pub kind: NodeKind,
 }
 
 /// The kinds of [`Node`].
 #[derive(Clone)]
-pub enum Kind {
+pub enum NodeKind {
     /// Kept as typed, since its meaning depends on who reads it.
-    Scalar(Rc<str>, Style),
+    Scalar(Rc<str>, NodeStyle),
     List(Rc<[Node]>),
     Map(Mapping),
 }
 
 /// How a scalar was written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Style {
+pub enum NodeStyle {
     /// Unquoted, so it may be a null, a boolean or a number.
     Plain,
     /// Quoted, or a block: always text.
@@ -48,10 +48,10 @@ pub struct Mapping(Rc<RefCell<Vec<Entry>>>);
 
 impl Node {
     /// A scalar.
-    pub fn scalar(text: &str, style: Style, at: &Location) -> Self {
+    pub fn scalar(text: &str, style: NodeStyle, at: &Location) -> Self {
         Self {
             at: at.clone(),
-            kind: Kind::Scalar(text.into(), style),
+            kind: NodeKind::Scalar(text.into(), style),
         }
     }
 
@@ -59,7 +59,7 @@ impl Node {
     pub fn list(items: impl IntoIterator<Item = Node>, at: &Location) -> Self {
         Self {
             at: at.clone(),
-            kind: Kind::List(items.into_iter().collect()),
+            kind: NodeKind::List(items.into_iter().collect()),
         }
     }
 
@@ -69,22 +69,22 @@ impl Node {
         map.extend(entries);
         Self {
             at: at.clone(),
-            kind: Kind::Map(map),
+            kind: NodeKind::Map(map),
         }
     }
 
     /// A scalar as it was typed.
     pub fn text(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Scalar(text, _) => Some(text),
+            NodeKind::Scalar(text, _) => Some(text),
             _ => None,
         }
     }
 
     /// A scalar's style.
-    pub fn style(&self) -> Option<Style> {
+    pub fn style(&self) -> Option<NodeStyle> {
         match &self.kind {
-            Kind::Scalar(_, style) => Some(*style),
+            NodeKind::Scalar(_, style) => Some(*style),
             _ => None,
         }
     }
@@ -92,7 +92,7 @@ impl Node {
     /// A list's items.
     pub fn items(&self) -> Option<&[Node]> {
         match &self.kind {
-            Kind::List(items) => Some(items),
+            NodeKind::List(items) => Some(items),
             _ => None,
         }
     }
@@ -100,7 +100,7 @@ impl Node {
     /// A mapping's entries.
     pub fn mapping(&self) -> Option<&Mapping> {
         match &self.kind {
-            Kind::Map(map) => Some(map),
+            NodeKind::Map(map) => Some(map),
             _ => None,
         }
     }
@@ -112,19 +112,19 @@ impl Node {
 
     /// Whether this is `null`, `~` or nothing at all.
     pub fn is_null(&self) -> bool {
-        matches!(&self.kind, Kind::Scalar(text, Style::Plain) if super::scalar::is_null(text))
+        matches!(&self.kind, NodeKind::Scalar(text, NodeStyle::Plain) if super::scalar::is_null(text))
     }
 
     /// The tree with its aliases written out and its scalars given their types.
     pub fn to_json(&self, dialect: Dialect) -> Value {
         match &self.kind {
-            Kind::Scalar(text, Style::Text) => Value::from(&**text),
-            Kind::Scalar(text, style) => dialect
+            NodeKind::Scalar(text, NodeStyle::Text) => Value::from(&**text),
+            NodeKind::Scalar(text, style) => dialect
                 .resolve(text)
-                .filter(|value| *style == Style::Plain || !value.is_null())
+                .filter(|value| *style == NodeStyle::Plain || !value.is_null())
                 .unwrap_or_else(|| Value::from(&**text)),
-            Kind::List(items) => items.iter().map(|item| item.to_json(dialect)).collect(),
-            Kind::Map(map) => map
+            NodeKind::List(items) => items.iter().map(|item| item.to_json(dialect)).collect(),
+            NodeKind::Map(map) => map
                 .entries()
                 .iter()
                 .map(|entry| (entry.json_key(dialect), entry.value.to_json(dialect)))
@@ -134,22 +134,22 @@ impl Node {
 
     /// Text as a list, the way that overrides write one. `None` for anything but text.
     pub fn split_at_commas(&self) -> Option<impl Iterator<Item = Self>> {
-        let Kind::Scalar(text, style) = &self.kind else {
+        let NodeKind::Scalar(text, style) = &self.kind else {
             return None;
         };
-        if *style == Style::Plain && Dialect::Armada.resolve(text).is_some() {
+        if *style == NodeStyle::Plain && Dialect::Armada.resolve(text).is_some() {
             return None;
         }
         let items = text.split(',').filter(|_| !text.is_empty());
-        Some(items.map(|item| Self::scalar(item.trim(), Style::Text, &self.at)))
+        Some(items.map(|item| Self::scalar(item.trim(), NodeStyle::Text, &self.at)))
     }
 
     /// A copy that shares no mapping with this one.
     pub fn deep_copy(&self) -> Self {
         match &self.kind {
-            Kind::Scalar(..) => self.clone(),
-            Kind::List(items) => Self::list(items.iter().map(Self::deep_copy), &self.at),
-            Kind::Map(map) => Self::map(
+            NodeKind::Scalar(..) => self.clone(),
+            NodeKind::List(items) => Self::list(items.iter().map(Self::deep_copy), &self.at),
+            NodeKind::Map(map) => Self::map(
                 map.entries()
                     .iter()
                     .map(|entry| entry.with_value(entry.value.deep_copy())),
@@ -163,7 +163,7 @@ impl Entry {
     /// An entry whose key is placed where its value is.
     pub fn new(key: &str, value: Node) -> Self {
         Self {
-            key: Node::scalar(key, Style::Text, &value.at),
+            key: Node::scalar(key, NodeStyle::Text, &value.at),
             value,
         }
     }

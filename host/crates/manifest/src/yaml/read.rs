@@ -11,7 +11,7 @@ use granit_parser::{Event, Marker, ScalarStyle, Tag};
 use super::budget::Weight;
 use super::faults::{self, TEMPLATE_HINT, syntax};
 use super::tokens::{Token, with_tokens};
-use super::{Budget, Dialect, Entry, Node, Style};
+use super::{Budget, Dialect, Entry, Node, NodeStyle};
 use diagnostics::{Error, Location, Result, code};
 
 /// An anchor takes several times the memory of a node.
@@ -36,7 +36,7 @@ pub fn read(text: &str, file: &str, dialect: Dialect, budget: &mut Budget) -> Re
     let (mut lines_before, mut reread) = (0, 0);
     loop {
         let (outcome, restart, mend) = with_tokens(&text, |tokens| {
-            let mut reader = Reader {
+            let mut reader = FieldReader {
                 tokens,
                 text: &text,
                 file: file.into(),
@@ -86,7 +86,7 @@ struct Anchored {
     height: usize,
 }
 
-struct Reader<'a, 'text> {
+struct FieldReader<'a, 'text> {
     tokens: &'a mut dyn Iterator<Item = Token<'text>>,
     text: &'text str,
     file: Arc<str>,
@@ -103,7 +103,7 @@ struct Reader<'a, 'text> {
     mend: Option<Range<usize>>,
 }
 
-impl<'text> Reader<'_, 'text> {
+impl<'text> FieldReader<'_, 'text> {
     fn documents(&mut self) -> Result<()> {
         loop {
             match self.next()? {
@@ -223,7 +223,7 @@ impl<'text> Reader<'_, 'text> {
             let Some(mut value) = self.node(depth + 1)? else {
                 break;
             };
-            if key.text() == Some("<<") && key.style() == Some(Style::Plain) {
+            if key.text() == Some("<<") && key.style() == Some(NodeStyle::Plain) {
                 merge_sources(&value, &mut merged)?;
                 continue;
             }
@@ -310,13 +310,13 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&str>, at: &Location) -> R
                 .map_err(|_| syntax("a `!!binary` value is not base64", at))?;
             return Ok(Node::scalar(
                 &String::from_utf8_lossy(&bytes),
-                Style::Text,
+                NodeStyle::Text,
                 at,
             ));
         }
-        Some("bool" | "float" | "int" | "merge" | "null") => Style::Plain,
-        None if style == ScalarStyle::Plain => Style::Plain,
-        _ => Style::Text,
+        Some("bool" | "float" | "int" | "merge" | "null") => NodeStyle::Plain,
+        None if style == ScalarStyle::Plain => NodeStyle::Plain,
+        _ => NodeStyle::Text,
     };
     Ok(Node::scalar(text, style, at))
 }

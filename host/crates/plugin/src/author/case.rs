@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::expect::Expect;
-use super::script::Step;
+use super::script::ScriptStep;
 use crate::{ActionPhase, pattern};
 use diagnostics::{Error, Location, Result, code};
 use manifest::{Capabilities, Values};
@@ -20,7 +20,7 @@ const HINT: &str = "the format is in docs/writing-plugins.md; `---` separates ca
 pub struct Case {
     pub name: String,
     pub at: Location,
-    pub(super) call: Call,
+    pub(super) call: CaseCall,
     pub(super) spec: Spec,
 }
 
@@ -28,9 +28,9 @@ pub struct Case {
 #[serde(deny_unknown_fields)]
 pub(super) struct Spec {
     name: Spanned<String>,
-    action: Option<Action>,
-    waiter: Option<Waiter>,
-    source: Option<Source>,
+    action: Option<CaseAction>,
+    waiter: Option<CaseWaiter>,
+    source: Option<CaseSource>,
     #[serde(default)]
     pub with: Value,
     pub now: Option<Timestamp>,
@@ -38,30 +38,30 @@ pub(super) struct Spec {
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     #[serde(default)]
-    pub release: Release,
+    pub release: CaseRelease,
     pub allow: Option<Capabilities>,
     #[serde(default)]
-    pub calls: Vec<Step>,
+    pub calls: Vec<ScriptStep>,
     #[serde(default)]
     pub expect: Expect,
 }
 
-pub(super) enum Call {
-    Action(Action),
-    Waiter(Waiter),
-    Source(Source),
+pub(super) enum CaseCall {
+    Action(CaseAction),
+    Waiter(CaseWaiter),
+    Source(CaseSource),
 }
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Action {
+pub(super) struct CaseAction {
     pub phase: ActionPhase,
     pub chart: String,
     pub release: String,
     pub namespace: String,
 }
 
-impl Default for Action {
+impl Default for CaseAction {
     fn default() -> Self {
         Self {
             phase: ActionPhase::default(),
@@ -74,7 +74,7 @@ impl Default for Action {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Waiter {
+pub(super) struct CaseWaiter {
     pub object: Value,
     pub resource: Option<String>,
     #[serde(default)]
@@ -83,7 +83,7 @@ pub(super) struct Waiter {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Source {
+pub(super) struct CaseSource {
     #[serde(rename = "type")]
     pub kind: Option<String>,
     pub location: String,
@@ -92,7 +92,7 @@ pub(super) struct Source {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Release {
+pub(super) struct CaseRelease {
     pub values: Values,
     pub objects: Vec<Value>,
     pub previous_objects: Vec<Value>,
@@ -153,9 +153,9 @@ fn parse(bytes: &[u8], file: &Path) -> Result<Vec<Case>> {
     let case = |mut spec: Spec| {
         let at = locate(Some(spec.name.referenced));
         let call = match (spec.action.take(), spec.waiter.take(), spec.source.take()) {
-            (Some(action), None, None) => Call::Action(action),
-            (None, Some(waiter), None) => Call::Waiter(waiter),
-            (None, None, Some(source)) => Call::Source(source),
+            (Some(action), None, None) => CaseCall::Action(action),
+            (None, Some(waiter), None) => CaseCall::Waiter(waiter),
+            (None, None, Some(source)) => CaseCall::Source(source),
             _ => {
                 return Err(error(
                     "a case needs exactly one of `action: {}`, `waiter` and `source`".into(),
@@ -163,7 +163,7 @@ fn parse(bytes: &[u8], file: &Path) -> Result<Vec<Case>> {
                 ));
             }
         };
-        if matches!(call, Call::Waiter(_)) && !spec.expect.has_outcome() {
+        if matches!(call, CaseCall::Waiter(_)) && !spec.expect.has_outcome() {
             let message = "a waiter's case must `expect` a `verdict` or an `error`";
             return Err(error(message.into(), &at));
         }

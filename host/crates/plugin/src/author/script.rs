@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::capability::{Hop, Operation, Outside};
+use crate::capability::{Hop, KubeOperation, Outside};
 use crate::sandbox::bindings::http::Response;
 use crate::sandbox::bindings::kube::Propagation;
 use crate::sandbox::bindings::{ErrorKind, Fault};
@@ -29,7 +29,7 @@ const CALLS: [&str; 9] = [
 /// One call that the plugin is expected to make, and its answer.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Step {
+pub struct ScriptStep {
     call: String,
     #[serde(default)]
     args: Map<String, Value>,
@@ -70,7 +70,7 @@ struct HttpReply {
     body_file: Option<String>,
 }
 
-impl Step {
+impl ScriptStep {
     /// Checks that the reply suits the call, and reads a `body_file` from `folder`.
     pub fn prepare(&mut self, folder: &Path) -> Result<(), String> {
         let call = self.call.as_str();
@@ -124,14 +124,14 @@ fn response(reply: &Value, folder: &Path) -> Result<Response, String> {
 
 /// The calls that are still to come.
 pub struct Script {
-    steps: Mutex<VecDeque<Step>>,
+    steps: Mutex<VecDeque<ScriptStep>>,
     env: BTreeMap<String, String>,
     /// The first call that was not the expected one. All later calls fail too.
     deviation: Mutex<Option<String>>,
 }
 
 impl Script {
-    pub fn new(steps: &[Step], env: &BTreeMap<String, String>) -> Self {
+    pub fn new(steps: &[ScriptStep], env: &BTreeMap<String, String>) -> Self {
         Self {
             steps: Mutex::new(steps.iter().cloned().collect()),
             env: env.clone(),
@@ -150,7 +150,7 @@ impl Script {
         deviation.or_else(unmade)
     }
 
-    fn next(&self, call: &str, args: &Value) -> Result<Step, Fault> {
+    fn next(&self, call: &str, args: &Value) -> Result<ScriptStep, Fault> {
         let mut deviation = locked(&self.deviation);
         let why = match locked(&self.steps)
             .pop_front()
@@ -176,7 +176,7 @@ impl Script {
     }
 }
 
-fn describe(step: &Step) -> String {
+fn describe(step: &ScriptStep) -> String {
     format!("{} {}", step.call, Value::Object(step.args.clone()))
 }
 
@@ -216,25 +216,25 @@ impl Outside for Script {
         &self,
         kind: &ApiType,
         namespace: Option<&str>,
-        operation: &Operation,
+        operation: &KubeOperation,
     ) -> Result<Value, Fault> {
         let (call, mut args, otherwise) = match operation {
-            Operation::Get { name } => ("get", json!({"name": name}), Value::Null),
-            Operation::List { selector } => ("list", json!({"selector": selector}), json!([])),
-            Operation::Watch { selector, .. } => {
+            KubeOperation::Get { name } => ("get", json!({"name": name}), Value::Null),
+            KubeOperation::List { selector } => ("list", json!({"selector": selector}), json!([])),
+            KubeOperation::Watch { selector, .. } => {
                 ("watch", json!({"selector": selector}), json!([]))
             }
-            Operation::Create { object } => (
+            KubeOperation::Create { object } => (
                 "create",
                 json!({"name": object["metadata"]["name"], "object": object}),
                 object.clone(),
             ),
-            Operation::Patch { name, patch } => (
+            KubeOperation::Patch { name, patch } => (
                 "patch",
                 json!({"name": name, "patch": patch}),
                 patch.clone(),
             ),
-            Operation::Delete {
+            KubeOperation::Delete {
                 name,
                 uid,
                 propagation,
@@ -250,10 +250,10 @@ impl Outside for Script {
                     json!(true),
                 )
             }
-            Operation::WaitGone { name, uid } => {
+            KubeOperation::WaitGone { name, uid } => {
                 ("wait-gone", json!({"name": name, "uid": uid}), Value::Null)
             }
-            Operation::WaitReady { name } => ("wait-ready", json!({"name": name}), Value::Null),
+            KubeOperation::WaitReady { name } => ("wait-ready", json!({"name": name}), Value::Null),
         };
         args["resource"] = kind.name().into();
         args["namespace"] = namespace.into();

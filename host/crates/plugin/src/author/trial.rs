@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::case::{Call, Case};
+use super::case::{Case, CaseCall};
 use super::expect::Answer;
 use super::script::Script;
 use crate::calls::{settings, source_call};
@@ -15,10 +15,10 @@ use crate::grant::Permissions;
 use crate::prepare::wants;
 use crate::sandbox::bindings::{action, source, waiter};
 use crate::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
-use crate::sandbox::{Check, Compiled, Runtime, Scope, Subject};
+use crate::sandbox::{CallSubject, Compiled, Runtime, Scope, SettingsCheck};
 use crate::{Plugin, Role};
 use cluster::locked;
-use diagnostics::{Error, Events, Kind, Result, code};
+use diagnostics::{Error, EventKind, Events, Result, code};
 use fetch::net::sha256_hex;
 use manifest::{Grant, Source};
 
@@ -48,8 +48,8 @@ impl Trial {
         let log = Arc::new(Mutex::new(Vec::new()));
         let sink = log.clone();
         let events = Events::new(Arc::default(), move |event| match event.kind {
-            Kind::Debug(line) | Kind::PluginLog { line, .. } => locked(&sink).push(line),
-            Kind::Warning(warning) => locked(&sink).push(warning.message.clone()),
+            EventKind::Debug(line) | EventKind::PluginLog { line, .. } => locked(&sink).push(line),
+            EventKind::Warning(warning) => locked(&sink).push(warning.message.clone()),
             _ => {}
         });
         let script = Arc::new(Script::new(&case.spec.calls, &case.spec.env));
@@ -79,14 +79,14 @@ impl Trial {
             allow: spec.allow.as_ref().unwrap_or(asks).clone(),
             ..Grant::default()
         };
-        let subject = |namespace: &str, renders: Option<_>| Subject {
+        let subject = |namespace: &str, renders: Option<_>| CallSubject {
             namespace: namespace.to_owned(),
             values: Arc::new(spec.release.values.clone()),
             read_only: renders.is_none(),
             renders,
         };
         let (time, subject, origin) = match &case.call {
-            Call::Action(it) => {
+            CaseCall::Action(it) => {
                 let renders = (
                     spec.release.objects.clone(),
                     spec.release.previous_objects.clone(),
@@ -97,13 +97,13 @@ impl Trial {
                     None,
                 )
             }
-            Call::Waiter(it) => {
+            CaseCall::Waiter(it) => {
                 let namespace = it.object["metadata"]["namespace"]
                     .as_str()
                     .unwrap_or("default");
                 (QUICK_CALL, Some(subject(namespace, None)), None)
             }
-            Call::Source(it) => (SOURCE_CALL, None, Origin::parse(&it.location)),
+            CaseCall::Source(it) => (SOURCE_CALL, None, Origin::parse(&it.location)),
         };
         let time = spec
             .timeout
@@ -128,9 +128,13 @@ impl Trial {
                 .unwrap_or_default()
         };
         match &case.call {
-            Call::Action(it) => {
-                self.check(Role::Action, Check::Action(settings.clone()), &scope)
-                    .await?;
+            CaseCall::Action(it) => {
+                self.check(
+                    Role::Action,
+                    SettingsCheck::Action(settings.clone()),
+                    &scope,
+                )
+                .await?;
                 let call = action::Call {
                     phase: it.phase.into(),
                     chart: it.chart.clone(),
@@ -143,9 +147,13 @@ impl Trial {
                     .await
                     .map(|()| Answer::default())
             }
-            Call::Waiter(it) => {
-                self.check(Role::Waiter, Check::Waiter(settings.clone()), &scope)
-                    .await?;
+            CaseCall::Waiter(it) => {
+                self.check(
+                    Role::Waiter,
+                    SettingsCheck::Waiter(settings.clone()),
+                    &scope,
+                )
+                .await?;
                 let call = waiter::Call {
                     resource_type: claimed(&it.resource, &claims.waiter),
                     object: it.object.to_string(),
@@ -154,7 +162,7 @@ impl Trial {
                 };
                 self.compiled.judge(&call, scope).await.map(judged)
             }
-            Call::Source(it) => {
+            CaseCall::Source(it) => {
                 let call = source_call(&Source {
                     kind: claimed(&it.kind, &claims.source),
                     location: it.location.clone(),
@@ -162,7 +170,7 @@ impl Trial {
                     with: case.spec.with.clone(),
                     ..Source::default()
                 });
-                self.check(Role::Source, Check::Source(call.clone()), &scope)
+                self.check(Role::Source, SettingsCheck::Source(call.clone()), &scope)
                     .await?;
                 self.compiled.fetch(&call, scope).await.map(fetched)
             }
@@ -170,7 +178,7 @@ impl Trial {
     }
 
     /// What a run does before it changes anything.
-    async fn check(&self, role: Role, check: Check, scope: &Scope) -> Result<()> {
+    async fn check(&self, role: Role, check: SettingsCheck, scope: &Scope) -> Result<()> {
         self.plugin.require(role)?;
         let needs = self
             .compiled

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Bundle, Files, LOCK, SIGNATURE, TOML, WASM, is_folder_name};
 use diagnostics::{Error, Result, code};
-use fetch::net::{Net, Place, sha256_hex};
+use fetch::net::{Net, OciReference, sha256_hex};
 use fetch::source::{self, Cache, MAX_DOWNLOAD};
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -20,7 +20,7 @@ const CONFIG: &[u8] = b"{}";
 
 impl Bundle {
     /// Uploads a signed bundle, and returns its address by digest.
-    pub async fn push(&self, place: &Place, net: &Net) -> Result<Place> {
+    pub async fn push(&self, place: &OciReference, net: &Net) -> Result<OciReference> {
         self.parsed_signature()?;
         if place.pinned().is_some() {
             return Err(
@@ -43,7 +43,7 @@ impl Bundle {
         Ok(place.pin(&sha256_hex(&manifest)))
     }
 
-    pub(super) async fn pull(place: &Place, net: &Net, cache: &Cache) -> Result<Self> {
+    pub(super) async fn pull(place: &OciReference, net: &Net, cache: &Cache) -> Result<Self> {
         let refuse = |why: &dyn std::fmt::Display| {
             let message = format!("{place} is not a plugin bundle: {why}");
             Error::new(code::bundle::NOT_A_BUNDLE, message)

@@ -16,14 +16,14 @@ const MAX_WASM: u64 = 128 << 20;
 
 /// Reads plugins that nobody vouches for, so links may lead anywhere and the lock is not read.
 pub(super) fn read_unvetted(dir: &Path) -> Result<Bundle, Vec<Error>> {
-    Reader { dir, fence: None }.plugins()
+    SourceReader { dir, fence: None }.plugins()
 }
 
 impl Bundle {
     /// Reads a bundle's folder, which no link may leave. Blocking.
     pub fn read(dir: &Path) -> Result<Self, Vec<Error>> {
         let fence = Some(fs::canonicalize(dir).map_err(|error| no_folder(dir, &error))?);
-        let reader = Reader { dir, fence };
+        let reader = SourceReader { dir, fence };
         Ok(Self {
             lock: reader.optional(LOCK)?,
             signature: reader.optional(SIGNATURE)?,
@@ -77,13 +77,13 @@ impl Bundle {
     }
 }
 
-struct Reader<'a> {
+struct SourceReader<'a> {
     dir: &'a Path,
     /// The real path of `dir`, if links must stay inside it.
     fence: Option<PathBuf>,
 }
 
-impl Reader<'_> {
+impl SourceReader<'_> {
     fn plugins(&self) -> Result<Bundle, Vec<Error>> {
         let mut bundle = Bundle {
             origin: self.dir.display().to_string(),

@@ -17,13 +17,13 @@ const HEADER: &str = "# Written by `armada-run plugin lock`. Any edit voids the 
 /// The plugins of a bundle, pinned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Lock {
+pub struct PluginLock {
     version: i64,
     /// By folder.
     pub plugins: BTreeMap<String, Locked>,
 }
 
-/// One plugin in a [`Lock`].
+/// One plugin in a [`PluginLock`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Locked {
@@ -38,25 +38,25 @@ pub struct Locked {
 
 /// How one plugin differs between two locks.
 #[derive(Debug, Serialize)]
-pub struct Change<'a> {
+pub struct LockChange<'a> {
     pub folder: &'a str,
-    pub status: Status,
+    pub status: LockStatus,
     pub before: Option<&'a Locked>,
     pub after: Option<&'a Locked>,
     pub newly_asks: Vec<&'a str>,
 }
 
-/// The kinds of [`Change`].
+/// The kinds of [`LockChange`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum LockStatus {
     New,
     Changed,
     Removed,
     Unchanged,
 }
 
-impl Default for Lock {
+impl Default for PluginLock {
     fn default() -> Self {
         Self {
             version: VERSION,
@@ -65,7 +65,7 @@ impl Default for Lock {
     }
 }
 
-impl Lock {
+impl PluginLock {
     /// Pins the plugins as they are now.
     pub fn of(bundle: &Bundle) -> Result<Self, Vec<Error>> {
         if bundle.plugins.is_empty() {
@@ -116,19 +116,19 @@ impl Lock {
     }
 
     /// Every plugin of either lock, by folder.
-    pub fn changes_since<'a>(&'a self, old: &'a Self) -> Vec<Change<'a>> {
+    pub fn changes_since<'a>(&'a self, old: &'a Self) -> Vec<LockChange<'a>> {
         let folders: BTreeSet<&String> = self.plugins.keys().chain(old.plugins.keys()).collect();
         let change = |folder: &'a String| {
             let (before, after) = (old.plugins.get(folder), self.plugins.get(folder));
             let status = match (before, after) {
-                (None, _) => Status::New,
-                (_, None) => Status::Removed,
-                _ if before == after => Status::Unchanged,
-                _ => Status::Changed,
+                (None, _) => LockStatus::New,
+                (_, None) => LockStatus::Removed,
+                _ if before == after => LockStatus::Unchanged,
+                _ => LockStatus::Changed,
             };
             let asks = after.into_iter().flat_map(|after| &after.asks);
             let is_new = |ask: &&String| before.is_none_or(|before| !before.asks.contains(*ask));
-            Change {
+            LockChange {
                 folder,
                 status,
                 before,
@@ -184,9 +184,9 @@ impl Lock {
         match actual
             .changes_since(self)
             .iter()
-            .find(|it| it.status != Status::Unchanged)
+            .find(|it| it.status != LockStatus::Unchanged)
         {
-            Some(Change { folder, .. }) => {
+            Some(LockChange { folder, .. }) => {
                 let message = format!("{LOCK} does not say what {folder}/{TOML} says");
                 Err(mismatch(LOCK, message).into())
             }

@@ -18,12 +18,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use diagnostics::{Error, Events, Location, Result, code};
-use fetch::net::{Net, Place};
+use fetch::net::{Net, OciReference};
 use fetch::source::{Cache, blocking};
 
 pub use key::{PublicKey, Trust};
-pub use lock::{Change, Lock, Locked, Status};
-pub use open::{Entry, Opened, open, open_member};
+pub use lock::{LockChange, LockStatus, Locked, PluginLock};
+pub use open::{Opened, PluginFiles, open, open_member};
 pub use secret::SecretKey;
 
 /// The name of the lock in a bundle.
@@ -57,11 +57,11 @@ impl Bundle {
         cache_dir: &Path,
         events: &Events,
     ) -> Result<Self, Vec<Error>> {
-        if !location.starts_with(Place::SCHEME) {
+        if !location.starts_with(OciReference::SCHEME) {
             let dir = PathBuf::from(location);
             return blocking(move || Self::read(&dir)).await;
         }
-        let place = Place::parse(location)?;
+        let place = OciReference::parse(location)?;
         let bundle = Self::pull(&place, net, &Cache::new(cache_dir, events)).await?;
         if place.pinned().is_none() {
             let message = format!("{place} is a tag, which can be moved to an older signed bundle");
@@ -82,7 +82,7 @@ impl Bundle {
     }
 
     /// Checks that a trusted key signed the lock, and that the plugins are those in it.
-    pub fn verify<'a>(&self, trust: &'a Trust) -> Result<(&'a PublicKey, Lock), Vec<Error>> {
+    pub fn verify<'a>(&self, trust: &'a Trust) -> Result<(&'a PublicKey, PluginLock), Vec<Error>> {
         let lock = self.lock_bytes()?;
         let signer = trust.signer(lock, &self.parsed_signature()?);
         let signer = signer.map_err(|error| error.at(&self.at(LOCK)))?;
@@ -90,15 +90,15 @@ impl Bundle {
     }
 
     /// Checks that the plugins are those in the lock, whoever wrote that.
-    pub fn check(&self) -> Result<Lock, Vec<Error>> {
+    pub fn check(&self) -> Result<PluginLock, Vec<Error>> {
         let lock = self.stored_lock()?;
         lock.check(self)?;
         Ok(lock)
     }
 
     /// The lock as it is stored, which may be stale.
-    pub fn stored_lock(&self) -> Result<Lock> {
-        Lock::parse(self.lock_bytes()?).map_err(|error| error.at(&self.at(LOCK)))
+    pub fn stored_lock(&self) -> Result<PluginLock> {
+        PluginLock::parse(self.lock_bytes()?).map_err(|error| error.at(&self.at(LOCK)))
     }
 
     /// The text for `plugins.lock.sig`.

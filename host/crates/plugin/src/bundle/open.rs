@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::{Bundle, Files, Trust, folder};
 use diagnostics::{Error, Events, code};
-use fetch::net::{Net, Place, shown};
+use fetch::net::{Net, OciReference, shown};
 use fetch::source::blocking;
 
 /// One plugin's bytes, not yet parsed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
+pub struct PluginFiles {
     /// The folder or `oci://` address that holds `folder`.
     pub origin: String,
     pub folder: String,
@@ -22,7 +22,7 @@ pub struct Entry {
 /// The plugins at some locations.
 #[derive(Debug, Default)]
 pub struct Opened {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<PluginFiles>,
     /// Whether signatures were required, even if there was no plugin to require one of.
     pub vetted: bool,
 }
@@ -52,7 +52,7 @@ pub async fn open(
 }
 
 /// The plugin in `folder`, as a member of the vetted bundle above it. `None` if no key is in force.
-pub fn open_member(folder: &Path) -> Result<Option<Entry>, Vec<Error>> {
+pub fn open_member(folder: &Path) -> Result<Option<PluginFiles>, Vec<Error>> {
     let trust = Trust::in_force(&[])?;
     if trust.is_empty() {
         return Ok(None);
@@ -88,12 +88,12 @@ async fn open_one(
     net: &Net,
     cache_dir: &Path,
     events: &Events,
-) -> Result<Vec<Entry>, Vec<Error>> {
+) -> Result<Vec<PluginFiles>, Vec<Error>> {
     let (bundle, signer) = if !trust.is_empty() {
         let bundle = Bundle::load(location, net, cache_dir, events).await?;
         let signer = bundle.verify(trust)?.0.fingerprint();
         (bundle, Some(signer))
-    } else if location.starts_with(Place::SCHEME) {
+    } else if location.starts_with(OciReference::SCHEME) {
         let message = format!("{} cannot be used without a key", shown(location));
         return Err(Error::new(code::bundle::NEEDS_TRUST, message)
             .hint("add --trust with the public key of whoever signed it")
@@ -110,8 +110,8 @@ async fn open_one(
 
 impl Bundle {
     /// Its plugins, as vouched for by `signer`.
-    pub fn into_entries(self, signer: Option<String>) -> Vec<Entry> {
-        let entry = |(folder, Files { toml, wasm })| Entry {
+    pub fn into_entries(self, signer: Option<String>) -> Vec<PluginFiles> {
+        let entry = |(folder, Files { toml, wasm })| PluginFiles {
             origin: self.origin.clone(),
             folder,
             toml,

@@ -28,7 +28,7 @@ fn unsigned() -> Bundle {
         plugins: [("backup".into(), files(BACKUP)), ("notify".into(), notify)].into(),
         ..Bundle::default()
     };
-    bundle.lock = Some(Lock::of(&bundle).unwrap().render().unwrap().into());
+    bundle.lock = Some(PluginLock::of(&bundle).unwrap().render().unwrap().into());
     bundle
 }
 
@@ -148,7 +148,7 @@ fn the_stored_formats_stay_as_they_are() {
 
 #[test]
 fn a_lock_of_a_later_version_asks_for_an_upgrade() {
-    let error = Lock::parse(b"version = 2\nnovelty = true").unwrap_err();
+    let error = PluginLock::parse(b"version = 2\nnovelty = true").unwrap_err();
     assert_eq!(error.code, code::bundle::LOCK_VERSION);
 }
 

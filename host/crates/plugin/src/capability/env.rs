@@ -1,6 +1,6 @@
 //! `env`: the runner's environment, one granted name at a time.
 
-use crate::grant::Want;
+use crate::grant::Permission;
 use crate::pattern;
 use crate::sandbox::State;
 use crate::sandbox::bindings::{ErrorKind, Fault, env};
@@ -14,7 +14,7 @@ impl State {
                 format!("`{name}` is not a variable's name"),
             ));
         }
-        self.permit(Want::Env(name.to_owned()))?;
+        self.permit(Permission::Env(name.to_owned()))?;
         Ok(outside
             .env(name)
             .inspect(|value| self.scope.events.redactor().learn(value)))

@@ -9,7 +9,7 @@ use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::Outside;
-use crate::grant::Want;
+use crate::grant::Permission;
 use crate::pattern::host_of;
 use crate::sandbox::State;
 use crate::sandbox::bindings::http::{Header, Host, Request, Response};
@@ -35,12 +35,12 @@ pub struct Hop {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
-    pub reach: Reach,
+    pub reach: HttpScope,
 }
 
 /// The addresses that a host's name may stand for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum HttpScope {
     Any,
     PublicOnly,
 }
@@ -115,7 +115,7 @@ impl Exchange<'_> {
     pub async fn send(
         mut self,
         outside: &dyn Outside,
-        mut admit: impl FnMut(&Method, &Url) -> Result<Reach, Fault>,
+        mut admit: impl FnMut(&Method, &Url) -> Result<HttpScope, Fault>,
     ) -> Result<Response, Fault> {
         let given = header_map(self.headers)?;
         for _ in 0..=REDIRECTS {
@@ -228,9 +228,9 @@ impl State {
                     .as_ref()
                     .is_some_and(|origin| origin.holds(url)))
             {
-                self.permit(Want::Http(url.clone()))?;
+                self.permit(Permission::Http(url.clone()))?;
             }
-            Ok(Reach::Any)
+            Ok(HttpScope::Any)
         });
         let timeout = request.timeout.map_or(Duration::MAX, Duration::from_millis);
         let answer = tokio::time::timeout(timeout, sent).await;

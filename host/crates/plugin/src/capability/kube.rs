@@ -6,14 +6,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::reserved::{is_reserved, reserved};
-use crate::grant::Want;
+use crate::grant::Permission;
 use crate::pattern;
 use crate::sandbox::State;
 use crate::sandbox::bindings::kube::{self, Collection, Propagation, Snapshot};
 use crate::sandbox::bindings::{ErrorKind, Fault};
 
 /// A request about the objects of one type in one namespace.
-pub enum Operation {
+pub enum KubeOperation {
     Get {
         name: String,
     },
@@ -45,7 +45,7 @@ pub enum Operation {
     },
 }
 
-impl Operation {
+impl KubeOperation {
     /// The verb that must be granted.
     pub fn verb(&self) -> &'static str {
         match self {
@@ -116,7 +116,11 @@ fn is_object_name(name: &str) -> bool {
 
 impl State {
     /// Checks all that can be checked without the cluster, and returns the chart's namespace.
-    fn admit(&mut self, collection: &Collection, operation: &Operation) -> Result<String, Fault> {
+    fn admit(
+        &mut self,
+        collection: &Collection,
+        operation: &KubeOperation,
+    ) -> Result<String, Fault> {
         let (resource, verb) = (&collection.resource_type, operation.verb());
         let Some(subject) = &self.scope.subject else {
             return Err(self.deny("may not use the cluster as a source"));
@@ -141,7 +145,9 @@ impl State {
         } else if operation.names_reserved(resource) {
             reserved().message
         } else {
-            return self.permit(Want::kube(verb, resource, None)).map(|()| own);
+            return self
+                .permit(Permission::kube(verb, resource, None))
+                .map(|()| own);
         };
         Err(self.deny(refusal))
     }
@@ -149,7 +155,7 @@ impl State {
     async fn request(
         &mut self,
         collection: &Collection,
-        operation: Operation,
+        operation: KubeOperation,
         timeout: Option<u64>,
     ) -> Result<Value, Fault> {
         let outside = self.outside()?;
@@ -160,7 +166,7 @@ impl State {
             .namespaced
             .then(|| collection.namespace.as_deref().unwrap_or(&own));
         if namespace.is_some_and(|namespace| namespace != own) {
-            self.permit(Want::kube(operation.verb(), resource, namespace))?;
+            self.permit(Permission::kube(operation.verb(), resource, namespace))?;
         }
 
         self.busy = Some(operation.describe(resource));
@@ -187,7 +193,7 @@ impl State {
     async fn snapshot(
         &mut self,
         collection: &Collection,
-        operation: Operation,
+        operation: KubeOperation,
         timeout: Option<u64>,
     ) -> Result<Snapshot, Fault> {
         let answer = self.request(collection, operation, timeout).await?;
@@ -205,7 +211,7 @@ impl State {
         &mut self,
         collection: &Collection,
         body: &str,
-        operation: impl FnOnce(Value) -> Operation,
+        operation: impl FnOnce(Value) -> KubeOperation,
     ) -> Result<String, Fault> {
         let body = serde_json::from_str(body).map_err(|cause| {
             Fault::new(
@@ -227,21 +233,23 @@ type Answer<T> = wasmtime::Result<Result<T, Fault>>;
 impl kube::Host for State {
     async fn get(&mut self, collection: Collection, name: String) -> Answer<Option<String>> {
         let answer = self
-            .request(&collection, Operation::Get { name }, None)
+            .request(&collection, KubeOperation::Get { name }, None)
             .await;
         Ok(answer.map(|object| self.hand_over(&collection, &object)))
     }
 
     async fn list(&mut self, collection: Collection, selector: String) -> Answer<Vec<String>> {
         let snapshot = self
-            .snapshot(&collection, Operation::List { selector }, None)
+            .snapshot(&collection, KubeOperation::List { selector }, None)
             .await;
         Ok(snapshot.map(|snapshot| snapshot.objects))
     }
 
     async fn create(&mut self, collection: Collection, object: String) -> Answer<String> {
         Ok(self
-            .write(&collection, &object, |object| Operation::Create { object })
+            .write(&collection, &object, |object| KubeOperation::Create {
+                object,
+            })
             .await)
     }
 
@@ -252,7 +260,7 @@ impl kube::Host for State {
         patch: String,
     ) -> Answer<String> {
         Ok(self
-            .write(&collection, &patch, |patch| Operation::Patch {
+            .write(&collection, &patch, |patch| KubeOperation::Patch {
                 name,
                 patch,
             })
@@ -266,7 +274,7 @@ impl kube::Host for State {
         uid: Option<String>,
         propagation: Propagation,
     ) -> Answer<bool> {
-        let operation = Operation::Delete {
+        let operation = KubeOperation::Delete {
             name,
             uid,
             propagation,
@@ -285,7 +293,7 @@ impl kube::Host for State {
         timeout: Option<u64>,
     ) -> Answer<()> {
         Ok(self
-            .request(&collection, Operation::WaitGone { name, uid }, timeout)
+            .request(&collection, KubeOperation::WaitGone { name, uid }, timeout)
             .await
             .map(drop))
     }
@@ -297,7 +305,7 @@ impl kube::Host for State {
         timeout: Option<u64>,
     ) -> Answer<()> {
         Ok(self
-            .request(&collection, Operation::WaitReady { name }, timeout)
+            .request(&collection, KubeOperation::WaitReady { name }, timeout)
             .await
             .map(drop))
     }
@@ -310,7 +318,11 @@ impl kube::Host for State {
         timeout: Option<u64>,
     ) -> Answer<Snapshot> {
         Ok(self
-            .snapshot(&collection, Operation::Watch { selector, cursor }, timeout)
+            .snapshot(
+                &collection,
+                KubeOperation::Watch { selector, cursor },
+                timeout,
+            )
             .await)
     }
 }

@@ -12,7 +12,7 @@ use crate::sandbox::State;
 use crate::sandbox::bindings::log::{self, Level};
 use crate::sandbox::limits::{LOG_BYTES, LOG_LINES, Limit};
 use cluster::locked;
-use diagnostics::{Error, Events, Kind, code};
+use diagnostics::{Error, EventKind, Events, code};
 
 const LINE_CHARS: usize = 2000;
 
@@ -88,12 +88,12 @@ impl Log {
             .map(|line| self.line(line))
         {
             self.events.emit(match level {
-                Level::Debug => Kind::Debug(format!("plugin `{plugin}`: {line}")),
-                Level::Info => Kind::PluginLog {
+                Level::Debug => EventKind::Debug(format!("plugin `{plugin}`: {line}")),
+                Level::Info => EventKind::PluginLog {
                     plugin: plugin.to_string(),
                     line,
                 },
-                Level::Warning => Kind::Warning(Error::new(
+                Level::Warning => EventKind::Warning(Error::new(
                     code::plugin::WARNING,
                     format!("plugin `{plugin}`: {line}"),
                 )),
@@ -118,15 +118,15 @@ impl log::Host for State {
 }
 
 /// A [`Log`] as a WASI stream.
-pub struct Stream(pub Log);
+pub struct LogStream(pub Log);
 
-impl IsTerminal for Stream {
+impl IsTerminal for LogStream {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl StdoutStream for Stream {
+impl StdoutStream for LogStream {
     fn p2_stream(&self) -> Box<dyn OutputStream> {
         Box::new(Self(self.0.clone()))
     }
@@ -138,11 +138,11 @@ impl StdoutStream for Stream {
 }
 
 #[async_trait]
-impl Pollable for Stream {
+impl Pollable for LogStream {
     async fn ready(&mut self) {}
 }
 
-impl OutputStream for Stream {
+impl OutputStream for LogStream {
     fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
         let lines = bytes.iter().filter(|byte| **byte == b'\n').count();
         self.0

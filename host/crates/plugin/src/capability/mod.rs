@@ -12,9 +12,9 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub use clock::Clock;
-pub use http::{Exchange, Hop, Origin, Reach, parse_url};
-pub use kube::{Operation, cursor};
-pub use log::{Log, Stream, one_line};
+pub use http::{Exchange, Hop, HttpScope, Origin, parse_url};
+pub use kube::{KubeOperation, cursor};
+pub use log::{Log, LogStream, one_line};
 pub use reserved::{is_reserved, may_be_reserved, reserved};
 
 use super::sandbox::bindings::Fault;
@@ -33,7 +33,7 @@ pub trait Outside: Send + Sync {
         &self,
         kind: &ApiType,
         namespace: Option<&str>,
-        operation: &Operation,
+        operation: &KubeOperation,
     ) -> Result<Value, Fault>;
 
     /// One request, with no redirect followed.

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::grant::Want;
+use crate::grant::Permission;
 use crate::sandbox::bindings::{ErrorKind, Fault, release};
-use crate::sandbox::{State, Subject};
+use crate::sandbox::{CallSubject, State};
 
 impl State {
-    fn release(&mut self) -> Result<&Subject, Fault> {
+    fn release(&mut self) -> Result<&CallSubject, Fault> {
         self.outside()?;
-        self.permit(Want::Release)?;
+        self.permit(Permission::Release)?;
         let subject = self.scope.subject.as_ref();
         subject.ok_or_else(|| Fault::new(ErrorKind::Invalid, "a source has no release"))
     }

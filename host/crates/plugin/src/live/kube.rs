@@ -4,19 +4,19 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::Change;
-use crate::capability::{Operation, cursor, is_reserved, may_be_reserved, reserved};
+use crate::PluginWrite;
+use crate::capability::{KubeOperation, cursor, is_reserved, may_be_reserved, reserved};
 use crate::sandbox::bindings::{ErrorKind, Fault, kube};
-use cluster::wait::{Engine, Verdict};
+use cluster::wait::{Verdict, WaitEngine};
 use cluster::{ApiType, Cluster, Propagation, locked};
 use diagnostics::{Error, Events, code};
 
 /// One call's way to the cluster.
 pub struct Link {
     pub cluster: Cluster,
-    pub engine: Engine,
+    pub engine: WaitEngine,
     pub chart: String,
-    pub changes: Arc<Mutex<Vec<Change>>>,
+    pub changes: Arc<Mutex<Vec<PluginWrite>>>,
     pub events: Events,
 }
 
@@ -56,7 +56,7 @@ impl Link {
         &self,
         kind: &ApiType,
         namespace: Option<&str>,
-        operation: &Operation,
+        operation: &KubeOperation,
     ) -> Result<Value, Fault> {
         let resource = kind.name();
         // Tiller's records have ordinary names, so only their labels give them away.
@@ -72,7 +72,7 @@ impl Link {
                 .name()
                 .or(answer["metadata"]["name"].as_str())
                 .unwrap_or_default();
-            locked(&self.changes).push(Change {
+            locked(&self.changes).push(PluginWrite {
                 chart: self.chart.clone(),
                 verb: operation.verb(),
                 resource,
@@ -87,26 +87,26 @@ impl Link {
         &self,
         kind: &ApiType,
         namespace: Option<&str>,
-        operation: &Operation,
+        operation: &KubeOperation,
     ) -> Result<Value, Fault> {
         let objects = self.cluster.objects(kind, namespace);
         Ok(match operation {
-            Operation::Get { name } => objects.get(name).await?.into(),
-            Operation::List { selector }
-            | Operation::Watch {
+            KubeOperation::Get { name } => objects.get(name).await?.into(),
+            KubeOperation::List { selector }
+            | KubeOperation::Watch {
                 selector,
                 cursor: None,
             } => objects.list(selector).await?.into(),
-            Operation::Watch {
+            KubeOperation::Watch {
                 selector,
                 cursor: Some(known),
             } => objects
                 .until_listed(selector, |now| cursor(now) != *known)
                 .await?
                 .into(),
-            Operation::Create { object } => objects.create(object).await?,
-            Operation::Patch { name, patch } => objects.merge_patch(name, patch).await?,
-            Operation::Delete {
+            KubeOperation::Create { object } => objects.create(object).await?,
+            KubeOperation::Patch { name, patch } => objects.merge_patch(name, patch).await?,
+            KubeOperation::Delete {
                 name,
                 uid,
                 propagation,
@@ -121,7 +121,7 @@ impl Link {
                     .await?
                     .into()
             }
-            Operation::WaitGone { name, uid } => {
+            KubeOperation::WaitGone { name, uid } => {
                 let is_another = |it: &Value| {
                     uid.as_ref()
                         .is_some_and(|uid| it["metadata"]["uid"] != *uid)
@@ -131,7 +131,7 @@ impl Link {
                     .await?
                     .into()
             }
-            Operation::WaitReady { name } => match self
+            KubeOperation::WaitReady { name } => match self
                 .engine
                 .object_ready(kind, namespace, name, &self.events)
                 .await?

@@ -10,10 +10,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub use kube::Link;
-pub use reads::{Reader, Reads};
+pub use reads::{Reads, SourceReader};
 pub use web::Web;
 
-use super::capability::{Hop, Operation, Outside};
+use super::capability::{Hop, KubeOperation, Outside};
 use super::sandbox::bindings::http::Response;
 use super::sandbox::bindings::{ErrorKind, Fault};
 use cluster::ApiType;
@@ -24,7 +24,7 @@ pub struct Live {
     /// `None` until the cluster is reached.
     pub link: Option<Link>,
     /// Only a source has one.
-    pub reader: Option<Reader>,
+    pub reader: Option<SourceReader>,
 }
 
 impl Live {
@@ -45,7 +45,7 @@ impl Outside for Live {
         &self,
         kind: &ApiType,
         namespace: Option<&str>,
-        operation: &Operation,
+        operation: &KubeOperation,
     ) -> Result<Value, Fault> {
         self.link()?.perform(kind, namespace, operation).await
     }

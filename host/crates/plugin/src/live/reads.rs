@@ -28,12 +28,12 @@ pub struct Reads {
 }
 
 /// One call's share in [`Reads`].
-pub struct Reader {
+pub struct SourceReader {
     reads: Arc<Mutex<Reads>>,
     asked: Mutex<HashSet<Key>>,
 }
 
-impl Reader {
+impl SourceReader {
     pub fn new(reads: Arc<Mutex<Reads>>) -> Self {
         Self {
             reads,

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use reqwest::{Client, ClientBuilder, Proxy, redirect};
 use url::{Host, Url};
 
-use crate::capability::{Hop, Reach};
+use crate::capability::{Hop, HttpScope};
 use crate::pattern::host_of;
 use crate::sandbox::bindings::http::Response;
 use crate::sandbox::bindings::{ErrorKind, Fault};
@@ -69,12 +69,12 @@ impl Web {
     pub(super) async fn send(&self, hop: &Hop) -> Result<Response, Fault> {
         let host = host_of(&hop.url);
         let client = match hop.reach {
-            Reach::Any => self
+            HttpScope::Any => self
                 .client
                 .get_or_init(|| self.client(|builder| builder))
                 .clone()?,
             // Pinned, so that the name cannot resolve to something else a moment later.
-            Reach::PublicOnly => {
+            HttpScope::PublicOnly => {
                 let addresses = public_addresses(&hop.url).await?;
                 self.client(|it| {
                     it.resolve_to_addrs(hop.url.host_str().unwrap_or_default(), &addresses)

@@ -9,7 +9,7 @@ use super::{Compiled, Scope, State};
 use diagnostics::{Error, Result, code};
 
 /// What a `check` is given.
-pub enum Check {
+pub enum SettingsCheck {
     Action(String),
     Waiter(String),
     Source(source::Call),
@@ -37,11 +37,15 @@ const BYTES: usize = limits::MESSAGE_BYTES;
 
 impl Compiled {
     /// Has the plugin check its settings.
-    pub async fn check(&self, check: &Check, scope: Scope) -> Result<Needs> {
+    pub async fn check(&self, check: &SettingsCheck, scope: Scope) -> Result<Needs> {
         match check {
-            Check::Action(settings) => call!(self, scope, BYTES, action, call_check, settings),
-            Check::Waiter(settings) => call!(self, scope, BYTES, waiter, call_check, settings),
-            Check::Source(call) => call!(self, scope, BYTES, source, call_check, call),
+            SettingsCheck::Action(settings) => {
+                call!(self, scope, BYTES, action, call_check, settings)
+            }
+            SettingsCheck::Waiter(settings) => {
+                call!(self, scope, BYTES, waiter, call_check, settings)
+            }
+            SettingsCheck::Source(call) => call!(self, scope, BYTES, source, call_check, call),
         }
     }
 

@@ -15,8 +15,8 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
-pub use call::Check;
-pub use state::{Scope, State, Subject};
+pub use call::SettingsCheck;
+pub use state::{CallSubject, Scope, State};
 
 use super::Plugin;
 use diagnostics::{Error, Events, Location, Result, code};

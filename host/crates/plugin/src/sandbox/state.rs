@@ -10,8 +10,8 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::bindings::{ErrorKind, Fault, types};
 use super::limits;
 use super::memory::Memory;
-use crate::capability::{Clock, Log, Origin, Outside, Stream};
-use crate::grant::{Permissions, Refusal, Want};
+use crate::capability::{Clock, Log, LogStream, Origin, Outside};
+use crate::grant::{Permission, Permissions, Refusal};
 use diagnostics::Events;
 use manifest::Values;
 
@@ -24,7 +24,7 @@ pub struct Scope {
     /// `None` in a `check`, which may reach nothing.
     pub outside: Option<Arc<dyn Outside>>,
     /// `None` before the cluster is reached.
-    pub subject: Option<Subject>,
+    pub subject: Option<CallSubject>,
     /// A source's `location`.
     pub origin: Option<Origin>,
     pub clock: Clock,
@@ -46,7 +46,7 @@ impl Scope {
 }
 
 /// The release that a call is about.
-pub struct Subject {
+pub struct CallSubject {
     pub namespace: String,
     pub values: Arc<Values>,
     /// The new render and the previous one. Only actions have them.
@@ -64,7 +64,7 @@ pub struct State {
     pub panic: Option<String>,
     pub(super) denials: Vec<String>,
     /// What a wider grant would have allowed.
-    pub(super) ungranted: Vec<Want>,
+    pub(super) ungranted: Vec<Permission>,
     pub(super) memory: Memory,
     wasi: WasiCtx,
     table: ResourceTable,
@@ -74,8 +74,8 @@ impl State {
     pub(super) fn new(plugin: &str, scope: Scope, memory: Memory) -> Self {
         let log = Log::new(plugin, &scope.events);
         let wasi = WasiCtx::builder()
-            .stdout(Stream(log.clone()))
-            .stderr(Stream(log.clone()))
+            .stdout(LogStream(log.clone()))
+            .stderr(LogStream(log.clone()))
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
@@ -105,7 +105,7 @@ impl State {
     }
 
     /// The gate that every use of a capability passes.
-    pub fn permit(&mut self, want: Want) -> Result<(), Fault> {
+    pub fn permit(&mut self, want: Permission) -> Result<(), Fault> {
         self.scope.permissions.check(&want).map_err(|refusal| {
             let fault = self.deny(refusal.explain(&want));
             if refusal == Refusal::NotGranted && self.ungranted.len() < DENIALS_KEPT {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::{Marks, ReleaseId};
+use crate::{ReleaseId, ReleaseLabels};
 
 const HALT: Option<Protected> = Some(Protected {
     continue_processing: false,
@@ -14,7 +14,7 @@ const SKIP: Option<Protected> = Some(Protected {
 /// Revision 5 of a release that was good at revision 4, seen `age` seconds into a timeout of 100.
 struct Case {
     release: Release,
-    facts: Facts,
+    observed: ObservedState,
     policy: Policy<'static>,
 }
 
@@ -31,12 +31,12 @@ fn case(status: Status, age: i64) -> Case {
             status,
             since,
             last_good: Some(4),
-            marks: Marks::default(),
+            labels: ReleaseLabels::default(),
         },
-        facts: Facts {
+        observed: ObservedState {
             now: Timestamp::from_second(age).unwrap(),
             inputs: Some(Inputs::Same),
-            ..Facts::default()
+            ..ObservedState::default()
         },
         policy: Policy {
             lock: "ours",
@@ -53,7 +53,7 @@ impl Case {
     }
 
     fn step(&self) -> Step {
-        decide(Some(&self.release), &self.facts, &self.policy)
+        decide(Some(&self.release), &self.observed, &self.policy)
     }
 }
 
@@ -64,7 +64,7 @@ fn never_good() -> Case {
 #[test]
 fn an_absent_or_uninstalled_release_is_installed() {
     assert_eq!(
-        decide(None, &Facts::default(), &Policy::default()),
+        decide(None, &ObservedState::default(), &Policy::default()),
         Step::Install(Why::Absent)
     );
     assert_eq!(
@@ -78,23 +78,23 @@ fn a_deployed_release_is_kept_unless_there_is_a_reason() {
     let step = |change: fn(&mut Case)| case(Status::Deployed, 0).with(change).step();
     assert_eq!(step(|_| {}), Step::Keep);
     assert_eq!(
-        step(|c| c.facts.inputs = Some(Inputs::Adoptable {
+        step(|c| c.observed.inputs = Some(Inputs::Adoptable {
             subcharts_render_differently: true
         })),
         Step::Keep
     );
-    assert_eq!(step(|c| c.facts.has_failed_jobs = true), Step::Keep);
-    assert_eq!(step(|c| c.release.marks.disturbed = Some(4)), Step::Keep);
+    assert_eq!(step(|c| c.observed.has_failed_jobs = true), Step::Keep);
+    assert_eq!(step(|c| c.release.labels.disturbed = Some(4)), Step::Keep);
     assert_eq!(
-        step(|c| c.release.marks.disturbed = Some(5)),
+        step(|c| c.release.labels.disturbed = Some(5)),
         Step::Upgrade(Why::Unfinished)
     );
     assert_eq!(
-        step(|c| c.facts.inputs = Some(Inputs::ValuesChanged)),
+        step(|c| c.observed.inputs = Some(Inputs::ValuesChanged)),
         Step::Upgrade(Why::ValuesChanged)
     );
     assert_eq!(
-        step(|c| c.facts.inputs = None),
+        step(|c| c.observed.inputs = None),
         Step::Upgrade(Why::ChartChanged)
     );
     assert_eq!(
@@ -102,11 +102,11 @@ fn a_deployed_release_is_kept_unless_there_is_a_reason() {
         Step::Upgrade(Why::Redeploy)
     );
     assert_eq!(
-        step(|c| c.facts.missing_workloads = vec!["Deployment/api".into()]),
+        step(|c| c.observed.missing_workloads = vec!["Deployment/api".into()]),
         Step::Upgrade(Why::Missing(vec!["Deployment/api".into()]))
     );
     assert_eq!(
-        step(|c| (c.facts.has_failed_jobs, c.policy.retry_failed_jobs) = (true, true)),
+        step(|c| (c.observed.has_failed_jobs, c.policy.retry_failed_jobs) = (true, true)),
         Step::Upgrade(Why::RetryJobs)
     );
 }
@@ -115,18 +115,18 @@ fn a_deployed_release_is_kept_unless_there_is_a_reason() {
 fn a_failed_release_is_mended_in_the_way_that_loses_nothing() {
     assert_eq!(
         case(Status::Failed, 0)
-            .with(|c| c.facts.disposable = true)
+            .with(|c| c.observed.disposable = true)
             .step(),
         Step::Upgrade(Why::Failed)
     );
     assert_eq!(never_good().step(), Step::Install(Why::NeverGood));
     assert_eq!(
-        never_good().with(|c| c.facts.disposable = true).step(),
+        never_good().with(|c| c.observed.disposable = true).step(),
         Step::Reinstall(Why::NeverGood)
     );
     assert_eq!(
         never_good()
-            .with(|c| c.facts.install_hooks_spent = true)
+            .with(|c| c.observed.install_hooks_spent = true)
             .step(),
         Step::Upgrade(Why::HooksSpent)
     );
@@ -145,10 +145,10 @@ fn protection_acts_where_armada_would_purge_but_lets_us_finish_our_own_work() {
     assert_eq!(failed(SKIP).step(), Step::Skip(Why::Failed));
     let stuck = case(Status::PendingUpgrade, 100).with(|c| c.policy.protected = SKIP);
     assert_eq!(stuck.step(), Step::Skip(Why::Stuck(Status::PendingUpgrade)));
-    let ours = failed(HALT).with(|c| c.release.marks.lock = Some((5, "ours".into())));
+    let ours = failed(HALT).with(|c| c.release.labels.lock = Some((5, "ours".into())));
     assert_eq!(ours.step(), Step::Upgrade(Why::Interrupted));
     assert_eq!(
-        failed(HALT).with(|c| c.facts.resumed = true).step(),
+        failed(HALT).with(|c| c.observed.resumed = true).step(),
         Step::Upgrade(Why::Interrupted)
     );
 }
@@ -157,7 +157,7 @@ fn protection_acts_where_armada_would_purge_but_lets_us_finish_our_own_work() {
 fn a_pending_revision_is_abandoned_only_if_it_is_ours_or_stuck() {
     let began = |revision, lock: &str| {
         case(Status::PendingUpgrade, 30)
-            .with(|c| c.release.marks.lock = Some((revision, lock.into())))
+            .with(|c| c.release.labels.lock = Some((revision, lock.into())))
             .step()
     };
     let settle = Step::Settle(Duration::from_secs(70));
@@ -184,7 +184,7 @@ fn an_uninstall_is_finished_only_if_we_began_it() {
         case(Status::Uninstalling, 100).step(),
         Step::HaltUninstalling
     );
-    let ours = case(Status::Uninstalling, 0).with(|c| c.release.marks.purging = Some(5));
+    let ours = case(Status::Uninstalling, 0).with(|c| c.release.labels.purging = Some(5));
     assert_eq!(ours.step(), Step::Reinstall(Why::Interrupted));
 }
 
@@ -215,15 +215,15 @@ proptest! {
     fn nothing_of_value_is_purged_unasked_and_only_deployed_is_kept((status, age, flags, protected) in any_case()) {
         let case = case(status, age).with(|c| {
             c.release.last_good = flags[0].then_some(4);
-            c.release.marks.lock = flags[1].then(|| (5, "ours".into()));
-            [c.facts.disposable, c.facts.install_hooks_spent, c.facts.resumed] = [flags[2], flags[3], flags[4]];
+            c.release.labels.lock = flags[1].then(|| (5, "ours".into()));
+            [c.observed.disposable, c.observed.install_hooks_spent, c.observed.resumed] = [flags[2], flags[3], flags[4]];
             [c.policy.purge_failed, c.policy.redeploy, c.policy.retry_failed_jobs] = [flags[5], flags[6], flags[7]];
             c.policy.protected = protected;
         });
         match case.step() {
             Step::Reinstall(_) => {
                 prop_assert!(protected.is_none() && status != Status::Deployed);
-                prop_assert!(case.policy.purge_failed || (case.facts.disposable && case.release.last_good.is_none()));
+                prop_assert!(case.policy.purge_failed || (case.observed.disposable && case.release.last_good.is_none()));
             }
             Step::Keep => prop_assert_eq!(status, Status::Deployed),
             _ => {}

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use super::program::{Invocation, Major};
 use super::values;
-use crate::{Call, Desired, Marks, ReleaseId, Rollback, WriteKind};
+use crate::{CallContext, Desired, ReleaseId, ReleaseLabels, Rollback, WriteKind};
 
 /// A command line under construction.
-pub(super) struct Line {
+pub(super) struct HelmCommand {
     major: Major,
     invocation: Invocation,
 }
 
-impl Line {
-    fn new(major: Major, verb: &str, id: &ReleaseId, call: &Call) -> Self {
+impl HelmCommand {
+    fn new(major: Major, verb: &str, id: &ReleaseId, call: &CallContext) -> Self {
         let timeout = format!(
             "--timeout={}s",
             call.timeout.as_millis().div_ceil(1000).max(1)
@@ -83,7 +83,7 @@ impl Line {
         kind: WriteKind,
         desired: &Desired,
         folder: &Path,
-        call: &Call,
+        call: &CallContext,
     ) -> Self {
         let line = match kind {
             WriteKind::Install => Self::new(major, "install", &desired.id, call),
@@ -107,8 +107,8 @@ impl Line {
     }
 
     /// Sets `marks` on a revision that would inherit `inherited`.
-    pub(super) fn labels(self, marks: &Marks, inherited: &Marks) -> Self {
-        let changes = marks.changes_from(inherited);
+    pub(super) fn labels(self, labels: &ReleaseLabels, inherited: &ReleaseLabels) -> Self {
+        let changes = labels.changes_from(inherited);
         let labels: Vec<String> = changes
             .iter()
             .map(|(key, value)| format!("{key}={}", value.as_deref().unwrap_or("null")))
@@ -122,14 +122,19 @@ impl Line {
     }
 
     /// Renders without asking whether the cluster serves each kind.
-    pub(super) fn template(major: Major, desired: &Desired, folder: &Path, call: &Call) -> Self {
+    pub(super) fn template(
+        major: Major,
+        desired: &Desired,
+        folder: &Path,
+        call: &CallContext,
+    ) -> Self {
         Self::new(major, "template", &desired.id, call)
             .chart(desired, folder)
             .arg("--dry-run=server")
             .arg("--no-hooks")
     }
 
-    pub(super) fn rollback(major: Major, id: &ReleaseId, to: Rollback, call: &Call) -> Self {
+    pub(super) fn rollback(major: Major, id: &ReleaseId, to: Rollback, call: &CallContext) -> Self {
         Self::new(major, "rollback", id, call)
             .arg(to.revision.to_string())
             .force(to.force)
@@ -137,13 +142,13 @@ impl Line {
             .uninterrupted()
     }
 
-    pub(super) fn uninstall(major: Major, id: &ReleaseId, purge: bool, call: &Call) -> Self {
+    pub(super) fn uninstall(major: Major, id: &ReleaseId, purge: bool, call: &CallContext) -> Self {
         Self::new(major, "uninstall", id, call)
             .flag(!purge, "--keep-history")
             .uninterrupted()
     }
 
-    pub(super) fn test(major: Major, id: &ReleaseId, call: &Call) -> Self {
+    pub(super) fn test(major: Major, id: &ReleaseId, call: &CallContext) -> Self {
         Self::new(major, "test", id, call)
     }
 

@@ -29,7 +29,7 @@ pub(super) fn digest(desired: &Desired) -> String {
 /// The answer that our label gives, unless it was inherited from another revision.
 pub(super) fn by_label(release: &Release, desired: &Desired) -> Option<Inputs> {
     let (_, stored) = release
-        .marks
+        .labels
         .inputs
         .as_ref()
         .filter(|(revision, _)| *revision == release.revision)?;
@@ -46,7 +46,7 @@ pub(super) fn by_label(release: &Release, desired: &Desired) -> Option<Inputs> {
 /// A revision with its chart: the only witness for one that another tool wrote.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub(super) struct Witness {
+pub(super) struct StoredRelease {
     chart: StoredChart,
     config: Value,
     manifest: String,
@@ -95,7 +95,7 @@ impl StoredChart {
     }
 }
 
-impl Witness {
+impl StoredRelease {
     pub(super) fn has_values(&self, desired: &Desired) -> bool {
         same_map(&self.config, &Value::Object((*desired.values).clone()))
     }

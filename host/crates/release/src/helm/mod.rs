@@ -15,16 +15,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use self::command::Line;
-use self::compare::Witness;
+use self::command::HelmCommand;
+use self::compare::StoredRelease;
 use self::folders::Folders;
 use self::program::{Major, Output, Program};
 pub use self::record::Driver;
-use self::record::Record;
-use self::storage::Storage;
+use self::record::HelmRecord;
+use self::storage::HelmStorage;
 use super::{
-    Backend, Call, Content, Desired, Inputs, Marks, Owner, Release, ReleaseId, Rollback, Status,
-    Write, WriteKind, awaits_crd,
+    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels, Rollback,
+    SiteOwner, Status, Write, WriteKind, awaits_crd,
 };
 use cluster::Cluster;
 use diagnostics::{Error, Events, Result, code};
@@ -33,7 +33,7 @@ use manifest::UpgradeOptions;
 /// The back end for Helm 3 and 4.
 pub struct Helm {
     cluster: Cluster,
-    storage: Storage,
+    storage: HelmStorage,
     program: Program,
     folders: Folders,
     /// The release prefix as our label has it.
@@ -45,10 +45,10 @@ impl Helm {
     pub fn new(cluster: &Cluster, program: PathBuf, driver: Driver, release_prefix: &str) -> Self {
         Self {
             cluster: cluster.clone(),
-            storage: Storage::new(cluster.clone(), driver),
+            storage: HelmStorage::new(cluster.clone(), driver),
             program: Program::new(program, cluster.clone(), driver),
             folders: Folders::default(),
-            prefix: Owner::new(release_prefix, "").prefix,
+            prefix: SiteOwner::new(release_prefix, "").prefix,
         }
     }
 
@@ -57,7 +57,7 @@ impl Helm {
         self.program.major().await.map(drop)
     }
 
-    async fn run(&self, line: Line, call: &Call) -> Result<Output> {
+    async fn run(&self, line: HelmCommand, call: &CallContext) -> Result<Output> {
         self.program.run(line.finish(), call).await
     }
 
@@ -67,18 +67,23 @@ impl Helm {
     }
 
     /// The next revision as Helm would store it, in JSON.
-    async fn dry_run(&self, desired: &Desired, kind: WriteKind, call: &Call) -> Result<Vec<u8>> {
+    async fn dry_run(
+        &self,
+        desired: &Desired,
+        kind: WriteKind,
+        call: &CallContext,
+    ) -> Result<Vec<u8>> {
         let (major, folder) = self.set_up(desired).await?;
-        let line = Line::write(major, kind, desired, &folder, call)
+        let line = HelmCommand::write(major, kind, desired, &folder, call)
             .replace(kind == WriteKind::Install)
             .dry_run();
         Ok(self.run(line, call).await?.stdout)
     }
 
-    async fn template(&self, desired: &Desired, call: &Call) -> Result<Content> {
+    async fn template(&self, desired: &Desired, call: &CallContext) -> Result<Content> {
         let (major, folder) = self.set_up(desired).await?;
         let output = self
-            .run(Line::template(major, desired, &folder, call), call)
+            .run(HelmCommand::template(major, desired, &folder, call), call)
             .await?;
         let manifest = String::from_utf8_lossy(&output.stdout).into_owned();
         Ok(Content {
@@ -93,9 +98,9 @@ impl Helm {
         &self,
         release: &Release,
         desired: &Desired,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Inputs> {
-        let stored: Witness = self.storage.body(release).await?;
+        let stored: StoredRelease = self.storage.body(release).await?;
         if !stored.has_values(desired) {
             return Ok(Inputs::ValuesChanged);
         }
@@ -106,14 +111,14 @@ impl Helm {
             });
         }
         let upgrade = WriteKind::Upgrade(UpgradeOptions::default());
-        let next: Witness = match self.dry_run(desired, upgrade, call).await {
+        let next: StoredRelease = match self.dry_run(desired, upgrade, call).await {
             // What is deployed did render, so this is another chart; its CRD may be yet to come.
             Err(error) if awaits_crd(&error) => return Ok(Inputs::ChartChanged),
             json => record::from_json(&json?)?,
         };
         let differs = subcharts && !stored.renders_like(&next);
         // An inherited label shows a hand-run change to a release of ours, which is to be undone.
-        let changed_by_hand = release.marks.inputs.is_some();
+        let changed_by_hand = release.labels.inputs.is_some();
         Ok(
             if !stored.has_chart_of(&next) || (differs && changed_by_hand) {
                 Inputs::ChartChanged
@@ -150,12 +155,12 @@ impl Backend for Helm {
         Ok(futures::future::try_join_all(lists).await?.concat())
     }
 
-    async fn survey(&self, ids: &[ReleaseId]) -> Result<()> {
-        self.storage.survey(ids, &self.prefix).await
+    async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()> {
+        self.storage.prefetch(ids, &self.prefix).await
     }
 
-    async fn recent(&self, id: &ReleaseId) -> Result<Option<Release>> {
-        self.storage.recent(id).await
+    async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        self.storage.get_cached(id).await
     }
 
     async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
@@ -183,11 +188,19 @@ impl Backend for Helm {
 
     async fn content(&self, release: &Release) -> Result<Arc<Content>> {
         Ok(Arc::new(
-            self.storage.body::<Record>(release).await?.into_content(),
+            self.storage
+                .body::<HelmRecord>(release)
+                .await?
+                .into_content(),
         ))
     }
 
-    async fn compare(&self, release: &Release, desired: &Desired, call: &Call) -> Result<Inputs> {
+    async fn compare(
+        &self,
+        release: &Release,
+        desired: &Desired,
+        call: &CallContext,
+    ) -> Result<Inputs> {
         match compare::by_label(release, desired) {
             Some(inputs) => Ok(inputs),
             None => self.compare_stored(release, desired, call).await,
@@ -198,7 +211,7 @@ impl Backend for Helm {
         &self,
         desired: &Desired,
         over: Option<&Release>,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Content> {
         // Helm refuses even a dry upgrade of anything else.
         let upgrades = over.is_some_and(|over| {
@@ -218,7 +231,7 @@ impl Backend for Helm {
                 ));
                 self.template(desired, call).await
             }
-            json => Ok(record::from_json::<Record>(&json?)?.into_content()),
+            json => Ok(record::from_json::<HelmRecord>(&json?)?.into_content()),
         }
     }
 
@@ -227,29 +240,34 @@ impl Backend for Helm {
         desired: &Desired,
         over: Option<&Release>,
         write: Write,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Release> {
         self.write_revision(desired, over, write, call).await
     }
 
-    async fn mark(
+    async fn set_labels(
         &self,
         release: &Release,
-        mut marks: Marks,
+        mut labels: ReleaseLabels,
         adopt: Option<&Desired>,
     ) -> Result<Release> {
         if let Some(desired) = adopt {
-            marks.inputs = Some((release.revision, compare::digest(desired)));
+            labels.inputs = Some((release.revision, compare::digest(desired)));
         }
-        self.storage.mark(release, marks).await
+        self.storage.set_labels(release, labels).await
     }
 
-    async fn abandon(&self, release: &Release, _: &Call) -> Result<()> {
+    async fn mark_failed(&self, release: &Release, _: &CallContext) -> Result<()> {
         self.storage.fail(release).await
     }
 
-    async fn rollback(&self, release: &Release, to: Rollback, call: &Call) -> Result<Release> {
-        let line = Line::rollback(self.program.major().await?, &release.id, to, call);
+    async fn rollback(
+        &self,
+        release: &Release,
+        to: Rollback,
+        call: &CallContext,
+    ) -> Result<Release> {
+        let line = HelmCommand::rollback(self.program.major().await?, &release.id, to, call);
         self.storage.forget(&release.id);
         self.run(line, call).await?;
         let latest = self.storage.observe(&release.id).await?;
@@ -258,20 +276,20 @@ impl Backend for Helm {
             .ok_or_else(|| write::raced(&release.id))
     }
 
-    async fn uninstall(&self, release: &Release, purge: bool, call: &Call) -> Result<()> {
-        let line = Line::uninstall(self.program.major().await?, &release.id, purge, call);
+    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
+        let line = HelmCommand::uninstall(self.program.major().await?, &release.id, purge, call);
         self.storage.forget(&release.id);
         self.run(line, call).await.map(drop)
     }
 
-    async fn test(&self, release: &Release, call: &Call) -> Result<Vec<String>> {
-        let line = Line::test(self.program.major().await?, &release.id, call);
+    async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>> {
+        let line = HelmCommand::test(self.program.major().await?, &release.id, call);
         let tests = |content: &Content| content.hooks.iter().filter(|hook| hook.is_test()).count();
         // The timeout is for each test, and they run in turn.
         let count = u32::try_from(tests(&*self.content(release).await?))
             .unwrap_or(u32::MAX)
             .max(1);
-        let whole = Call {
+        let whole = CallContext {
             timeout: call.timeout.saturating_mul(count),
             cancel: call.cancel.clone(),
             events: call.events.clone(),
@@ -282,7 +300,11 @@ impl Backend for Helm {
         if error.code == code::run::INTERRUPTED {
             return Err(error);
         }
-        let failed = self.storage.body::<Record>(release).await?.failed_tests();
+        let failed = self
+            .storage
+            .body::<HelmRecord>(release)
+            .await?
+            .failed_tests();
         if failed.is_empty() {
             Err(error)
         } else {

@@ -12,7 +12,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::record::Driver;
-use crate::{Call, classify};
+use crate::{CallContext, classify};
 use cluster::Cluster;
 use diagnostics::{Error, Result, code};
 
@@ -103,7 +103,7 @@ impl Program {
     }
 
     /// Runs a command to its end.
-    pub(super) async fn run(&self, invocation: Invocation, call: &Call) -> Result<Output> {
+    pub(super) async fn run(&self, invocation: Invocation, call: &CallContext) -> Result<Output> {
         let Invocation {
             args,
             input,

@@ -19,7 +19,7 @@ const MOST_UNPACKED: u64 = 128 << 20;
 
 /// The parts of a revision that every run needs. The chart, which is most of it, is passed over.
 #[derive(Deserialize)]
-pub(super) struct Record {
+pub(super) struct HelmRecord {
     #[serde(default)]
     manifest: String,
     hooks: Option<Vec<StoredHook>>,
@@ -66,7 +66,7 @@ impl StoredHook {
     }
 }
 
-impl Record {
+impl HelmRecord {
     /// The manifests of hook Jobs and pods that did not succeed, and would block the next attempt.
     pub(super) fn leftover_hooks(&self) -> impl Iterator<Item = &str> {
         self.hooks
@@ -210,7 +210,7 @@ mod tests {
     #[test]
     fn a_record_may_be_plain_json_and_leave_out_what_is_empty() {
         let content = Driver::ConfigMap
-            .decode::<Record>(&STANDARD.encode("{}"))
+            .decode::<HelmRecord>(&STANDARD.encode("{}"))
             .unwrap()
             .into_content();
         assert!(
@@ -223,7 +223,7 @@ mod tests {
         let repeatable = |kind: &str, policies: &[&str], phase: &str| {
             let hook =
                 json!({"kind": kind, "delete_policies": policies, "last_run": {"phase": phase}});
-            let record: Record = serde_json::from_value(json!({"hooks": [hook]})).unwrap();
+            let record: HelmRecord = serde_json::from_value(json!({"hooks": [hook]})).unwrap();
             (
                 record.leftover_hooks().count(),
                 record.into_content().hooks[0].repeatable,

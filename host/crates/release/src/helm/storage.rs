@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::record::Driver;
-use crate::{Marks, Release, ReleaseId, Status};
+use crate::{Release, ReleaseId, ReleaseLabels, Status};
 use cluster::{ApiType, Cluster, Objects, locked};
 use diagnostics::{Error, Result, code};
 use manifest::Labels;
@@ -20,7 +20,7 @@ const FRESH_FOR: Duration = Duration::from_secs(10);
 const NAMESPACES_AT_ONCE: usize = 16;
 
 /// Helm's storage, and what we last saw in it.
-pub(super) struct Storage {
+pub(super) struct HelmStorage {
     cluster: Cluster,
     driver: Driver,
     seen: Mutex<Seen>,
@@ -33,7 +33,7 @@ struct Seen {
     bodies: HashMap<(ReleaseId, u32), String>,
 }
 
-impl Storage {
+impl HelmStorage {
     pub(super) fn new(cluster: Cluster, driver: Driver) -> Self {
         Self {
             cluster,
@@ -89,7 +89,7 @@ impl Storage {
 
     /// Reads these releases with two requests a namespace: every revision's labels, and the
     /// bodies of those that are deployed and bear our `prefix`.
-    pub(super) async fn survey(&self, ids: &[ReleaseId], prefix: &str) -> Result<()> {
+    pub(super) async fn prefetch(&self, ids: &[ReleaseId], prefix: &str) -> Result<()> {
         let mut namespaces: BTreeMap<String, BTreeSet<ReleaseId>> = BTreeMap::new();
         for id in ids {
             namespaces
@@ -99,13 +99,13 @@ impl Storage {
         }
         let ours = format!("owner=helm,status=deployed,armada-run/prefix={prefix}");
         stream::iter(namespaces)
-            .map(|(namespace, ids)| self.survey_namespace(namespace, ids, &ours))
+            .map(|(namespace, ids)| self.prefetch_namespace(namespace, ids, &ours))
             .buffer_unordered(NAMESPACES_AT_ONCE)
             .try_collect()
             .await
     }
 
-    async fn survey_namespace(
+    async fn prefetch_namespace(
         &self,
         namespace: String,
         ids: BTreeSet<ReleaseId>,
@@ -137,7 +137,7 @@ impl Storage {
     }
 
     /// The latest revision, from memory while that is fresh.
-    pub(super) async fn recent(&self, id: &ReleaseId) -> Result<Option<Release>> {
+    pub(super) async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
         let Some((known, at)) = self.seen().latest.get(id).cloned() else {
             return self.observe(id).await;
         };
@@ -233,11 +233,15 @@ impl Storage {
     }
 
     /// Replaces our labels on a revision.
-    pub(super) async fn mark(&self, release: &Release, marks: Marks) -> Result<Release> {
-        let patch = json!({"metadata": {"labels": marks.changes_from(&release.marks)}});
+    pub(super) async fn set_labels(
+        &self,
+        release: &Release,
+        labels: ReleaseLabels,
+    ) -> Result<Release> {
+        let patch = json!({"metadata": {"labels": labels.changes_from(&release.labels)}});
         self.patch(release, &patch).await?;
         let marked = Release {
-            marks,
+            labels,
             ..release.clone()
         };
         self.remember(&release.id, Some(marked.clone()));
@@ -305,7 +309,7 @@ fn revision_of(object: &Value) -> Option<Release> {
         // An upgrade inherits a stale `modifiedAt` label, so only the server's own stamp tells the age.
         since: metadata["creationTimestamp"].as_str()?.parse().ok()?,
         last_good: matches!(status, Status::Deployed | Status::Superseded).then_some(revision),
-        marks: Marks::from_labels(&labels),
+        labels: ReleaseLabels::from_labels(&labels),
     })
 }
 

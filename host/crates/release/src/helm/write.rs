@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::command::Line;
-use super::record::Record;
+use super::command::HelmCommand;
+use super::record::HelmRecord;
 use super::{Helm, compare};
 use crate::{
-    Backend, Call, Desired, Marks, Release, ReleaseId, Status, Write, WriteKind, may_have_hook,
-    place, remove_and_wait,
+    Backend, CallContext, Desired, Release, ReleaseId, ReleaseLabels, Status, Write, WriteKind,
+    may_have_hook, place, remove_and_wait,
 };
 use cluster::ApiType;
 use diagnostics::{Error, Result, code};
@@ -23,34 +23,34 @@ impl Helm {
         desired: &Desired,
         over: Option<&Release>,
         write: Write,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Release> {
         let Write {
             kind,
             wait,
-            mut marks,
+            mut labels,
             slot,
         } = write;
         let id = &desired.id;
         let next = over.map_or(0, |over| over.revision).saturating_add(1);
-        marks.inputs = Some((next, compare::digest(desired)));
+        labels.inputs = Some((next, compare::digest(desired)));
         let (major, folder) = self.set_up(desired).await?;
         if let Some(over) = over.filter(|over| over.status == Status::Failed) {
             self.remove_leftover_hooks(over, call).await?;
         }
-        let none = Marks::default();
+        let none = ReleaseLabels::default();
         let inherited = match (kind, over) {
-            (WriteKind::Upgrade(_), Some(over)) => &over.marks,
+            (WriteKind::Upgrade(_), Some(over)) => &over.labels,
             _ => {
                 // Helm's `--create-namespace` doubles its cost.
                 self.cluster.ensure_namespace(&id.namespace).await?;
                 &none
             }
         };
-        let line = Line::write(major, kind, desired, &folder, call)
+        let line = HelmCommand::write(major, kind, desired, &folder, call)
             .replace(kind == WriteKind::Install && over.is_some())
             .wait(wait)
-            .labels(&marks, inherited);
+            .labels(&labels, inherited);
         self.storage.forget(id);
         let free_slot = async {
             if !may_have_hook(desired, "helm.sh/hook") {
@@ -68,15 +68,20 @@ impl Helm {
             output = self.run(line, call) => output?,
             never = free_slot => never,
         };
-        let release = self.confirm(id, next, &marks).await?;
+        let release = self.confirm(id, next, &labels).await?;
         self.pass_on_warnings(&release, &output.stderr, call)
             .await?;
         Ok(release)
     }
 
-    async fn confirm(&self, id: &ReleaseId, predicted: u32, marks: &Marks) -> Result<Release> {
+    async fn confirm(
+        &self,
+        id: &ReleaseId,
+        predicted: u32,
+        labels: &ReleaseLabels,
+    ) -> Result<Release> {
         let ours = |release: &Release| {
-            release.status == Status::Deployed && release.marks.inputs == marks.inputs
+            release.status == Status::Deployed && release.labels.inputs == labels.inputs
         };
         if let Some(release) = self.storage.revision(id, predicted).await?.filter(ours) {
             return Ok(release);
@@ -84,19 +89,19 @@ impl Helm {
         // On a lower revision our label would come true at the next upgrade, whoever makes it.
         let latest = self.storage.observe(id).await?;
         if let Some(lower) = latest.filter(|latest| latest.revision < predicted) {
-            let marks = Marks {
+            let labels = ReleaseLabels {
                 inputs: None,
                 lock: None,
-                ..lower.marks.clone()
+                ..lower.labels.clone()
             };
-            self.storage.mark(&lower, marks).await?;
+            self.storage.set_labels(&lower, labels).await?;
         }
         Err(raced(id))
     }
 
     /// A failed hook whose policy keeps it would fail every later attempt with "already exists".
-    async fn remove_leftover_hooks(&self, failed: &Release, call: &Call) -> Result<()> {
-        let record: Record = self.storage.body(failed).await?;
+    async fn remove_leftover_hooks(&self, failed: &Release, call: &CallContext) -> Result<()> {
+        let record: HelmRecord = self.storage.body(failed).await?;
         let mut leftovers = Vec::new();
         for manifest in record.leftover_hooks() {
             leftovers.extend(yaml::parse_stream(manifest)?);
@@ -115,7 +120,12 @@ impl Helm {
         Ok(())
     }
 
-    async fn pass_on_warnings(&self, release: &Release, stderr: &str, call: &Call) -> Result<()> {
+    async fn pass_on_warnings(
+        &self,
+        release: &Release,
+        stderr: &str,
+        call: &CallContext,
+    ) -> Result<()> {
         let warnings: Vec<String> = stderr.lines().filter_map(server_warning).collect();
         if !warnings.is_empty() {
             // A warning may quote an object, so its secrets must be known first.

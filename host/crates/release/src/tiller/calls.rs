@@ -6,11 +6,11 @@ use super::client::{Client, Ending};
 use super::failure;
 use super::hapi::release::{Release, test_run};
 use super::hapi::{Code, rpc};
-use crate::Call;
+use crate::CallContext;
 use diagnostics::Result;
 
 /// A call that changes a release.
-pub(super) enum Change {
+pub(super) enum TillerRequest {
     Install(rpc::InstallRequest),
     Update(rpc::UpdateRequest),
     Rollback(rpc::RollbackRequest),
@@ -102,26 +102,26 @@ impl Client {
     pub(super) async fn change(
         &self,
         name: &str,
-        change: Change,
+        change: TillerRequest,
         steps: u32,
-        call: &Call,
+        call: &CallContext,
     ) -> Ending<Release> {
         let (mut stub, timeout) = (self.stub(), seconds(call));
         let work = async {
             let reply = match change {
-                Change::Install(request) => {
+                TillerRequest::Install(request) => {
                     stub.install_release(
                         self.request("InstallRelease", rpc::InstallRequest { timeout, ..request }),
                     )
                     .await
                 }
-                Change::Update(request) => {
+                TillerRequest::Update(request) => {
                     stub.update_release(
                         self.request("UpdateRelease", rpc::UpdateRequest { timeout, ..request }),
                     )
                     .await
                 }
-                Change::Rollback(request) => {
+                TillerRequest::Rollback(request) => {
                     stub.rollback_release(self.request(
                         "RollbackRelease",
                         rpc::RollbackRequest { timeout, ..request },
@@ -140,7 +140,7 @@ impl Client {
         name: &str,
         purge: bool,
         steps: u32,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Option<String>> {
         let request = rpc::UninstallRequest {
             name: name.to_owned(),
@@ -158,7 +158,12 @@ impl Client {
     }
 
     /// Runs the tests, and returns the names of those that passed. A failed one is no error to Tiller.
-    pub(super) async fn test(&self, name: &str, steps: u32, call: &Call) -> Result<Vec<String>> {
+    pub(super) async fn test(
+        &self,
+        name: &str,
+        steps: u32,
+        call: &CallContext,
+    ) -> Result<Vec<String>> {
         let request = rpc::TestRequest {
             name: name.to_owned(),
             timeout: seconds(call),
@@ -188,7 +193,7 @@ pub(super) fn number(revision: u32) -> i32 {
 }
 
 /// Never 0, which to Tiller means no limit, nor so much that it overflows there.
-pub(super) fn seconds(call: &Call) -> i64 {
+pub(super) fn seconds(call: &CallContext) -> i64 {
     i32::try_from(call.timeout.as_millis().div_ceil(1000))
         .unwrap_or(i32::MAX)
         .max(1)

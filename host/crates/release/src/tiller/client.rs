@@ -14,7 +14,7 @@ use super::failure;
 
 use super::hapi::rpc;
 use super::hapi::rpc::release_service_client::ReleaseServiceClient;
-use crate::{Call, interrupted};
+use crate::{CallContext, interrupted};
 use diagnostics::{Error, Events, Result, code};
 
 type Stub = ReleaseServiceClient<Channel>;
@@ -167,7 +167,7 @@ impl Client {
         name: &str,
         work: impl Future<Output = Result<T, Status>>,
         steps: u32,
-        call: &Call,
+        call: &CallContext,
     ) -> Ending<T> {
         let limit = call
             .timeout

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::convert::{self, ALIASES, TEMPLATES};
 use super::hapi::chart as hapi;
-use super::requirements::{Node, table};
+use super::requirements::{ChartNode, table};
 use super::stored::Stored;
 use crate::{Desired, Inputs, same_value};
 use diagnostics::Result;
@@ -115,7 +115,7 @@ impl Outline {
 
 /// How a deployed revision compares. `is_marked` says that we wrote or adopted it.
 pub(super) fn inputs(stored: &Stored, desired: &Desired, is_marked: bool) -> Result<Inputs> {
-    let wanted = Node::resolved(&desired.chart, &desired.values)?;
+    let wanted = ChartNode::resolved(&desired.chart, &desired.values)?;
     let (sent, chart) = (&stored.outline, &*desired.chart);
     let subcharts_render_differently = if sent.is(&Outline::of(convert::whole(&wanted))) {
         false

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::hapi::chart as hapi;
-use super::requirements::{Node, text};
+use super::requirements::{ChartNode, text};
 use crate::{Desired, templates};
 use diagnostics::Result;
 use manifest::{Values, Version, yaml};
@@ -18,7 +18,7 @@ pub(super) const ALIASES: &str = "_armada-run-names.tpl";
 /// The chart as the Helm 2 client would send it. A v1 document's templates lose `templates/` from
 /// their names, as they did in Armada.
 pub(super) fn chart(desired: &Desired) -> Result<hapi::Chart> {
-    let mut chart = whole(&Node::resolved(&desired.chart, &desired.values)?);
+    let mut chart = whole(&ChartNode::resolved(&desired.chart, &desired.values)?);
     if desired.version == Version::V1 {
         let uses_helms_names =
             |(_, text): &(&str, &str)| text.contains("BasePath") || text.contains(TEMPLATES);
@@ -47,7 +47,7 @@ pub(super) fn template(name: &str, text: impl Into<Bytes>) -> hapi::Template {
 }
 
 /// A chart with its subcharts, under Helm's names.
-pub(super) fn whole(node: &Node<'_>) -> hapi::Chart {
+pub(super) fn whole(node: &ChartNode<'_>) -> hapi::Chart {
     let mut chart = hapi::Chart {
         metadata: Some(metadata(&node.name, node.chart.metadata())),
         dependencies: node.subcharts.iter().map(whole).collect(),

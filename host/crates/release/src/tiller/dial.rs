@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::options::{Options, variable};
+use super::options::{TillerOptions, variable};
 use super::tls::{self, Handshake};
 use cluster::{ApiType, Cluster};
 use diagnostics::{Error, Result, causes, code};
@@ -19,7 +19,7 @@ const PROBE: Duration = Duration::from_secs(3);
 
 pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-pub(super) type Stream = Box<dyn Duplex>;
+pub(super) type TillerStream = Box<dyn Duplex>;
 
 /// The way to Tiller. Its pod is looked for at each connection, since a site may replace it.
 pub(super) struct Dialer {
@@ -31,7 +31,7 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    pub(super) fn new(options: &Options, cluster: &Cluster) -> Result<Self> {
+    pub(super) fn new(options: &TillerOptions, cluster: &Cluster) -> Result<Self> {
         let (host, port) = options.address()?.unzip();
         let name = host.as_deref().unwrap_or("127.0.0.1");
         let tls =
@@ -54,7 +54,7 @@ impl Dialer {
         }
     }
 
-    pub(super) async fn dial(&self) -> Result<Stream> {
+    pub(super) async fn dial(&self) -> Result<TillerStream> {
         let stream = self.plain().await?;
         let Some(handshake) = &self.tls else {
             return Ok(stream);
@@ -94,20 +94,20 @@ impl Dialer {
             .hint("see that Tiller is running there, and run again")
     }
 
-    async fn plain(&self) -> Result<Stream> {
+    async fn plain(&self) -> Result<TillerStream> {
         match &self.host {
             Some(host) => self.tcp(host).await,
             None => self.through_pod().await,
         }
     }
 
-    async fn tcp(&self, host: &str) -> Result<Stream> {
+    async fn tcp(&self, host: &str) -> Result<TillerStream> {
         let connected = TcpStream::connect((host, self.port)).await;
         let stream = connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
         Ok(Box::new(stream.map_err(|error| self.unreachable(&error))?))
     }
 
-    async fn through_pod(&self) -> Result<Stream> {
+    async fn through_pod(&self) -> Result<TillerStream> {
         let pod = self.ready_pod().await?;
         let name = pod["metadata"]["name"].as_str().unwrap_or_default();
         let pods = kube::Api::<Pod>::namespaced(self.cluster.client(), &self.namespace);

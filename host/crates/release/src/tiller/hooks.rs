@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::hapi::release::Hook;
 use super::hapi::release::hook::{DeletePolicy, Event};
-use crate::{Call, ReleaseId, is_stateless, place, remove_and_wait, type_of};
+use crate::{CallContext, ReleaseId, is_stateless, place, remove_and_wait, type_of};
 use cluster::Cluster;
 use diagnostics::{Result, code};
 use manifest::yaml;
@@ -58,7 +58,7 @@ pub(super) async fn remove_leftovers(
     cluster: &Cluster,
     hooks: &[&Hook],
     id: &ReleaseId,
-    call: &Call,
+    call: &CallContext,
 ) -> Result<()> {
     for hook in hooks
         .iter()

@@ -10,6 +10,8 @@ mod dial;
 mod failure;
 mod hapi;
 mod hooks;
+mod in_flight;
+mod inventory;
 mod notes;
 mod operation;
 mod options;
@@ -17,11 +19,9 @@ mod pending;
 mod range;
 mod recover;
 mod requirements;
-mod scene;
 mod storage;
 mod stored;
 mod tls;
-mod underway;
 mod write;
 
 use std::collections::BTreeMap;
@@ -33,13 +33,14 @@ use self::client::Client;
 use self::dial::Dialer;
 use self::failure::raced;
 use self::hapi::release::hook::Event;
+use self::in_flight::InFlight;
 use self::notes::{Note, Notes};
-pub use self::options::{Options, Tls};
-use self::storage::Storage;
+pub use self::options::{TillerOptions, Tls};
+use self::storage::TillerStorage;
 use self::stored::Stored;
-use self::underway::Underway;
 use super::{
-    Backend, Call, Content, Desired, Inputs, Marks, Release, ReleaseId, Rollback, Status, Write,
+    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels, Rollback,
+    Status, Write,
 };
 use cluster::{ApiType, Cluster};
 use diagnostics::{Events, Result};
@@ -47,24 +48,32 @@ use diagnostics::{Events, Result};
 /// The back end for Helm 2.
 pub struct Tiller {
     cluster: Cluster,
-    storage: Storage,
-    underway: Underway,
+    storage: TillerStorage,
+    in_flight: InFlight,
 }
 
 /// Finds Tiller, and checks its version.
-pub async fn connect(options: &Options, cluster: &Cluster, events: &Events) -> Result<Tiller> {
+pub async fn connect(
+    options: &TillerOptions,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Tiller> {
     let client = Client::connect(Dialer::new(options, cluster)?, events).await?;
     let notes = Notes::new(cluster, &options.namespace());
     Ok(Tiller {
         cluster: cluster.clone(),
-        storage: Storage::new(client, notes),
-        underway: Underway::default(),
+        storage: TillerStorage::new(client, notes),
+        in_flight: InFlight::default(),
     })
 }
 
 /// Whether the labels of Tiller's storage show a release of this prefix. It does not ask Tiller,
 /// and storage that we may not read counts as empty.
-pub async fn holds_prefix(options: &Options, cluster: &Cluster, release_prefix: &str) -> bool {
+pub async fn holds_prefix(
+    options: &TillerOptions,
+    cluster: &Cluster,
+    release_prefix: &str,
+) -> bool {
     let namespace = options.namespace();
     let records = |kind: ApiType| {
         let objects = cluster.objects(&kind, Some(&namespace));
@@ -149,18 +158,18 @@ impl Backend for Tiller {
         Ok(releases)
     }
 
-    async fn survey(&self, ids: &[ReleaseId]) -> Result<()> {
+    async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()> {
         self.storage
-            .survey(ids.iter().map(|id| id.name.clone()).collect())
+            .prefetch(ids.iter().map(|id| id.name.clone()).collect())
             .await
     }
 
-    async fn recent(&self, id: &ReleaseId) -> Result<Option<Release>> {
-        Ok(self.storage.recent(&id.name).await?.release(&id.name))
+    async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        Ok(self.storage.get_cached(&id.name).await?.release(&id.name))
     }
 
     async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
-        if let Some(preview) = self.underway.get(&id.name).await {
+        if let Some(preview) = self.in_flight.get(&id.name).await {
             return Ok(Some(Note::default().describe(&preview.head, None)));
         }
         Ok(self.storage.observe(&id.name).await?.release(&id.name))
@@ -171,7 +180,7 @@ impl Backend for Tiller {
     }
 
     async fn content(&self, release: &Release) -> Result<Arc<Content>> {
-        let preview = self.underway.get(&release.id.name).await;
+        let preview = self.in_flight.get(&release.id.name).await;
         let stored = match preview.filter(|preview| preview.head.revision == release.revision) {
             Some(preview) => preview,
             None => self.stored(release).await?,
@@ -179,9 +188,14 @@ impl Backend for Tiller {
         Ok(Arc::new(stored.content()?))
     }
 
-    async fn compare(&self, release: &Release, desired: &Desired, _: &Call) -> Result<Inputs> {
+    async fn compare(
+        &self,
+        release: &Release,
+        desired: &Desired,
+        _: &CallContext,
+    ) -> Result<Inputs> {
         let is_marked = release
-            .marks
+            .labels
             .inputs
             .as_ref()
             .is_some_and(|(revision, _)| *revision == release.revision);
@@ -192,7 +206,7 @@ impl Backend for Tiller {
         &self,
         desired: &Desired,
         over: Option<&Release>,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Content> {
         let upgrades = over.is_some_and(|over| over.last_good.is_some());
         self.preview(desired, over, upgrades, call).await?.content()
@@ -203,36 +217,36 @@ impl Backend for Tiller {
         desired: &Desired,
         over: Option<&Release>,
         write: Write,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Release> {
         self.write_revision(desired, over, write, call).await
     }
 
-    async fn mark(
+    async fn set_labels(
         &self,
         release: &Release,
-        mut marks: Marks,
+        mut labels: ReleaseLabels,
         adopt: Option<&Desired>,
     ) -> Result<Release> {
         let Release { id, revision, .. } = release;
         if let Some(desired) = adopt {
-            marks.inputs = Some((*revision, write::digest(desired)));
+            labels.inputs = Some((*revision, write::digest(desired)));
         }
         let mut known = self.storage.at(id, *revision).await?;
         let note = known
             .newest(&id.name)
-            .map(|newest| known.note.marked(&newest.head, &marks));
+            .map(|newest| known.note.marked(&newest.head, &labels));
         self.storage
             .annotate(&id.name, &mut known, note.unwrap_or_default())
             .await?;
         Ok(Release {
-            marks,
+            labels,
             ..release.clone()
         })
     }
 
     /// Only our note calls it failed. The next write clears it from Tiller's records.
-    async fn abandon(&self, release: &Release, call: &Call) -> Result<()> {
+    async fn mark_failed(&self, release: &Release, call: &CallContext) -> Result<()> {
         let id = &release.id;
         let mut known = self.storage.observe(&id.name).await?;
         self.wait_out(id, &mut known, call).await?;
@@ -242,11 +256,16 @@ impl Backend for Tiller {
         self.storage.settle(&id.name, &mut known).await
     }
 
-    async fn rollback(&self, release: &Release, to: Rollback, call: &Call) -> Result<Release> {
+    async fn rollback(
+        &self,
+        release: &Release,
+        to: Rollback,
+        call: &CallContext,
+    ) -> Result<Release> {
         self.roll_back(release, to, call).await
     }
 
-    async fn uninstall(&self, release: &Release, purge: bool, call: &Call) -> Result<()> {
+    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
         let (id, client) = (&release.id, &self.storage.client);
         let mut known = self.storage.at(id, release.revision).await?;
         self.wait_out(id, &mut known, call).await?;
@@ -281,7 +300,7 @@ impl Backend for Tiller {
         Ok(())
     }
 
-    async fn test(&self, release: &Release, call: &Call) -> Result<Vec<String>> {
+    async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>> {
         let (name, stored) = (&release.id.name, self.stored(release).await?);
         let tests = hooks::at(
             &stored.hooks,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::hapi::Code;
 use super::stored::Head;
-use crate::{Marks, Release, ReleaseId, Status};
+use crate::{Release, ReleaseId, ReleaseLabels, Status};
 use cluster::{ApiType, Cluster, Objects, Propagation};
 use diagnostics::{Error, Result, code};
 use manifest::Labels;
@@ -28,7 +28,8 @@ const SLACK: Duration = Duration::from_secs(600);
 pub(super) struct Note {
     /// When the release was installed. One that is made again under its name inherits nothing.
     installed: Option<Timestamp>,
-    marks: Labels,
+    #[serde(rename = "marks")]
+    labels: Labels,
     /// A revision that Tiller still calls pending, but no longer works on.
     ended: Option<u32>,
     /// A write whose end nobody has seen.
@@ -41,7 +42,8 @@ pub(super) struct Attempt {
     pub namespace: String,
     /// The revision that it makes, and that revision's marks.
     pub revision: u32,
-    pub marks: Labels,
+    #[serde(rename = "marks")]
+    pub labels: Labels,
     pub began: Timestamp,
     /// The seconds that Tiller has for each hook, and for its wait.
     pub timeout: u64,
@@ -74,15 +76,15 @@ impl Note {
     /// The release as the run sees it.
     pub(super) fn describe(&self, head: &Head, last_good: Option<u32>) -> Release {
         let is_same_release = self.installed == Some(head.installed);
-        let marks = match &self.attempt {
+        let labels = match &self.attempt {
             Some(attempt) if attempt.covers(head) => {
-                let mut marks = Marks::from_labels(&attempt.marks);
+                let mut labels = ReleaseLabels::from_labels(&attempt.labels);
                 // Interim revisions may have taken the number that the run expected.
-                marks.lock = marks.lock.map(|(_, lock)| (attempt.revision, lock));
-                marks
+                labels.lock = labels.lock.map(|(_, lock)| (attempt.revision, lock));
+                labels
             }
-            _ if is_same_release => Marks::from_labels(&self.marks),
-            _ => Marks::default(),
+            _ if is_same_release => ReleaseLabels::from_labels(&self.labels),
+            _ => ReleaseLabels::default(),
         };
         let has_ended = is_same_release && self.ended == Some(head.revision) && is_unsettled(head);
         Release {
@@ -95,7 +97,7 @@ impl Note {
             },
             since: head.since,
             last_good,
-            marks,
+            labels,
         }
     }
 
@@ -122,17 +124,17 @@ impl Note {
     pub(super) fn settled(&self, head: &Head) -> Self {
         Self {
             installed: Some(head.installed),
-            marks: self.describe(head, None).marks.to_labels(),
+            labels: self.describe(head, None).labels.to_labels(),
             ended: is_unsettled(head).then_some(head.revision),
             attempt: None,
         }
     }
 
     /// The note with other marks for `head`.
-    pub(super) fn marked(&self, head: &Head, marks: &Marks) -> Self {
+    pub(super) fn marked(&self, head: &Head, labels: &ReleaseLabels) -> Self {
         Self {
             installed: Some(head.installed),
-            marks: marks.to_labels(),
+            labels: labels.to_labels(),
             ended: self
                 .ended
                 .filter(|ended| *ended == head.revision && self.installed == Some(head.installed)),
@@ -249,8 +251,8 @@ mod tests {
     fn marks_follow_the_revision_that_tiller_got_to() {
         let note: Note = serde_json::from_str(STORED).unwrap();
         let seen = |head: &Head| {
-            let Release { status, marks, .. } = note.describe(head, None);
-            (status, marks.disturbed, marks.lock.map(|lock| lock.0))
+            let Release { status, labels, .. } = note.describe(head, None);
+            (status, labels.disturbed, labels.lock.map(|lock| lock.0))
         };
         assert_eq!(seen(&pending(2)), (Status::Failed, Some(2), None));
         assert_eq!(seen(&pending(4)), (Status::PendingUpgrade, None, Some(4)));

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::calls::{Change, seconds};
+use super::calls::{TillerRequest, seconds};
 use super::client::Ending;
 use super::failure::{raced, recoded};
 use super::hapi::Code;
 use super::hapi::release::Hook;
 use super::notes::{Attempt, is_unsettled};
-use super::storage::Known;
+use super::storage::ReleaseState;
 use super::stored::{Head, Stored};
 use super::{Tiller, hooks};
-use crate::{Call, Marks, Release, ReleaseId, interrupted};
+use crate::{CallContext, Release, ReleaseId, ReleaseLabels, interrupted};
 use cluster::ApiType;
 use diagnostics::{Error, Result, code};
 
@@ -21,11 +21,11 @@ use diagnostics::{Error, Result, code};
 pub(super) struct Operation<'a> {
     pub tiller: &'a Tiller,
     pub id: &'a ReleaseId,
-    pub call: &'a Call,
-    pub known: Known,
+    pub call: &'a CallContext,
+    pub known: ReleaseState,
     /// The type, namespace and name of each object that the write must not delete.
     pub spared: Vec<(ApiType, String, String)>,
-    pub marks: Marks,
+    pub labels: ReleaseLabels,
 }
 
 impl<'a> Operation<'a> {
@@ -33,8 +33,8 @@ impl<'a> Operation<'a> {
         tiller: &'a Tiller,
         id: &'a ReleaseId,
         over: u32,
-        marks: Marks,
-        call: &'a Call,
+        labels: ReleaseLabels,
+        call: &'a CallContext,
     ) -> Result<Self> {
         let known = tiller.storage.at(id, over).await?;
         Ok(Self {
@@ -43,12 +43,12 @@ impl<'a> Operation<'a> {
             call,
             known,
             spared: Vec::new(),
-            marks,
+            labels,
         })
     }
 
     /// Writes a revision that only prepares for the wanted one.
-    pub(super) async fn interim(&mut self, change: Change, may_fail: bool) -> Result<()> {
+    pub(super) async fn interim(&mut self, change: TillerRequest, may_fail: bool) -> Result<()> {
         let before = self.known.revision();
         let result = self.send(change, &[], false).await?;
         let stored = self.known.head().filter(|head| head.revision > before);
@@ -62,7 +62,7 @@ impl<'a> Operation<'a> {
     /// Writes the wanted revision.
     pub(super) async fn finish(
         mut self,
-        change: Change,
+        change: TillerRequest,
         hooks: &[&Hook],
         waits: bool,
     ) -> Result<Release> {
@@ -90,7 +90,12 @@ impl<'a> Operation<'a> {
     }
 
     /// The inner result is Tiller's answer, after which `known` is up to date.
-    async fn send(&mut self, change: Change, hooks: &[&Hook], waits: bool) -> Result<Result<()>> {
+    async fn send(
+        &mut self,
+        change: TillerRequest,
+        hooks: &[&Hook],
+        waits: bool,
+    ) -> Result<Result<()>> {
         let (storage, name) = (&self.tiller.storage, self.id.name.as_str());
         if self.call.cancel.is_cancelled() {
             return Err(interrupted());
@@ -99,10 +104,10 @@ impl<'a> Operation<'a> {
         let mut attempt = Attempt {
             namespace: self.id.namespace.clone(),
             revision,
-            marks: self.marks.to_labels(),
+            labels: self.labels.to_labels(),
             began: Timestamp::now(),
             timeout: seconds(self.call).unsigned_abs(),
-            installs: matches!(change, Change::Install(_)),
+            installs: matches!(change, TillerRequest::Install(_)),
             waits,
             jobs: hooks::jobs(hooks, self.id),
         };

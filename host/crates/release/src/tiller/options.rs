@@ -8,7 +8,7 @@ const PORT: u16 = 44134;
 
 /// Where Tiller is. What is not given comes from Helm 2's environment variables.
 #[derive(Debug, Default, Clone)]
-pub struct Options {
+pub struct TillerOptions {
     /// A name or an address, with an optional port.
     pub host: Option<String>,
     pub port: Option<u16>,
@@ -29,7 +29,7 @@ pub struct Tls {
     pub hostname: Option<String>,
 }
 
-impl Options {
+impl TillerOptions {
     /// Whether a `--tiller-*` flag was given.
     pub fn is_explicit(&self) -> bool {
         self.host.is_some() || self.port.is_some() || self.namespace.is_some()

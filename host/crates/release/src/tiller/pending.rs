@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::Tiller;
 use super::hooks::has_ended;
 use super::notes::{Attempt, is_unsettled};
-use super::storage::Known;
+use super::storage::ReleaseState;
 use super::stored::Head;
-use crate::{Call, Release, ReleaseId, interrupted};
+use crate::{CallContext, Release, ReleaseId, interrupted};
 use cluster::ApiType;
 use diagnostics::Result;
 
@@ -22,8 +22,8 @@ impl Tiller {
     pub(super) async fn wait_out(
         &self,
         id: &ReleaseId,
-        known: &mut Known,
-        call: &Call,
+        known: &mut ReleaseState,
+        call: &CallContext,
     ) -> Result<()> {
         let unfinished = known
             .newest(&id.name)
@@ -100,7 +100,7 @@ impl Tiller {
         let name = &release.id.name;
         loop {
             tokio::time::sleep(POLL).await;
-            let now = self.storage.glance(name).await?.release(name);
+            let now = self.storage.latest(name).await?.release(name);
             if now
                 .is_none_or(|now| (now.revision, now.status) != (release.revision, release.status))
             {

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::calls::{Change, number};
+use super::calls::{TillerRequest, number};
 use super::convert::{config, template};
 use super::hapi::release as hapi;
 use super::hapi::{Code, chart, rpc};
+use super::inventory::Inventory;
 use super::notes::is_unsettled;
 use super::operation::Operation;
-use super::scene::Scene;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
 use crate::{Guard, Status, remove_and_wait};
@@ -23,7 +23,7 @@ use diagnostics::Result;
 use manifest::{Values, yaml};
 
 /// How many failed revisions in a row are taken into account.
-const LONGEST_TRAIL: usize = 12;
+const MAX_HISTORY: usize = 12;
 
 /// The write to prepare for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub(super) enum Goal {
 
 /// The revisions that may have left something in the cluster.
 #[derive(Default)]
-struct Trail {
+struct History {
     revisions: BTreeMap<u32, Arc<Stored>>,
     /// From this one on, objects may still be there.
     floor: u32,
@@ -43,7 +43,7 @@ struct Trail {
     deployed: Option<u32>,
 }
 
-impl Trail {
+impl History {
     fn add(&mut self, stored: Arc<Stored>, last_good: Option<u32>) {
         let Head { revision, code, .. } = stored.head;
         let deleted = stored.head.deleted.map(|_| revision);
@@ -57,7 +57,7 @@ impl Trail {
             .revisions
             .keys()
             .rev()
-            .nth(LONGEST_TRAIL)
+            .nth(MAX_HISTORY)
             .map_or(floor, |oldest| floor.max(*oldest));
         self.revisions.retain(|revision, _| {
             *revision >= oldest || *revision == floor || Some(*revision) == deployed
@@ -67,49 +67,53 @@ impl Trail {
 
 impl Operation<'_> {
     /// Prepares for a write of the `wanted` objects, and returns the scene that it will meet.
-    pub(super) async fn prepare(&mut self, goal: Goal, wanted: &[Value]) -> Result<Scene> {
+    pub(super) async fn prepare(&mut self, goal: Goal, wanted: &[Value]) -> Result<Inventory> {
         let is_sound = self
             .known
             .head()
             .is_none_or(|head| head.status() == Status::Deployed);
-        let (mut trail, mut scene) = self.sketch(is_sound, wanted).await?;
+        let (mut history, mut inventory) = self.inventory(is_sound, wanted).await?;
         // Tiller cannot install a chart that has no objects, except over an earlier revision.
         let needs_footing = self.known.latest.is_none() && wanted.is_empty();
-        if is_sound && !needs_footing && !scene.look_at_new(&self.tiller.cluster).await? {
-            return Ok(scene);
+        if is_sound && !needs_footing && !inventory.read_new(&self.tiller.cluster).await? {
+            return Ok(inventory);
         }
-        self.look(&mut scene).await?;
+        self.read_live(&mut inventory).await?;
         if self.known.head().is_some_and(is_unsettled) {
-            let untouched = self.known.last_good.filter(|good| scene.is_still(*good));
-            self.repeat(untouched.unwrap_or(self.known.revision()), &scene)
+            let untouched = self
+                .known
+                .last_good
+                .filter(|good| inventory.is_unchanged_since(*good));
+            self.repeat(untouched.unwrap_or(self.known.revision()), &inventory)
                 .await?;
-            (trail, scene) = self.sketch(false, wanted).await?;
-            self.look(&mut scene).await?;
+            (history, inventory) = self.inventory(false, wanted).await?;
+            self.read_live(&mut inventory).await?;
         }
         let latest = self.known.revision();
-        let is_deployed = trail.deployed == Some(latest);
+        let is_deployed = history.deployed == Some(latest);
         let (base, is_allowed) = match goal {
             Goal::Install => (latest, !is_deployed && !needs_footing),
             // Over a failed revision, `force` answers any error by deleting the whole release.
             Goal::Upgrade { force } => (
-                trail.deployed.unwrap_or(latest),
-                is_deployed || (trail.deployed.is_some() && !force),
+                history.deployed.unwrap_or(latest),
+                is_deployed || (history.deployed.is_some() && !force),
             ),
             Goal::Rollback => (latest, true),
         };
         let last_good = self.known.last_good;
         if goal != Goal::Rollback {
-            self.spared = scene.only_failed(base, last_good);
+            self.spared = inventory.only_failed(base, last_good);
         }
-        if is_allowed && scene.can_start_from(base) {
-            return Ok(scene);
+        if is_allowed && inventory.can_start_from(base) {
+            return Ok(inventory);
         }
         let upgrades = matches!(goal, Goal::Upgrade { .. });
-        if upgrades && scene.can_start_from(latest) && scene.missing_from(latest).is_empty() {
-            self.spared = scene.only_failed(latest, last_good);
+        if upgrades && inventory.can_start_from(latest) && inventory.missing_from(latest).is_empty()
+        {
+            self.spared = inventory.only_failed(latest, last_good);
         } else {
-            let by_update = is_deployed || (upgrades && trail.deployed.is_some());
-            self.record(scene.as_it_is(base), by_update, !upgrades)
+            let by_update = is_deployed || (upgrades && history.deployed.is_some());
+            self.record(inventory.as_it_is(base), by_update, !upgrades)
                 .await?;
         }
         let is_undeployed = |head: &Head| head.code != Code::Deployed;
@@ -117,39 +121,39 @@ impl Operation<'_> {
             self.interim(self.rollback_to(self.known.revision()), false)
                 .await?;
         }
-        Ok(scene)
+        Ok(inventory)
     }
 
-    async fn sketch(&self, is_sound: bool, wanted: &[Value]) -> Result<(Trail, Scene)> {
-        let (mut trail, last_good) = (Trail::default(), self.known.last_good);
+    async fn inventory(&self, is_sound: bool, wanted: &[Value]) -> Result<(History, Inventory)> {
+        let (mut history, last_good) = (History::default(), self.known.last_good);
         if is_sound {
             self.known
                 .latest
                 .iter()
-                .for_each(|latest| trail.add(Arc::clone(latest), last_good));
+                .for_each(|latest| history.add(Arc::clone(latest), last_good));
         } else {
-            let fold = |trail: &mut Trail, row: hapi::Release| {
-                trail.add(
+            let fold = |history: &mut History, row: hapi::Release| {
+                history.add(
                     Arc::new(Stored::of(hapi::Release { chart: None, ..row })),
                     last_good,
                 )
             };
-            trail = self
+            history = self
                 .tiller
                 .storage
                 .client
                 .scan(std::slice::from_ref(&self.id.name), EVERY, fold)
                 .await?;
         }
-        let revisions: Vec<_> = trail.revisions.values().cloned().collect();
+        let revisions: Vec<_> = history.revisions.values().cloned().collect();
         let (cluster, events) = (&self.tiller.cluster, &self.call.events);
-        let scene = Scene::new(cluster, self.id, &revisions, wanted, events).await?;
-        Ok((trail, scene))
+        let inventory = Inventory::new(cluster, self.id, &revisions, wanted, events).await?;
+        Ok((history, inventory))
     }
 
-    async fn look(&self, scene: &mut Scene) -> Result<()> {
-        scene
-            .look_at_all(
+    async fn read_live(&self, inventory: &mut Inventory) -> Result<()> {
+        inventory
+            .read_all(
                 &self.tiller.cluster,
                 &self.tiller.storage.client,
                 &self.call.events,
@@ -157,8 +161,8 @@ impl Operation<'_> {
             .await
     }
 
-    fn rollback_to(&self, revision: u32) -> Change {
-        Change::Rollback(rpc::RollbackRequest {
+    fn rollback_to(&self, revision: u32) -> TillerRequest {
+        TillerRequest::Rollback(rpc::RollbackRequest {
             name: self.id.name.clone(),
             version: number(revision),
             disable_hooks: true,
@@ -181,14 +185,14 @@ impl Operation<'_> {
     }
 
     /// Clears a pending revision by a rollback, the only call that Tiller allows on one.
-    async fn repeat(&mut self, revision: u32, scene: &Scene) -> Result<()> {
+    async fn repeat(&mut self, revision: u32, inventory: &Inventory) -> Result<()> {
         self.call.events.info(format!(
             "clearing the pending revision {} by a rollback to revision {revision}",
             self.known.revision()
         ));
         self.interim(self.rollback_to(revision), true).await?;
         // It has brought back what pre actions deleted, and these cannot be patched.
-        for (kind, namespace, name) in scene.missing_from(revision) {
+        for (kind, namespace, name) in inventory.missing_from(revision) {
             if kind.is("batch", "Job") || kind.is("", "Pod") {
                 remove_and_wait(&self.tiller.cluster, &kind, &namespace, &name, self.call).await?;
             }
@@ -225,7 +229,7 @@ impl Operation<'_> {
             Head::interim(self.known.last_good),
         );
         let change = if by_update {
-            Change::Update(rpc::UpdateRequest {
+            TillerRequest::Update(rpc::UpdateRequest {
                 name,
                 chart,
                 values,
@@ -236,7 +240,7 @@ impl Operation<'_> {
             })
         } else {
             let namespace = self.id.namespace.clone();
-            Change::Install(rpc::InstallRequest {
+            TillerRequest::Install(rpc::InstallRequest {
                 name,
                 namespace,
                 chart,

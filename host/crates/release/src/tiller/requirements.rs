@@ -11,11 +11,11 @@ const FILE: &str = "requirements.yaml";
 
 /// A chart in its place in a release.
 #[derive(Clone)]
-pub(super) struct Node<'a> {
+pub(super) struct ChartNode<'a> {
     pub chart: &'a Chart,
     /// Its alias, if it has one.
     pub name: String,
-    pub subcharts: Vec<Node<'a>>,
+    pub subcharts: Vec<ChartNode<'a>>,
     requirements: Option<Vec<Requirement>>,
     /// Read only in a tree that has requirements.
     defaults: Values,
@@ -34,7 +34,7 @@ struct Requirement {
     imports: Vec<(String, String)>,
 }
 
-impl<'a> Node<'a> {
+impl<'a> ChartNode<'a> {
     /// The tree as it lies on disk, with no requirement carried out.
     fn plain(chart: &'a Chart) -> Self {
         Self {
@@ -111,7 +111,7 @@ impl<'a> Node<'a> {
         });
         let listed = requirements.iter().filter_map(|requirement| {
             let node = present.iter().find(|node| requirement.names(node))?;
-            Some(Node {
+            Some(ChartNode {
                 name: requirement.known_as().to_owned(),
                 ..node.clone()
             })
@@ -238,7 +238,7 @@ impl Requirement {
         self.alias.as_deref().unwrap_or(&self.name)
     }
 
-    fn names(&self, node: &Node<'_>) -> bool {
+    fn names(&self, node: &ChartNode<'_>) -> bool {
         node.name == self.name
             && range::contains(&self.version, &text(&node.chart.metadata()["version"]))
     }

@@ -33,13 +33,13 @@ const CURRENT: &[Code] = EVERY.split_at(1).1;
 
 /// One reading of a release.
 #[derive(Clone, Default)]
-pub(super) struct Known {
+pub(super) struct ReleaseState {
     pub latest: Option<Arc<Stored>>,
     pub last_good: Option<u32>,
     pub note: Note,
 }
 
-impl Known {
+impl ReleaseState {
     /// That of the latest revision that Tiller has stored.
     pub(super) fn head(&self) -> Option<&Head> {
         self.latest.as_ref().map(|latest| &latest.head)
@@ -69,10 +69,10 @@ impl Known {
 }
 
 /// Tiller's storage with our notes, and what we last saw in them.
-pub(super) struct Storage {
+pub(super) struct TillerStorage {
     pub client: Client,
     notes: Notes,
-    seen: Mutex<HashMap<String, (Known, Instant)>>,
+    seen: Mutex<HashMap<String, (ReleaseState, Instant)>>,
     /// The surveyed releases whose turn is yet to come. Held while they are read again.
     awaited: tokio::sync::Mutex<BTreeSet<String>>,
 }
@@ -80,7 +80,7 @@ pub(super) struct Storage {
 /// By name, the highest revision that was seen, and the last good one.
 type Highest<T> = BTreeMap<String, (u32, Option<T>, LastGood)>;
 
-impl Storage {
+impl TillerStorage {
     pub(super) fn new(client: Client, notes: Notes) -> Self {
         Self {
             client,
@@ -124,7 +124,7 @@ impl Storage {
         Ok(all.into_iter().filter_map(describe).collect())
     }
 
-    pub(super) async fn survey(&self, names: BTreeSet<String>) -> Result<()> {
+    pub(super) async fn prefetch(&self, names: BTreeSet<String>) -> Result<()> {
         let mut awaited = self.awaited.lock().await;
         *awaited = names;
         self.read_all(&awaited).await
@@ -140,7 +140,7 @@ impl Storage {
         let mut seen = locked(&self.seen);
         for name in names {
             let (revision, latest, last_good) = all.remove(&name).unwrap_or_default();
-            let known = Known {
+            let known = ReleaseState {
                 latest: latest.map(Arc::new),
                 last_good: last_good.get(),
                 note: notes.remove(&name).unwrap_or_default(),
@@ -158,15 +158,16 @@ impl Storage {
     }
 
     /// What was last read or written, however long ago.
-    pub(super) fn remembered(&self, name: &str) -> Option<Known> {
+    pub(super) fn remembered(&self, name: &str) -> Option<ReleaseState> {
         locked(&self.seen).get(name).map(|(known, _)| known.clone())
     }
 
     /// A reading in which `revision` is the latest. If it no longer is, we have lost a race.
-    pub(super) async fn at(&self, id: &ReleaseId, revision: u32) -> Result<Known> {
+    pub(super) async fn at(&self, id: &ReleaseId, revision: u32) -> Result<ReleaseState> {
         let name = &id.name;
-        let is_at =
-            |known: &Known| known.newest(name).map_or(0, |newest| newest.head.revision) == revision;
+        let is_at = |known: &ReleaseState| {
+            known.newest(name).map_or(0, |newest| newest.head.revision) == revision
+        };
         let known = match self.remembered(name).filter(is_at) {
             Some(known) => known,
             None => self.observe(name).await?,
@@ -174,7 +175,7 @@ impl Storage {
         Some(known).filter(is_at).ok_or_else(|| raced(id))
     }
 
-    pub(super) async fn recent(&self, name: &str) -> Result<Known> {
+    pub(super) async fn get_cached(&self, name: &str) -> Result<ReleaseState> {
         let is_fresh = || {
             locked(&self.seen)
                 .get(name)
@@ -193,17 +194,17 @@ impl Storage {
     }
 
     /// The latest revision, read now, without a search for the last good one.
-    pub(super) async fn glance(&self, name: &str) -> Result<Known> {
+    pub(super) async fn latest(&self, name: &str) -> Result<ReleaseState> {
         let (latest, note) = tokio::try_join!(self.client.latest(name), self.notes.get(name))?;
-        Ok(Known {
+        Ok(ReleaseState {
             latest: latest.map(Stored::of).map(Arc::new),
             last_good: None,
             note,
         })
     }
 
-    pub(super) async fn observe(&self, name: &str) -> Result<Known> {
-        let mut known = self.glance(name).await?;
+    pub(super) async fn observe(&self, name: &str) -> Result<ReleaseState> {
+        let mut known = self.latest(name).await?;
         known.last_good = match known.head() {
             Some(head) if head.was_good() => Some(head.revision),
             Some(head) if head.revision > 1 && head.deleted.is_none() => {
@@ -218,7 +219,7 @@ impl Storage {
         Ok(known)
     }
 
-    fn remember(&self, name: &str, known: &Known) {
+    fn remember(&self, name: &str, known: &ReleaseState) {
         locked(&self.seen).insert(name.to_owned(), (known.clone(), Instant::now()));
     }
 
@@ -228,7 +229,12 @@ impl Storage {
     }
 
     /// Replaces a release's note, with no request if it comes out the same.
-    pub(super) async fn annotate(&self, name: &str, known: &mut Known, note: Note) -> Result<()> {
+    pub(super) async fn annotate(
+        &self,
+        name: &str,
+        known: &mut ReleaseState,
+        note: Note,
+    ) -> Result<()> {
         if note != known.note {
             self.notes.put(name, &note).await?;
             known.note = note;
@@ -238,7 +244,7 @@ impl Storage {
     }
 
     /// Records that Tiller has stopped work on a release.
-    pub(super) async fn settle(&self, name: &str, known: &mut Known) -> Result<()> {
+    pub(super) async fn settle(&self, name: &str, known: &mut ReleaseState) -> Result<()> {
         let note = known.settled_note();
         self.annotate(name, known, note).await
     }

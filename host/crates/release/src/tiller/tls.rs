@@ -14,7 +14,7 @@ use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_rustls::TlsConnector;
 
-use super::dial::Stream;
+use super::dial::TillerStream;
 use super::options::{Tls, variable};
 use diagnostics::{Error, Result, code};
 
@@ -77,7 +77,7 @@ impl Handshake {
     }
 
     /// Shakes hands, and hears whether Tiller takes our certificate, which TLS 1.3 tells only afterwards.
-    pub(super) async fn secure(&self, stream: Stream) -> io::Result<Stream> {
+    pub(super) async fn secure(&self, stream: TillerStream) -> io::Result<TillerStream> {
         let mut stream = BufReader::new(self.connector.connect(self.name.clone(), stream).await?);
         if let Ok(Err(refusal)) = tokio::time::timeout(FIRST_WORD, stream.fill_buf()).await {
             return Err(refusal);

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::calls::{Change, number};
+use super::calls::{TillerRequest, number};
 use super::hapi::release::hook::Event;
 use super::hapi::{Code, rpc};
+use super::inventory::Inventory;
 use super::operation::Operation;
 use super::recover::Goal;
-use super::scene::Scene;
 use super::stored::Stored;
 use super::{Tiller, check, convert, hooks};
-use crate::{Call, Desired, Marks, Release, Rollback, Write, WriteKind, interrupted, short_digest};
+use crate::{
+    CallContext, Desired, Release, ReleaseLabels, Rollback, Write, WriteKind, interrupted,
+    short_digest,
+};
 use diagnostics::{Error, Result, code};
 
 /// The name that a dry run goes by while the real one is taken.
@@ -28,7 +31,7 @@ impl Tiller {
         desired: &Desired,
         over: Option<&Release>,
         upgrades: bool,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Stored> {
         let (mut chart, mut name) = (convert::chart(desired)?, desired.id.name.clone());
         if let Some(over) = over {
@@ -74,12 +77,12 @@ impl Tiller {
         desired: &Desired,
         over: Option<&Release>,
         write: Write,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Release> {
         let Write {
             kind,
             wait,
-            marks,
+            labels,
             slot,
         } = write;
         let (id, revision) = (&desired.id, over.map_or(0, |over| over.revision));
@@ -97,7 +100,7 @@ impl Tiller {
                 (Goal::Upgrade { force }, events)
             }
         };
-        let underway = self.underway.enter(&id.name);
+        let in_flight = self.in_flight.enter(&id.name);
         let mut next = self
             .preview(desired, over, goal != Goal::Install, call)
             .await?;
@@ -106,10 +109,10 @@ impl Tiller {
             next.head.code = Code::PendingUpgrade;
         }
         let next = Arc::new(next);
-        underway.show(&next);
+        in_flight.show(&next);
         drop(slot);
-        let mut operation = Operation::begin(self, id, revision, marks, call).await?;
-        let scene = operation
+        let mut operation = Operation::begin(self, id, revision, labels, call).await?;
+        let inventory = operation
             .prepare(goal, &next.objects(&call.events)?)
             .await?;
         let (name, chart, values) = (
@@ -125,7 +128,7 @@ impl Tiller {
                     // Tiller makes it only for a first install.
                     self.cluster.ensure_namespace(&namespace).await?;
                 }
-                Change::Install(rpc::InstallRequest {
+                TillerRequest::Install(rpc::InstallRequest {
                     name,
                     namespace,
                     chart,
@@ -135,7 +138,7 @@ impl Tiller {
                     ..rpc::InstallRequest::default()
                 })
             }
-            WriteKind::Upgrade(options) => Change::Update(rpc::UpdateRequest {
+            WriteKind::Upgrade(options) => TillerRequest::Update(rpc::UpdateRequest {
                 name,
                 chart,
                 values,
@@ -143,11 +146,11 @@ impl Tiller {
                 reset_values: true,
                 disable_hooks: options.no_hooks,
                 recreate: options.recreate_pods,
-                force: options.force && may_force(&scene, call),
+                force: options.force && may_force(&inventory, call),
                 ..rpc::UpdateRequest::default()
             }),
         };
-        operation.marks.inputs = Some((
+        operation.labels.inputs = Some((
             operation.known.revision().saturating_add(1),
             digest(desired),
         ));
@@ -160,7 +163,7 @@ impl Tiller {
         &self,
         release: &Release,
         to: Rollback,
-        call: &Call,
+        call: &CallContext,
     ) -> Result<Release> {
         let id = &release.id;
         let target = self
@@ -176,21 +179,21 @@ impl Tiller {
                 )
                 .hint("`helm history` lists its revisions")
             })?;
-        let marks = Marks {
-            owner: release.marks.owner.clone(),
-            protected: release.marks.protected,
-            ..Marks::default()
+        let labels = ReleaseLabels {
+            owner: release.labels.owner.clone(),
+            protected: release.labels.protected,
+            ..ReleaseLabels::default()
         };
-        let mut operation = Operation::begin(self, id, release.revision, marks, call).await?;
+        let mut operation = Operation::begin(self, id, release.revision, labels, call).await?;
         self.wait_out(id, &mut operation.known, call).await?;
-        let scene = operation
+        let inventory = operation
             .prepare(Goal::Rollback, &target.objects(&call.events)?)
             .await?;
-        let change = Change::Rollback(rpc::RollbackRequest {
+        let change = TillerRequest::Rollback(rpc::RollbackRequest {
             name: id.name.clone(),
             version: number(to.revision),
             recreate: to.recreate_pods,
-            force: to.force && may_force(&scene, call),
+            force: to.force && may_force(&inventory, call),
             ..rpc::RollbackRequest::default()
         });
         operation
@@ -204,8 +207,8 @@ impl Tiller {
 }
 
 /// `force` deletes an object whose patch is refused.
-fn may_force(scene: &Scene, call: &Call) -> bool {
-    let Some(object) = scene.precious_change() else {
+fn may_force(inventory: &Inventory, call: &CallContext) -> bool {
+    let Some(object) = inventory.stateful_change() else {
         return true;
     };
     let message =

@@ -12,15 +12,15 @@ use own::query;
 
 use super::rules::{HeldBack, Terms};
 use crate::ApiType;
-use crate::store::{Pick, Query};
-use manifest::{Chart, Labels, Version, WaitResource};
+use crate::store::{Query, Selector};
+use manifest::{ChartDocument, Labels, Version, WaitResource};
 
 /// Some objects of one type, and what is asked of them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Check {
     pub kind: ApiType,
     pub query: Query,
-    pub role: Role,
+    pub role: CheckRole,
     pub terms: Terms,
     /// For a custom resource, its entry's position in `wait.resources`.
     pub entry: Option<usize>,
@@ -28,7 +28,7 @@ pub struct Check {
 
 /// Why a [`Check`]'s objects matter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum CheckRole {
     /// One object that must exist.
     Own,
     /// One of the release's hooks, which comes and goes as the back end decides.
@@ -39,7 +39,7 @@ pub enum Role {
 
 /// Everything that one wait looks at.
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct WaitPlan {
     pub checks: Vec<Check>,
     /// Required types that the cluster does not serve yet.
     pub unserved: Vec<String>,
@@ -51,16 +51,16 @@ impl Check {
     /// The plain check of one object that must exist.
     pub fn named(kind: ApiType, namespace: &str, name: &str) -> Self {
         Self {
-            query: query(&kind, namespace, Pick::Name(name.into())),
+            query: query(&kind, namespace, Selector::Name(name.into())),
             kind,
-            role: Role::Own,
+            role: CheckRole::Own,
             terms: Terms::default(),
             entry: None,
         }
     }
 
     /// The plain check of one of the release's objects or hooks.
-    pub fn of(own: &Own, role: Role) -> Self {
+    pub fn of(own: &Own, role: CheckRole) -> Self {
         Self {
             role,
             ..Self::named(own.kind.clone(), &own.query.namespace, own.name)
@@ -68,7 +68,7 @@ impl Check {
     }
 
     fn is_of(&self, own: &Own) -> bool {
-        self.role == Role::Own && self.query == own.query && self.kind == own.kind
+        self.role == CheckRole::Own && self.query == own.query && self.kind == own.kind
     }
 }
 
@@ -84,16 +84,16 @@ pub fn built_in(entry: &WaitResource) -> Option<ApiType> {
     })
 }
 
-impl Plan {
+impl WaitPlan {
     /// `types` has the type of each entry of `wait.resources`, where the cluster serves it.
-    pub fn new(chart: &Chart, types: &[Option<ApiType>], objects: &[Value]) -> Self {
+    pub fn new(chart: &ChartDocument, types: &[Option<ApiType>], objects: &[Value]) -> Self {
         let served: Vec<&ApiType> = types.iter().flatten().collect();
         let own = Own::all(objects, &served, &chart.namespace);
         let workloads = || own.iter().filter(|own| own.has_pods());
         let mut plan = Self {
             labels_unused: chart.wait.resources.iter().any(|entry| entry.is_default)
                 && workloads().next().is_some()
-                && !workloads().any(|own| own.bears(&chart.wait.labels)),
+                && !workloads().any(|own| own.has_labels(&chart.wait.labels)),
             ..Self::default()
         };
         let mut entries: Vec<_> = chart.wait.resources.iter().zip(types).enumerate().collect();
@@ -119,7 +119,7 @@ impl Plan {
             .filter(|own| chart.wait.native && own.is_native())
         {
             if !plan.covers(own) {
-                plan.checks.push(Check::of(own, Role::Own));
+                plan.checks.push(Check::of(own, CheckRole::Own));
             }
             for check in plan.checks.iter_mut().filter(|check| check.is_of(own)) {
                 check.terms.native = true;
@@ -140,28 +140,29 @@ impl Plan {
         let described = entry.described(own, if set_aside { &none } else { &selector });
         for own in &described {
             if own.kind == *entry.kind {
-                self.checks.push(entry.check(own.query.clone(), Role::Own));
+                self.checks
+                    .push(entry.check(own.query.clone(), CheckRole::Own));
             } else if entry.takes_controller(own, self.covers(own), &described) {
-                self.checks.push(Check::of(own, Role::Own));
+                self.checks.push(Check::of(own, CheckRole::Own));
             }
         }
         let required = entry.entry.required && described.is_empty();
-        let pick = match &entry.entry.name {
-            Some(name) if described.is_empty() => Pick::Name(name.as_str().into()),
-            None if !selector.is_empty() => Pick::Labels(selector),
+        let selector = match &entry.entry.name {
+            Some(name) if described.is_empty() => Selector::Name(name.as_str().into()),
+            None if !selector.is_empty() => Selector::Labels(selector),
             // Strangers count only for a written entry that nothing else could satisfy.
-            None if required && !entry.entry.is_default => Pick::Labels(selector),
+            None if required && !entry.entry.is_default => Selector::Labels(selector),
             _ => return,
         };
-        let query = query(entry.kind, &entry.chart.namespace, pick);
+        let query = query(entry.kind, &entry.chart.namespace, selector);
         self.checks
-            .push(entry.check(query, Role::Selected { required }));
+            .push(entry.check(query, CheckRole::Selected { required }));
     }
 }
 
 /// An entry of `wait.resources`, with its type.
 struct Entry<'a> {
-    chart: &'a Chart,
+    chart: &'a ChartDocument,
     entry: &'a WaitResource,
     at: usize,
     kind: &'a ApiType,
@@ -178,9 +179,9 @@ impl Entry<'_> {
     fn described<'o, 'v>(&self, own: &'o [Own<'v>], labels: &Labels) -> Vec<&'o Own<'v>> {
         let describes = |own: &&Own| match &self.entry.name {
             Some(name) => own.kind == *self.kind && own.name == name,
-            None if !self.kind.is("", "Pod") => own.kind == *self.kind && own.bears(labels),
-            None if self.entry.is_default => own.has_pods() && own.bears(labels),
-            None => own.pods_bear(labels),
+            None if !self.kind.is("", "Pod") => own.kind == *self.kind && own.has_labels(labels),
+            None if self.entry.is_default => own.has_pods() && own.has_labels(labels),
+            None => own.pods_have_labels(labels),
         };
         own.iter().filter(describes).collect()
     }
@@ -199,7 +200,7 @@ impl Entry<'_> {
         self.chart.version == Version::V1 || (written || !has_entry) && !covered
     }
 
-    fn check(&self, query: Query, role: Role) -> Check {
+    fn check(&self, query: Query, role: CheckRole) -> Check {
         let terms = Terms {
             min_ready: self.entry.min_ready,
             native: false,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::ApiType;
-use crate::store::{Pick, Query};
+use crate::store::{Query, Selector};
 use crate::wait::rules;
 use manifest::Labels;
 
@@ -28,7 +28,7 @@ impl<'a> Own<'a> {
             let query = query(
                 &kind,
                 field("namespace").unwrap_or(home),
-                Pick::Name(name.into()),
+                Selector::Name(name.into()),
             );
             Some(Self {
                 kind,
@@ -50,14 +50,14 @@ impl<'a> Own<'a> {
     }
 
     /// Whether it, or each of its pods, bears these labels.
-    pub fn bears(&self, labels: &Labels) -> bool {
-        bears(self.object, labels) || self.pods_bear(labels)
+    pub fn has_labels(&self, labels: &Labels) -> bool {
+        has_labels(self.object, labels) || self.pods_have_labels(labels)
     }
 
-    pub fn pods_bear(&self, labels: &Labels) -> bool {
+    pub fn pods_have_labels(&self, labels: &Labels) -> bool {
         match self.kind.is("", "Pod") {
-            true => bears(self.object, labels),
-            false => self.has_pods() && bears(&self.object["spec"]["template"], labels),
+            true => has_labels(self.object, labels),
+            false => self.has_pods() && has_labels(&self.object["spec"]["template"], labels),
         }
     }
 
@@ -73,11 +73,11 @@ impl<'a> Own<'a> {
 }
 
 /// A query in `namespace`, which a cluster-wide type ignores.
-pub fn query(kind: &ApiType, namespace: &str, pick: Pick) -> Query {
+pub fn query(kind: &ApiType, namespace: &str, selector: Selector) -> Query {
     let namespace = if kind.namespaced { namespace } else { "" };
     Query {
         namespace: namespace.into(),
-        pick,
+        selector,
     }
 }
 
@@ -96,7 +96,7 @@ fn type_of(object: &Value, custom: &[&ApiType]) -> Option<ApiType> {
     })
 }
 
-fn bears(object: &Value, labels: &Labels) -> bool {
+fn has_labels(object: &Value, labels: &Labels) -> bool {
     labels
         .iter()
         .all(|(key, value)| object["metadata"]["labels"][key] == *value)

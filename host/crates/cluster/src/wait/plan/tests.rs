@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::selector;
-use manifest::{MinReady, Wait};
+use manifest::{MinReady, WaitSpec};
 
 fn labels(text: &str) -> Labels {
     let pairs = text.split(',').filter_map(|pair| pair.split_once('='));
@@ -38,7 +38,7 @@ fn written(kind: &str) -> WaitResource {
     }
 }
 
-fn chart(version: Version, selector: &str, resources: Option<Vec<WaitResource>>) -> Chart {
+fn chart(version: Version, selector: &str, resources: Option<Vec<WaitResource>>) -> ChartDocument {
     let default = |kind: &&str| WaitResource {
         is_default: true,
         required: version == Version::V1 && *kind == "pod",
@@ -49,20 +49,20 @@ fn chart(version: Version, selector: &str, resources: Option<Vec<WaitResource>>)
         Version::V2 => &["job", "deployment", "pod"],
     };
     let resources = resources.unwrap_or_else(|| kinds.iter().map(default).collect());
-    let wait = Wait {
+    let wait = WaitSpec {
         labels: labels(selector),
         resources,
-        ..Wait::default()
+        ..WaitSpec::default()
     };
-    Chart {
+    ChartDocument {
         version,
         namespace: "home".into(),
         wait,
-        ..Chart::default()
+        ..ChartDocument::default()
     }
 }
 
-fn plan(chart: &Chart, objects: &[Value]) -> Plan {
+fn plan(chart: &ChartDocument, objects: &[Value]) -> WaitPlan {
     let widgets = ApiType {
         group: "example.org".into(),
         kind: "Widget".into(),
@@ -71,7 +71,7 @@ fn plan(chart: &Chart, objects: &[Value]) -> Plan {
     let resolve = |entry: &WaitResource| {
         built_in(entry).or((entry.kind == "widgets.example.org").then(|| widgets.clone()))
     };
-    Plan::new(
+    WaitPlan::new(
         chart,
         &chart.wait.resources.iter().map(resolve).collect::<Vec<_>>(),
         objects,
@@ -79,17 +79,17 @@ fn plan(chart: &Chart, objects: &[Value]) -> Plan {
 }
 
 /// `Job/a` is an object, `Job[k=v]` a selector, and `!` marks one that must match.
-fn checks(chart: &Chart, objects: &[Value]) -> String {
+fn checks(chart: &ChartDocument, objects: &[Value]) -> String {
     let word = |check: &Check| {
-        let mark = if check.role == (Role::Selected { required: true }) {
+        let mark = if check.role == (CheckRole::Selected { required: true }) {
             "!"
         } else {
             ""
         };
-        match &check.query.pick {
-            Pick::Name(name) => format!("{}/{name}{mark}", check.kind.kind),
-            Pick::Labels(labels) => format!("{}[{}]{mark}", check.kind.kind, selector(labels)),
-            Pick::OwnedBy(_) => unreachable!(),
+        match &check.query.selector {
+            Selector::Name(name) => format!("{}/{name}{mark}", check.kind.kind),
+            Selector::Labels(labels) => format!("{}[{}]{mark}", check.kind.kind, selector(labels)),
+            Selector::OwnedBy(_) => unreachable!(),
         }
     };
     plan(chart, objects)

@@ -12,7 +12,7 @@ mod workload;
 use serde_json::Value;
 
 pub use blame::{blame, runs_pods};
-pub use pod::{is_evicted, telling_container};
+pub use pod::{failing_container, is_evicted};
 pub use workload::held_back;
 
 use super::Verdict::{self, Failed, Ready, Stuck, Waiting};

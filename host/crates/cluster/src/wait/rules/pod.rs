@@ -106,7 +106,7 @@ pub fn is_evicted(pod: &Value) -> bool {
 }
 
 /// The container whose log may say why the pod is not ready. One that never ran has none.
-pub fn telling_container(pod: &Value) -> Option<&str> {
+pub fn failing_container(pod: &Value) -> Option<&str> {
     let status = worst(pod)?.0.status;
     let has_run =
         status["state"]["waiting"].is_null() || status["lastState"]["terminated"].is_object();

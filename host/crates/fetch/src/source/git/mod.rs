@@ -13,7 +13,7 @@ use crate::net::{Blob, Transfer};
 use diagnostics::{Error, Result, code};
 use manifest::Source;
 use program::Git;
-use refs::{Refs, Target};
+use refs::{GitTarget, Refs};
 
 /// The files at the source's `reference`. `location` is its URL, or its path as found.
 ///
@@ -40,9 +40,9 @@ pub(super) async fn snapshot(
     Ok(with.cache.put_named(&cache_name(&commit), blob).await)
 }
 
-async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<Target> {
+async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<GitTarget> {
     if let Some(id) = reference.filter(|reference| refs::is_full_id(reference)) {
-        return Ok(Target::Id(id.to_lowercase()));
+        return Ok(GitTarget::Id(id.to_lowercase()));
     }
     // Branches and tags first: a Gerrit server has a reference for every patch set.
     if !reference.is_some_and(refs::is_special) {
@@ -55,7 +55,7 @@ async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<Target> {
     let refs = Refs::parse(&git.list(&[]).await?);
     match refs.find(name) {
         Some(target) => Ok(target),
-        None if refs::is_short_id(name) => Ok(Target::Id(name.to_lowercase())),
+        None if refs::is_short_id(name) => Ok(GitTarget::Id(name.to_lowercase())),
         None => {
             let message = format!("{} has no branch or tag `{name}`", git.shown);
             Err(Error::new(code::source::NOT_FOUND, message).hint(refs.hint(name)))
@@ -64,18 +64,18 @@ async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<Target> {
 }
 
 /// Fetches `target` into a new bare repository, and returns the commit's id.
-async fn fetch(git: &Git<'_>, repository: &Path, target: &Target) -> Result<String> {
+async fn fetch(git: &Git<'_>, repository: &Path, target: &GitTarget) -> Result<String> {
     let mut init = vec!["init", "--quiet", "--bare", "--template="];
     if target.commit().len() == 64 {
         init.push("--object-format=sha256");
     }
     git.local(repository, &init).await?;
     let revision = match target {
-        Target::Named { name, .. } => {
+        GitTarget::Named { name, .. } => {
             git.fetch_tip(repository, name).await?;
             "FETCH_HEAD"
         }
-        Target::Id(id) => {
+        GitTarget::Id(id) => {
             fetch_id(git, repository, id).await?;
             id
         }

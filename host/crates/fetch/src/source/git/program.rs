@@ -6,7 +6,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::login::Address;
-use crate::net::{Fault, Net, STALL_TIMEOUT, Settings, TRANSFER_TIMEOUT, retry};
+use crate::net::{FetchFailure, Net, NetSettings, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};
 use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
 
@@ -46,7 +46,7 @@ pub(super) struct Git<'a> {
     pub shown: String,
     proxy: Option<Address>,
     ssh_key: Option<&'a PathBuf>,
-    settings: &'a Settings,
+    settings: &'a NetSettings,
     events: &'a Events,
 }
 
@@ -134,8 +134,8 @@ impl<'a> Git<'a> {
                     .await;
             }
             result.map_err(|error| match says(&error, &PASSING) {
-                true => Fault::Passing(error, None),
-                false => Fault::Final(error),
+                true => FetchFailure::Transient(error, None),
+                false => FetchFailure::Final(error),
             })
         };
         retry(self.events, &self.shown, attempt).await

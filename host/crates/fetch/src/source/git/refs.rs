@@ -6,14 +6,14 @@ use diagnostics::{Error, Result, closest, code};
 
 /// What to fetch.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Target {
+pub(super) enum GitTarget {
     /// A full name, and the commit that it had when listed.
     Named { name: String, commit: String },
     /// A commit's id, in full or shortened.
     Id(String),
 }
 
-impl Target {
+impl GitTarget {
     pub(super) fn commit(&self) -> &str {
         match self {
             Self::Named { commit, .. } | Self::Id(commit) => commit,
@@ -38,7 +38,7 @@ impl Refs {
     }
 
     /// Tries a short name in git's order, and then as a clone would name a branch.
-    pub(super) fn find(&self, reference: &str) -> Option<Target> {
+    pub(super) fn find(&self, reference: &str) -> Option<GitTarget> {
         let prefixes = ["", "refs/", "refs/tags/", "refs/heads/"];
         let branch = reference.strip_prefix("origin/");
         prefixes
@@ -47,7 +47,7 @@ impl Refs {
             .chain(branch.map(|branch| format!("refs/heads/{branch}")))
             .find_map(|name| {
                 let commit = self.0.get(&name)?.clone();
-                Some(Target::Named { name, commit })
+                Some(GitTarget::Named { name, commit })
             })
     }
 

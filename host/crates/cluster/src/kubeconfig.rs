@@ -25,13 +25,13 @@ const HELM_OVERRIDES: [&str; 7] = [
 
 /// What the command line says about the connection.
 #[derive(Default, Clone)]
-pub struct Access {
+pub struct KubeOptions {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     pub bearer_token: Option<String>,
 }
 
-/// The outcome of reading an [`Access`].
+/// The outcome of reading an [`KubeOptions`].
 pub(super) struct Identity {
     files: Vec<PathBuf>,
     context: String,
@@ -39,7 +39,7 @@ pub(super) struct Identity {
     token: Option<(String, NamedTempFile)>,
 }
 
-impl Access {
+impl KubeOptions {
     /// Reads the kubeconfig as kubectl would, or else the pod's own service account.
     pub(super) async fn load(&self) -> Result<(Config, Identity)> {
         let files = self.files();
@@ -225,7 +225,7 @@ contexts:
     async fn load(text: &str, context: Option<&str>, token: Option<&str>) -> Result<Identity> {
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        let access = Access {
+        let access = KubeOptions {
             kubeconfig: Some(file.path().into()),
             context: context.map(Into::into),
             bearer_token: token.map(Into::into),

@@ -11,14 +11,14 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::finding::{Finding, Findings};
-use super::plan::{Check, Plan, Role};
+use super::plan::{Check, CheckRole, WaitPlan};
+use super::status::{ObjectStatus, ObjectStatuses};
 use super::view::View;
-use super::{Target, Verdict, Waiters, rules};
+use super::{Verdict, WaitTarget, Waiters, rules};
 use crate::ApiType;
-use crate::store::{Object, Owner, Pick, Query};
+use crate::store::{Object, OwnerReference, Query, Selector};
 use diagnostics::{Events, Result};
-use manifest::Chart;
+use manifest::ChartDocument;
 
 /// How long something may be absent before that is worth showing.
 const ABSENCE: Duration = Duration::from_secs(3);
@@ -26,8 +26,8 @@ const ABSENCE: Duration = Duration::from_secs(3);
 const CREATION: Duration = Duration::from_secs(10);
 
 /// Looks at the cluster for one chart, and remembers what spares the next look some work.
-pub struct Looker {
-    pub chart: Arc<Chart>,
+pub struct Evaluator {
+    pub chart: Arc<ChartDocument>,
     pub events: Events,
     pub view: View,
     /// The release's own Jobs that were seen complete.
@@ -49,9 +49,9 @@ struct Answer {
     expires: Option<Instant>,
 }
 
-impl Looker {
+impl Evaluator {
     pub fn new(
-        chart: Arc<Chart>,
+        chart: Arc<ChartDocument>,
         waiters: Option<Arc<dyn Waiters>>,
         view: View,
         events: Events,
@@ -70,40 +70,44 @@ impl Looker {
     }
 
     /// The error is `UNREACHABLE` while a store is out of touch.
-    pub async fn look(&mut self, plan: &Plan, target: &Target) -> Result<Findings> {
+    pub async fn evaluate(
+        &mut self,
+        plan: &WaitPlan,
+        target: &WaitTarget,
+    ) -> Result<ObjectStatuses> {
         let wanted = plan.checks.iter().map(|check| (&check.kind, &check.query));
         self.view.prefetch(wanted.collect()).await?;
-        let mut findings = Findings::default();
+        let mut statuses = ObjectStatuses::default();
         // The release's own objects go first, since their pods then need no verdict of their own.
         for check in &plan.checks {
             match check.role {
-                Role::Own => self.own(check, target, &mut findings).await?,
-                Role::Hook => self.hook(check, &mut findings).await?,
-                Role::Selected { .. } => {}
+                CheckRole::Own => self.own(check, target, &mut statuses).await?,
+                CheckRole::Hook => self.hook(check, &mut statuses).await?,
+                CheckRole::Selected { .. } => {}
             }
         }
         for check in &plan.checks {
-            if let Role::Selected { required } = check.role {
-                self.selected(check, required, &mut findings).await?;
+            if let CheckRole::Selected { required } = check.role {
+                self.selected(check, required, &mut statuses).await?;
             }
         }
         for kind in &plan.unserved {
             let why =
                 "the cluster has no such type; `kubectl api-resources -o name` lists those it has";
-            let finding = self.absent(kind.clone(), why, &mut findings);
-            findings.add(finding);
+            let finding = self.absent(kind.clone(), why, &mut statuses);
+            statuses.add(finding);
         }
-        Ok(findings)
+        Ok(statuses)
     }
 
     /// Takes note that the release has just changed, so that nothing known of it counts.
-    pub fn distrust(&mut self) {
-        self.view.distrust();
+    pub fn invalidate(&mut self) {
+        self.view.invalidate();
         self.missed.clear();
     }
 
     /// When the last plugin that wants to be asked again within `limit` will want it.
-    pub fn second_opinions(&self, limit: Duration) -> Option<Instant> {
+    pub fn next_plugin_check(&self, limit: Duration) -> Option<Instant> {
         let undecided = self
             .answers
             .values()
@@ -115,7 +119,7 @@ impl Looker {
     }
 
     /// Time out of touch says nothing about how long something has been missing.
-    pub fn lost_touch(&mut self) {
+    pub fn reset_absences(&mut self) {
         self.missed.clear();
     }
 
@@ -128,7 +132,7 @@ impl Looker {
     }
 
     /// Whether `name` was first missed less than `grace` ago. If so, there is a look when that ends.
-    fn within(&mut self, grace: Duration, name: &str, findings: &mut Findings) -> bool {
+    fn within(&mut self, grace: Duration, name: &str, statuses: &mut ObjectStatuses) -> bool {
         let ends = *self
             .missed
             .entry(name.to_owned())
@@ -136,17 +140,17 @@ impl Looker {
             + grace;
         let within = Instant::now() < ends;
         if within {
-            findings.look_again_at(ends);
+            statuses.recheck_at(ends);
         }
         within
     }
 
-    fn absent(&mut self, name: String, why: &str, findings: &mut Findings) -> Finding {
-        let verdict = match self.within(ABSENCE, &name, findings) {
+    fn absent(&mut self, name: String, why: &str, statuses: &mut ObjectStatuses) -> ObjectStatus {
+        let verdict = match self.within(ABSENCE, &name, statuses) {
             true => Verdict::Waiting(why.to_owned()),
             false => Verdict::Stuck(why.to_owned()),
         };
-        Finding::new(name, verdict)
+        ObjectStatus::new(name, verdict)
     }
 
     /// Judges an object that exists, and looks among its pods for the cause if it is not ready.
@@ -155,18 +159,18 @@ impl Looker {
         check: &Check,
         object: &Arc<Object>,
         value: &Value,
-        findings: &mut Findings,
-    ) -> Result<Finding> {
+        statuses: &mut ObjectStatuses,
+    ) -> Result<ObjectStatus> {
         let kind = &check.kind;
-        let verdict = match self.ask_plugin(check, object, value, findings).await? {
+        let verdict = match self.ask_plugin(check, object, value, statuses).await? {
             Some(verdict) => verdict,
             None => rules::judge(kind, value, &check.terms),
         };
-        let mut finding = Finding {
+        let mut finding = ObjectStatus {
             object: Some(object.clone()),
             pod: kind.is("", "Pod").then(|| object.clone()),
             is_written: self.view.is_written(kind, object) == Some(true),
-            ..Finding::new(
+            ..ObjectStatus::new(
                 self.name(&kind.kind, &object.namespace, &object.name),
                 verdict,
             )
@@ -184,7 +188,7 @@ impl Looker {
             let key = format!("a pod of {}", object.uid);
             match &finding.verdict {
                 Verdict::Waiting(why) if lacks_pod => {
-                    if !self.within(CREATION, &key, findings) {
+                    if !self.within(CREATION, &key, statuses) {
                         finding.verdict =
                             Verdict::Stuck(format!("{why}, and no pod is being made"));
                     }
@@ -200,18 +204,18 @@ impl Looker {
         kind: &str,
         controller: &Object,
         value: &Value,
-        finding: &mut Finding,
+        finding: &mut ObjectStatus,
     ) -> Result<()> {
-        let owner = Owner {
+        let owner = OwnerReference {
             kind: kind.into(),
             name: (*controller.name).into(),
         };
         let query = Query {
             namespace: controller.namespace.clone(),
-            pick: Pick::OwnedBy(owner),
+            selector: Selector::OwnedBy(owner),
         };
         let mut causes = Vec::new();
-        for pod in self.view.glance(&ApiType::pods(), &query).await? {
+        for pod in self.view.select_cached(&ApiType::pods(), &query).await? {
             if pod.version != 0 && self.ready_pods.get(&pod.uid) == Some(&pod.version) {
                 continue;
             }
@@ -226,7 +230,7 @@ impl Looker {
         }
         let worst = causes
             .into_iter()
-            .max_by_key(|(verdict, pod)| (verdict.severity(), pod.born));
+            .max_by_key(|(verdict, pod)| (verdict.severity(), pod.first_seen));
         let Some((cause, pod)) = worst.filter(|(verdict, _)| *verdict != Verdict::Ready) else {
             return Ok(());
         };
@@ -253,7 +257,7 @@ impl Looker {
         check: &Check,
         object: &Arc<Object>,
         value: &Value,
-        findings: &mut Findings,
+        statuses: &mut ObjectStatuses,
     ) -> Result<Option<Verdict>> {
         let (Some(at), Some(waiters)) = (check.entry, &self.waiters) else {
             return Ok(None);
@@ -284,7 +288,7 @@ impl Looker {
             }
         };
         if let Some(moment) = answer.expires {
-            findings.look_again_at(moment);
+            statuses.recheck_at(moment);
         }
         let verdict = answer.verdict.clone();
         self.answers.insert(key, answer);

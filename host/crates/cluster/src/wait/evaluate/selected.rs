@@ -2,50 +2,50 @@
 
 use std::sync::Arc;
 
-use super::Looker;
-use crate::store::{Object, Owner, Pick};
-use crate::wait::finding::Findings;
+use super::Evaluator;
+use crate::store::{Object, OwnerReference, Selector};
 use crate::wait::plan::Check;
+use crate::wait::status::ObjectStatuses;
 use crate::wait::{Verdict, rules};
 use crate::{ApiType, selector};
 use diagnostics::Result;
 use manifest::Version;
 
-impl Looker {
+impl Evaluator {
     pub(super) async fn selected(
         &mut self,
         check: &Check,
         required: bool,
-        findings: &mut Findings,
+        statuses: &mut ObjectStatuses,
     ) -> Result<()> {
         let mut matched = false;
         for object in self.view.select(&check.kind, &check.query).await? {
             matched |= match &object.owner {
-                _ if matches!(check.query.pick, Pick::Name(_)) => {
-                    self.named(check, &object, findings).await?
+                _ if matches!(check.query.selector, Selector::Name(_)) => {
+                    self.named(check, &object, statuses).await?
                 }
                 Some(owner) if check.kind.is("", "Pod") => {
-                    self.owned_pod(check, required, &object, owner, findings)
+                    self.owned_pod(check, required, &object, owner, statuses)
                         .await?
                 }
                 Some(owner) if check.kind.is("batch", "Job") && &*owner.kind == "CronJob" => false,
-                _ => self.one_of_many(check, &object, findings).await?,
+                _ => self.one_of_many(check, &object, statuses).await?,
             };
         }
         if matched || !required || self.completed_and_left(check).await {
             return Ok(());
         }
         let (kind, namespace) = (&check.kind, &check.query.namespace);
-        let (name, why) = match &check.query.pick {
-            Pick::Name(name) => (self.name(&kind.kind, namespace, name), "does not exist"),
-            Pick::Labels(labels) if !labels.is_empty() => (
+        let (name, why) = match &check.query.selector {
+            Selector::Name(name) => (self.name(&kind.kind, namespace, name), "does not exist"),
+            Selector::Labels(labels) if !labels.is_empty() => (
                 format!("{} with {}", kind.name(), selector(labels)),
                 "nothing matches this selector",
             ),
             _ => (kind.name(), "there are none"),
         };
-        let finding = self.absent(name, why, findings);
-        findings.add(finding);
+        let finding = self.absent(name, why, statuses);
+        statuses.add(finding);
         Ok(())
     }
 
@@ -53,12 +53,12 @@ impl Looker {
         &mut self,
         check: &Check,
         object: &Arc<Object>,
-        findings: &mut Findings,
+        statuses: &mut ObjectStatuses,
     ) -> Result<bool> {
         let finding = self
-            .examine(check, object, &object.value(), findings)
+            .examine(check, object, &object.value(), statuses)
             .await?;
-        findings.add(finding);
+        statuses.add(finding);
         Ok(true)
     }
 
@@ -67,7 +67,7 @@ impl Looker {
         &mut self,
         check: &Check,
         object: &Arc<Object>,
-        findings: &mut Findings,
+        statuses: &mut ObjectStatuses,
     ) -> Result<bool> {
         let (value, is_pod) = (object.value(), check.kind.is("", "Pod"));
         if rules::is_terminating(&value) {
@@ -76,7 +76,7 @@ impl Looker {
         if rules::is_test(&value) || is_pod && rules::is_evicted(&value) {
             return Ok(false);
         }
-        let mut finding = self.examine(check, object, &value, findings).await?;
+        let mut finding = self.examine(check, object, &value, statuses).await?;
         if let Verdict::Failed(why) = &finding.verdict {
             // The back end waits for hooks, so one that failed belongs to another revision.
             let is_hook = rules::hook_events(&value).next().is_some();
@@ -89,7 +89,7 @@ impl Looker {
                 finding.verdict = Verdict::Stuck(why.clone());
             }
         }
-        findings.add(finding);
+        statuses.add(finding);
         Ok(true)
     }
 
@@ -98,8 +98,8 @@ impl Looker {
         check: &Check,
         required: bool,
         pod: &Arc<Object>,
-        owner: &Owner,
-        findings: &mut Findings,
+        owner: &OwnerReference,
+        statuses: &mut ObjectStatuses,
     ) -> Result<bool> {
         if &*owner.kind == "Job" {
             return Ok(required && pod.value()["status"]["phase"] == "Succeeded");
@@ -108,7 +108,7 @@ impl Looker {
         if self.chart.version == Version::V2 && !required {
             return Ok(false);
         }
-        if findings.has(&self.name(&owner.kind, &pod.namespace, &owner.name)) {
+        if statuses.has(&self.name(&owner.kind, &pod.namespace, &owner.name)) {
             return Ok(true);
         }
         // A ready pod does not vouch for a controller that is still rolling out.
@@ -117,10 +117,10 @@ impl Looker {
         {
             let check = Check::named(kind, &pod.namespace, &owner.name);
             if let Some(controller) = self.view.select(&check.kind, &check.query).await?.first() {
-                return self.one_of_many(&check, controller, findings).await;
+                return self.one_of_many(&check, controller, statuses).await;
             }
         }
-        self.one_of_many(check, pod, findings).await
+        self.one_of_many(check, pod, statuses).await
     }
 
     async fn completed_and_left(&mut self, check: &Check) -> bool {

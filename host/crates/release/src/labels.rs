@@ -14,10 +14,10 @@ const JOB: &str = "job-";
 
 /// Our marks on a release.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Marks {
+pub struct ReleaseLabels {
     /// A revision, and the digest of the inputs that it was made from.
     pub inputs: Option<(u32, String)>,
-    pub owner: Option<Owner>,
+    pub owner: Option<SiteOwner>,
     pub protected: bool,
     /// A revision, and the lock under which a run began it. Removed once it is seen to fail, so
     /// a failed revision that bears it was interrupted.
@@ -27,7 +27,7 @@ pub struct Marks {
     /// The revision that a run began to purge, in order to install it again.
     pub purging: Option<u32>,
     /// Work that is owed once the release is ready.
-    pub due: BTreeSet<Due>,
+    pub pending: BTreeSet<PendingStep>,
     /// The revision that someone else wrote and we took over.
     pub adopted: Option<u32>,
     /// By digest of a Job's name, the revision at which we saw it complete.
@@ -36,12 +36,12 @@ pub struct Marks {
 
 /// The site that a release belongs to, in a form that fits a label.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Owner {
+pub struct SiteOwner {
     pub prefix: String,
     pub manifest: String,
 }
 
-impl Owner {
+impl SiteOwner {
     /// The owner for a release prefix and a Manifest's name.
     pub fn new(prefix: &str, manifest: &str) -> Self {
         Self {
@@ -53,14 +53,14 @@ impl Owner {
 
 /// Work that follows a write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Due {
+pub enum PendingStep {
     /// The rolling restart of `recreate_pods`.
     Restart,
     PostInstall,
     PostUpgrade,
 }
 
-impl Due {
+impl PendingStep {
     const WORDS: [(Self, &'static str); 3] = [
         (Self::Restart, "restart"),
         (Self::PostInstall, "post-install"),
@@ -68,7 +68,7 @@ impl Due {
     ];
 }
 
-impl Marks {
+impl ReleaseLabels {
     /// Reads our labels among any others. One that is malformed counts as absent.
     pub fn from_labels(labels: &Labels) -> Self {
         let get = |key: &str| labels.get(&format!("{PREFIX}{key}")).map(String::as_str);
@@ -77,7 +77,7 @@ impl Marks {
             let (revision, rest) = get(key)?.split_once('-')?;
             Some((revision.parse().ok()?, rest.to_owned()))
         };
-        let due: Vec<&str> = get("due").unwrap_or_default().split('.').collect();
+        let pending: Vec<&str> = get("due").unwrap_or_default().split('.').collect();
         let job = |(key, value): (&String, &String)| {
             Some((
                 key.strip_prefix(PREFIX)?.strip_prefix(JOB)?.to_owned(),
@@ -88,7 +88,7 @@ impl Marks {
             inputs: bound("inputs"),
             owner: get("prefix")
                 .zip(get("manifest"))
-                .map(|(prefix, manifest)| Owner {
+                .map(|(prefix, manifest)| SiteOwner {
                     prefix: prefix.to_owned(),
                     manifest: manifest.to_owned(),
                 }),
@@ -96,9 +96,9 @@ impl Marks {
             lock: bound("lock"),
             disturbed: revision("disturbed"),
             purging: revision("purging"),
-            due: Due::WORDS
+            pending: PendingStep::WORDS
                 .iter()
-                .filter(|(_, word)| due.contains(word))
+                .filter(|(_, word)| pending.contains(word))
                 .map(|pair| pair.0)
                 .collect(),
             adopted: revision("adopted"),
@@ -112,9 +112,9 @@ impl Marks {
             mark.as_ref()
                 .map(|(revision, rest)| format!("{revision}-{rest}"))
         };
-        let due: Vec<&str> = Due::WORDS
+        let pending: Vec<&str> = PendingStep::WORDS
             .iter()
-            .filter(|(due, _)| self.due.contains(due))
+            .filter(|(pending, _)| self.pending.contains(pending))
             .map(|pair| pair.1)
             .collect();
         let plain = [
@@ -134,7 +134,7 @@ impl Marks {
                 self.disturbed.map(|revision| revision.to_string()),
             ),
             ("purging", self.purging.map(|revision| revision.to_string())),
-            ("due", (!due.is_empty()).then(|| due.join("."))),
+            ("due", (!pending.is_empty()).then(|| pending.join("."))),
             ("adopted", self.adopted.map(|revision| revision.to_string())),
         ];
         let plain = plain
@@ -192,20 +192,20 @@ fn label_value(text: &str) -> String {
 mod tests {
     use super::*;
 
-    fn full() -> Marks {
-        let mut marks = Marks {
+    fn full() -> ReleaseLabels {
+        let mut labels = ReleaseLabels {
             inputs: Some((3, "abc".into())),
-            owner: Some(Owner::new("osh", "full-site")),
+            owner: Some(SiteOwner::new("osh", "full-site")),
             protected: true,
             lock: Some((3, "def".into())),
             disturbed: Some(2),
             purging: Some(2),
-            due: [Due::Restart, Due::PostUpgrade].into(),
+            pending: [PendingStep::Restart, PendingStep::PostUpgrade].into(),
             adopted: Some(1),
-            ..Marks::default()
+            ..ReleaseLabels::default()
         };
-        marks.record_job("db-sync", 3);
-        marks
+        labels.record_job("db-sync", 3);
+        labels
     }
 
     #[test]
@@ -225,7 +225,7 @@ mod tests {
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .into();
         assert_eq!(full().to_labels(), labels);
-        assert_eq!(Marks::from_labels(&labels), full());
+        assert_eq!(ReleaseLabels::from_labels(&labels), full());
     }
 
     #[test]
@@ -237,9 +237,9 @@ mod tests {
 
     #[test]
     fn dropped_marks_are_removed() {
-        let changes = Marks {
+        let changes = ReleaseLabels {
             protected: true,
-            ..Marks::default()
+            ..ReleaseLabels::default()
         }
         .changes_from(&full());
         assert_eq!(changes["armada-run/protected"].as_deref(), Some("true"));

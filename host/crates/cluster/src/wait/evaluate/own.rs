@@ -2,24 +2,24 @@
 
 use std::time::Duration;
 
-use super::Looker;
-use crate::store::Pick;
-use crate::wait::finding::{Finding, Findings};
+use super::Evaluator;
+use crate::store::Selector;
 use crate::wait::plan::Check;
-use crate::wait::{Target, Verdict, rules};
+use crate::wait::status::{ObjectStatus, ObjectStatuses};
+use crate::wait::{Verdict, WaitTarget, rules};
 use diagnostics::Result;
 
 /// How long the watch may take to tell how a Job ended, once a read has shown that it is gone.
-const LAST_WORDS: Duration = Duration::from_secs(10);
+const DELETION_EVENT_TIMEOUT: Duration = Duration::from_secs(10);
 
-impl Looker {
+impl Evaluator {
     pub(super) async fn own(
         &mut self,
         check: &Check,
-        target: &Target,
-        findings: &mut Findings,
+        target: &WaitTarget,
+        statuses: &mut ObjectStatuses,
     ) -> Result<()> {
-        let Pick::Name(name) = &check.query.pick else {
+        let Selector::Name(name) = &check.query.selector else {
             return Ok(());
         };
         let title = self.name(&check.kind.kind, &check.query.namespace, name);
@@ -27,7 +27,7 @@ impl Looker {
         let mut finding = match self.view.select(&check.kind, &check.query).await?.first() {
             Some(object) => {
                 let value = object.value();
-                let mut finding = self.examine(check, object, &value, findings).await?;
+                let mut finding = self.examine(check, object, &value, statuses).await?;
                 if is_job && rules::is_terminating(&value) && self.view.is_old(&check.kind, object)
                 {
                     finding.verdict =
@@ -35,8 +35,8 @@ impl Looker {
                 }
                 finding
             }
-            None if is_job => self.gone_job(check, name, title, target, findings).await?,
-            None => self.absent(title, "does not exist", findings),
+            None if is_job => self.gone_job(check, name, title, target, statuses).await?,
+            None => self.absent(title, "does not exist", statuses),
         };
         finding.is_own = true;
         if is_job {
@@ -46,7 +46,7 @@ impl Looker {
                     .send_if_modified(|jobs| jobs.insert(name.to_string()));
             }
         }
-        findings.add(finding);
+        statuses.add(finding);
         Ok(())
     }
 
@@ -55,11 +55,12 @@ impl Looker {
         check: &Check,
         name: &str,
         title: String,
-        target: &Target,
-        findings: &mut Findings,
-    ) -> Result<Finding> {
+        target: &WaitTarget,
+        statuses: &mut ObjectStatuses,
+    ) -> Result<ObjectStatus> {
         let departed = self.view.departed(&check.query).await;
-        let pending = departed.news_pending && self.within(LAST_WORDS, &title, findings);
+        let pending =
+            departed.news_pending && self.within(DELETION_EVENT_TIMEOUT, &title, statuses);
         // Until the watch has caught up, the last Job of this name may be a forerunner of ours.
         if let Some(job) = departed
             .last
@@ -71,7 +72,7 @@ impl Looker {
                 rules::judge(&check.kind, &value, &check.terms),
                 Verdict::Ready | Verdict::Failed(_)
             ) {
-                return self.examine(check, job, &value, findings).await;
+                return self.examine(check, job, &value, statuses).await;
             }
         }
         let seen =
@@ -83,24 +84,28 @@ impl Looker {
         } else {
             Verdict::Failed("is gone, and no run saw it complete".into())
         };
-        Ok(Finding::new(title, verdict))
+        Ok(ObjectStatus::new(title, verdict))
     }
 
     /// A hook has a finding only once this write has made it.
-    pub(super) async fn hook(&mut self, check: &Check, findings: &mut Findings) -> Result<()> {
+    pub(super) async fn hook(
+        &mut self,
+        check: &Check,
+        statuses: &mut ObjectStatuses,
+    ) -> Result<()> {
         let mut hook = self.view.select(&check.kind, &check.query).await?.pop();
         if hook.is_none() && check.kind.is("batch", "Job") {
             hook = self.view.departed(&check.query).await.last;
         }
         if let Some(hook) = hook.filter(|hook| !self.view.is_old(&check.kind, hook)) {
             let value = hook.value();
-            let mut finding = self.examine(check, &hook, &value, findings).await?;
+            let mut finding = self.examine(check, &hook, &value, statuses).await?;
             finding.is_own = true;
             finding.is_spent_hook = match check.kind.is("", "Pod") {
                 true => value["status"]["phase"] == "Failed",
                 false => rules::judge(&check.kind, &value, &check.terms).is_failed(),
             };
-            findings.add(finding);
+            statuses.add(finding);
         }
         Ok(())
     }

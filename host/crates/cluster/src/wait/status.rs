@@ -12,7 +12,7 @@ use crate::store::Object;
 
 /// The verdict on one object, or on a selector that matches none.
 #[derive(Debug, Clone)]
-pub struct Finding {
+pub struct ObjectStatus {
     /// As the user reads it: `Deployment/web`.
     pub name: String,
     pub verdict: Verdict,
@@ -32,7 +32,7 @@ pub struct Finding {
     pub is_spent_hook: bool,
 }
 
-impl Finding {
+impl ObjectStatus {
     pub fn new(name: String, verdict: Verdict) -> Self {
         Self {
             name,
@@ -52,7 +52,7 @@ impl Finding {
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for ObjectStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.name, self.verdict.reason())
     }
@@ -60,22 +60,22 @@ impl fmt::Display for Finding {
 
 /// One finding for each object.
 #[derive(Debug, Default)]
-pub struct Findings {
-    by_name: BTreeMap<String, Finding>,
+pub struct ObjectStatuses {
+    by_name: BTreeMap<String, ObjectStatus>,
     /// When a verdict may change although no object does.
     pub alarm: Option<Instant>,
 }
 
-impl Findings {
+impl ObjectStatuses {
     /// Of several verdicts on one object, the first of the worst stands.
-    pub fn add(&mut self, finding: Finding) {
+    pub fn add(&mut self, finding: ObjectStatus) {
         let known = self.by_name.get(&finding.name);
         if known.is_none_or(|known| known.verdict.severity() < finding.verdict.severity()) {
             self.by_name.insert(finding.name.clone(), finding);
         }
     }
 
-    pub fn look_again_at(&mut self, moment: Instant) {
+    pub fn recheck_at(&mut self, moment: Instant) {
         self.alarm = self.alarm.into_iter().chain([moment]).min();
     }
 
@@ -83,17 +83,18 @@ impl Findings {
         self.by_name.contains_key(name)
     }
 
-    pub fn all(&self) -> impl ExactSizeIterator<Item = &Finding> {
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &ObjectStatus> {
         self.by_name.values()
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&Finding) -> bool) {
+    pub fn retain(&mut self, keep: impl Fn(&ObjectStatus) -> bool) {
         self.by_name.retain(|_, finding| keep(finding));
     }
 
     /// The worst first.
-    pub fn not_ready(&self) -> Vec<&Finding> {
-        let mut found: Vec<&Finding> = self.all().filter(|finding| !finding.is_ready()).collect();
+    pub fn not_ready(&self) -> Vec<&ObjectStatus> {
+        let mut found: Vec<&ObjectStatus> =
+            self.all().filter(|finding| !finding.is_ready()).collect();
         found.sort_by_key(|finding| Reverse(finding.verdict.severity()));
         found
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::style::{clock, one_line, size};
-use diagnostics::{Event, Kind, Phase};
+use diagnostics::{Event, EventKind, Phase};
 
 /// The charts and downloads that are under way.
 #[derive(Default)]
-pub(super) struct Board {
+pub(super) struct ProgressState {
     pub charts: BTreeMap<Arc<str>, Running>,
     pub downloads: BTreeMap<String, Download>,
     /// When the walk began, and how many charts it has.
@@ -39,12 +39,12 @@ pub(super) struct Download {
     pub total: Option<u64>,
 }
 
-impl Board {
+impl ProgressState {
     pub fn apply(&mut self, event: &Event, now: Instant) {
         match (&event.kind, &event.chart) {
-            (Kind::Planned { charts }, _) => self.planned = Some((now, *charts)),
+            (EventKind::Planned { charts }, _) => self.planned = Some((now, *charts)),
             (
-                Kind::Download {
+                EventKind::Download {
                     location,
                     finished: true,
                     ..
@@ -54,7 +54,7 @@ impl Board {
                 self.downloads.remove(location);
             }
             (
-                Kind::Download {
+                EventKind::Download {
                     location,
                     bytes,
                     total,
@@ -68,13 +68,13 @@ impl Board {
                 };
                 self.downloads.insert(location.clone(), download);
             }
-            (Kind::Phase { phase, left }, Some(chart)) => {
+            (EventKind::Phase { phase, left }, Some(chart)) => {
                 let chart = self.charts.entry(chart.clone());
                 chart
                     .or_insert_with(|| Running::new(now))
                     .enter(*phase, *left, now);
             }
-            (Kind::Finished { error, .. }, Some(chart)) => {
+            (EventKind::Finished { error, .. }, Some(chart)) => {
                 self.charts.remove(chart);
                 self.done += 1;
                 self.failed += usize::from(error.is_some());
@@ -137,9 +137,9 @@ impl Running {
         self.phase == Phase::Queued
     }
 
-    fn apply(&mut self, kind: &Kind) {
+    fn apply(&mut self, kind: &EventKind) {
         match kind {
-            Kind::Waiting {
+            EventKind::Waiting {
                 ready,
                 total,
                 reason,
@@ -147,7 +147,7 @@ impl Running {
                 self.ready = Some((*ready, *total)).filter(|_| *total > 0);
                 self.reason = one_line(reason);
             }
-            Kind::Stuck { object, reason, .. } => {
+            EventKind::Stuck { object, reason, .. } => {
                 // The report waited for its evidence, so the state may have moved on.
                 if self.reason.is_empty() && self.ready.is_none() {
                     self.reason = one_line(&format!("{object}: {reason}"));

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::Objects;
 use super::list::{Filter, Position, Snapshot, unreadable};
 use super::objects::{check_name, escape};
-use super::transport::{Backoff, Call, Fault, Retry, decode};
+use super::transport::{ApiFailure, ApiRequest, Backoff, Retry, decode};
 use diagnostics::code::cluster::{EXPIRED, UNREACHABLE};
 use diagnostics::{Error, Result};
 
@@ -21,13 +21,13 @@ const IDLE: Duration = Duration::from_secs(150);
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
-/// What a [`Feed`] reports.
+/// What a [`Watcher`] reports.
 pub(super) enum Update<T> {
     /// Everything there is: at the start, and after changes were missed.
     Listed(Snapshot<T>),
     Changed(T),
     Deleted(T),
-    /// Every change up to [`Feed::version`] has been reported.
+    /// Every change up to [`Watcher::version`] has been reported.
     Bookmark,
     Connected,
     /// The feed is behind until the next `Connected`, and keeps trying.
@@ -76,11 +76,11 @@ impl Objects {
         selector: &str,
         done: impl Fn(&[Value]) -> bool + Send + Sync,
     ) -> Result<Vec<Value>> {
-        let mut feed = Feed::new(self.clone(), Filter::labelled(selector));
+        let mut watcher = Watcher::new(self.clone(), Filter::labelled(selector));
         let mut objects = Vec::new();
         let differ = |a: &Value, b: &Value| a["metadata"]["uid"] != b["metadata"]["uid"];
         loop {
-            match feed.next(|item| self.value(item)).await? {
+            match watcher.next(|item| self.value(item)).await? {
                 Update::Listed(snapshot) => objects = snapshot.items,
                 Update::Changed(object) => {
                     objects.retain(|other| differ(other, &object));
@@ -96,9 +96,9 @@ impl Objects {
     }
 
     async fn follow(&self, filter: Filter, done: impl Fn(Option<&Value>) -> bool) -> Result<()> {
-        let mut feed = Feed::new(self.clone(), filter);
+        let mut watcher = Watcher::new(self.clone(), filter);
         loop {
-            let finished = match feed.next(|item| self.value(item)).await? {
+            let finished = match watcher.next(|item| self.value(item)).await? {
                 Update::Listed(snapshot) => done(snapshot.items.first()),
                 Update::Changed(object) => done(Some(&object)),
                 Update::Deleted(_) => done(None),
@@ -112,7 +112,7 @@ impl Objects {
 }
 
 /// A list, and then every change to it.
-pub(super) struct Feed {
+pub(super) struct Watcher {
     objects: Objects,
     filter: Filter,
     /// Where to resume; `None` calls for a list.
@@ -123,7 +123,7 @@ pub(super) struct Feed {
     pause: Option<Duration>,
 }
 
-impl Feed {
+impl Watcher {
     pub fn new(objects: Objects, filter: Filter) -> Self {
         Self {
             objects,
@@ -167,7 +167,7 @@ impl Feed {
     async fn step<T>(
         &mut self,
         read: &impl Fn(&str) -> serde_json::Result<T>,
-    ) -> Result<Option<Update<T>>, Fault> {
+    ) -> Result<Option<Update<T>>, ApiFailure> {
         let Some(version) = &self.version else {
             let snapshot = self.objects.snapshot(&self.filter, read).await?;
             self.version = Some(snapshot.version.clone());
@@ -210,7 +210,7 @@ impl Feed {
         }))
     }
 
-    fn watch(&self, version: &str) -> Result<Call> {
+    fn watch(&self, version: &str) -> Result<ApiRequest> {
         let mut call = self.objects.call("watch", None)?;
         call.path = format!(
             "{}?watch=true&allowWatchBookmarks=true&resourceVersion={}{}",
@@ -225,7 +225,7 @@ impl Feed {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for ApiFailure {
     fn from(error: Error) -> Self {
         let retry = if error.code == UNREACHABLE {
             Retry::Always
@@ -242,14 +242,14 @@ impl From<Error> for Fault {
 
 /// An open watch, cut into lines.
 struct Stream {
-    call: Call,
+    call: ApiRequest,
     body: Body,
     buffer: bytes::BytesMut,
     opened: Instant,
 }
 
 impl Stream {
-    fn new(call: Call, body: Body) -> Self {
+    fn new(call: ApiRequest, body: Body) -> Self {
         Self {
             call,
             body,

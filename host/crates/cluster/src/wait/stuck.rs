@@ -6,18 +6,18 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Verdict;
-use super::finding::{Finding, Findings};
+use super::status::{ObjectStatus, ObjectStatuses};
 
 /// How often one object is shown as stuck, each time for a new reason.
 const MOST_REPORTS: usize = 3;
 
 /// The objects that are not ready, and have been stuck at some time.
 #[derive(Default)]
-pub struct Troubles(HashMap<String, Trouble>);
+pub struct StuckTimers(HashMap<String, StuckTimer>);
 
 /// Time adds up, since a crash loop looks like a normal start for a moment in each round.
 #[derive(Default)]
-struct Trouble {
+struct StuckTimer {
     /// The pod that it is about now.
     pod: Option<Box<str>>,
     /// By pod, since a new one starts from nothing while those in a crash loop take turns.
@@ -26,47 +26,51 @@ struct Trouble {
     reported: Vec<String>,
 }
 
-impl Troubles {
+impl StuckTimers {
     /// Takes in a look, and returns the findings that are news.
-    pub fn update<'a>(&mut self, findings: &'a Findings, now: Instant) -> Vec<&'a Finding> {
+    pub fn update<'a>(
+        &mut self,
+        statuses: &'a ObjectStatuses,
+        now: Instant,
+    ) -> Vec<&'a ObjectStatus> {
         self.pause(now);
         let mut before = std::mem::take(&mut self.0);
         let mut news = Vec::new();
-        for finding in findings.all().filter(|finding| !finding.is_ready()) {
-            let mut trouble = before.remove(&finding.name).unwrap_or_default();
+        for finding in statuses.all().filter(|finding| !finding.is_ready()) {
+            let mut timer = before.remove(&finding.name).unwrap_or_default();
             if let Verdict::Stuck(why) = &finding.verdict {
-                trouble.pod = finding.pod.as_ref().map(|pod| pod.uid.clone());
-                trouble.since = Some(now);
+                timer.pod = finding.pod.as_ref().map(|pod| pod.uid.clone());
+                timer.since = Some(now);
                 // Counts and back-off times change while the trouble stays the same.
                 let name = finding.pod.as_ref().map_or("", |pod| &pod.name);
                 let gist = why
                     .replace(name, "")
                     .replace(|c: char| c.is_ascii_digit(), "");
-                if trouble.reported.len() < MOST_REPORTS && !trouble.reported.contains(&gist) {
-                    trouble.reported.push(gist);
+                if timer.reported.len() < MOST_REPORTS && !timer.reported.contains(&gist) {
+                    timer.reported.push(gist);
                     news.push(finding);
                 }
             }
-            self.0.insert(finding.name.clone(), trouble);
+            self.0.insert(finding.name.clone(), timer);
         }
         news
     }
 
     /// Stops every clock until the next update.
     pub fn pause(&mut self, now: Instant) {
-        for trouble in self.0.values_mut() {
-            if let Some(since) = trouble.since.take() {
-                *trouble.earlier.entry(trouble.pod.clone()).or_default() +=
+        for timer in self.0.values_mut() {
+            if let Some(since) = timer.since.take() {
+                *timer.earlier.entry(timer.pod.clone()).or_default() +=
                     now.saturating_duration_since(since);
             }
         }
     }
 
     /// When an object that is stuck now will have been so for `limit`.
-    pub fn runs_out(&self, finding: &Finding, limit: Duration) -> Option<Instant> {
-        let trouble = self.0.get(&finding.name)?;
-        let earlier = trouble.earlier.get(&trouble.pod).copied();
-        trouble
+    pub fn runs_out(&self, finding: &ObjectStatus, limit: Duration) -> Option<Instant> {
+        let timer = self.0.get(&finding.name)?;
+        let earlier = timer.earlier.get(&timer.pod).copied();
+        timer
             .since?
             .checked_add(limit.saturating_sub(earlier.unwrap_or_default()))
     }
@@ -80,15 +84,15 @@ mod tests {
 
     const SECOND: Duration = Duration::from_secs(1);
 
-    fn look(verdict: Verdict) -> Findings {
-        let mut findings = Findings::default();
-        findings.add(Finding::new("Pod/a".into(), verdict));
-        findings
+    fn evaluate(verdict: Verdict) -> ObjectStatuses {
+        let mut statuses = ObjectStatuses::default();
+        statuses.add(ObjectStatus::new("Pod/a".into(), verdict));
+        statuses
     }
 
     #[test]
     fn only_the_time_spent_stuck_counts_and_readiness_clears_it() {
-        let (mut troubles, start) = (Troubles::default(), Instant::now());
+        let (mut timers, start) = (StuckTimers::default(), Instant::now());
         let stuck = || Verdict::Stuck("crash".into());
         let steps = [
             (0, stuck(), Some(10)),
@@ -98,33 +102,33 @@ mod tests {
             (62, stuck(), Some(72)),
         ];
         for (at, verdict, runs_out) in steps {
-            let findings = look(verdict);
-            troubles.update(&findings, start + SECOND * at);
-            let found = troubles.runs_out(findings.all().next().unwrap(), SECOND * 10);
+            let statuses = evaluate(verdict);
+            timers.update(&statuses, start + SECOND * at);
+            let found = timers.runs_out(statuses.all().next().unwrap(), SECOND * 10);
             assert_eq!(found, runs_out.map(|at| start + SECOND * at), "at {at} s");
         }
     }
 
     #[test]
     fn pods_that_take_turns_in_a_crash_loop_each_keep_their_time() {
-        let (mut troubles, start) = (Troubles::default(), Instant::now());
+        let (mut timers, start) = (StuckTimers::default(), Instant::now());
         for (at, uid, runs_out) in [(0, "a", 10), (6, "b", 16), (7, "a", 11), (8, "b", 17)] {
             let json = format!(r#"{{"metadata": {{"uid": "{uid}"}}}}"#);
-            let finding = Finding {
+            let finding = ObjectStatus {
                 pod: Some(Object::read(&ApiType::pods(), &json).unwrap().into()),
-                ..Finding::new("Deployment/web".into(), Verdict::Stuck("crash".into()))
+                ..ObjectStatus::new("Deployment/web".into(), Verdict::Stuck("crash".into()))
             };
-            let mut findings = Findings::default();
-            findings.add(finding.clone());
-            troubles.update(&findings, start + SECOND * at);
-            let found = troubles.runs_out(&finding, SECOND * 10);
+            let mut statuses = ObjectStatuses::default();
+            statuses.add(finding.clone());
+            timers.update(&statuses, start + SECOND * at);
+            let found = timers.runs_out(&finding, SECOND * 10);
             assert_eq!(found, Some(start + SECOND * runs_out), "at {at} s");
         }
     }
 
     #[test]
     fn a_reason_is_news_once_and_a_restless_object_falls_silent() {
-        let mut troubles = Troubles::default();
+        let mut timers = StuckTimers::default();
         let reasons = [
             "back-off 10s",
             "back-off 20s",
@@ -134,8 +138,8 @@ mod tests {
             "other",
         ];
         let news = reasons.map(|why| {
-            troubles
-                .update(&look(Verdict::Stuck(why.into())), Instant::now())
+            timers
+                .update(&evaluate(Verdict::Stuck(why.into())), Instant::now())
                 .len()
         });
         assert_eq!(news, [1, 0, 1, 0, 1, 0]);

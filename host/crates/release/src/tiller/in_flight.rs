@@ -12,20 +12,20 @@ use cluster::locked;
 type Preview = Option<Arc<Stored>>;
 
 #[derive(Default)]
-pub(super) struct Underway(Mutex<HashMap<String, watch::Receiver<Preview>>>);
+pub(super) struct InFlight(Mutex<HashMap<String, watch::Receiver<Preview>>>);
 
 /// Lasts as long as one write.
-pub(super) struct Entry<'a> {
-    list: &'a Underway,
+pub(super) struct InFlightWrite<'a> {
+    list: &'a InFlight,
     name: &'a str,
     preview: watch::Sender<Preview>,
 }
 
-impl Underway {
-    pub(super) fn enter<'a>(&'a self, name: &'a str) -> Entry<'a> {
+impl InFlight {
+    pub(super) fn enter<'a>(&'a self, name: &'a str) -> InFlightWrite<'a> {
         let (preview, receiver) = watch::channel(None);
         locked(&self.0).insert(name.to_owned(), receiver);
-        Entry {
+        InFlightWrite {
             list: self,
             name,
             preview,
@@ -40,13 +40,13 @@ impl Underway {
     }
 }
 
-impl Entry<'_> {
+impl InFlightWrite<'_> {
     pub(super) fn show(&self, preview: &Arc<Stored>) {
         self.preview.send_replace(Some(Arc::clone(preview)));
     }
 }
 
-impl Drop for Entry<'_> {
+impl Drop for InFlightWrite<'_> {
     fn drop(&mut self) {
         locked(&self.list.0).remove(self.name);
     }

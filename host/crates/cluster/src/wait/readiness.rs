@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::follow::Follower;
-use super::plan::{Own, Plan};
-use super::{Target, Wait, rules};
+use super::monitor::Monitor;
+use super::plan::{Own, WaitPlan};
+use super::{Wait, WaitTarget, rules};
 use crate::ApiType;
 use diagnostics::Result;
 
 /// How long a single look rides out an outage.
-const ONE_LOOK: Duration = Duration::from_secs(90);
+const READINESS_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The longest pause that a plugin may add to a single look.
 const SETTLING: Duration = Duration::from_secs(15);
 
 /// What one look at a revision found.
 #[derive(Debug, Clone, Default)]
-pub struct Survey {
+pub struct Readiness {
     /// Its Deployments, StatefulSets and DaemonSets that do not exist.
     pub missing_workloads: Vec<String>,
     /// The namespace and name of each of its Jobs that failed, or is gone with its outcome unknown.
@@ -31,64 +31,68 @@ pub struct Survey {
 
 impl Wait {
     /// One look, with no waiting. It also covers the workloads and Jobs that are not waited for.
-    pub async fn survey(&self, target: &Target) -> Result<Survey> {
-        let mut follower = self.follower.lock().await;
+    pub async fn readiness(&self, target: &WaitTarget) -> Result<Readiness> {
+        let mut monitor = self.monitor.lock().await;
         let plan = self.plan(&target.objects).await?;
         let own = Own::all(&target.objects, &[], &self.chart.namespace);
         let looking = async {
             loop {
-                follower.look(&plan, target).await?;
-                match Survey::after_look(&mut follower, &plan, &own).await {
-                    Ok(survey) => return Ok(survey),
-                    Err(error) => follower.ride_out(error).await?,
+                monitor.evaluate(&plan, target).await?;
+                match Readiness::from_statuses(&mut monitor, &plan, &own).await {
+                    Ok(readiness) => return Ok(readiness),
+                    Err(error) => monitor.retry_outage(error).await?,
                 }
             }
         };
-        match timeout(ONE_LOOK, looking).await {
-            Ok(survey) => survey,
-            Err(_) => Err(follower.timeout().await),
+        match timeout(READINESS_TIMEOUT, looking).await {
+            Ok(readiness) => readiness,
+            Err(_) => Err(monitor.timeout().await),
         }
     }
 }
 
-impl Survey {
+impl Readiness {
     /// The last look's findings, and what has become of the `own` objects that it passed over.
-    async fn after_look(follower: &mut Follower, plan: &Plan, own: &[Own<'_>]) -> Result<Self> {
-        let not_ready = follower.findings.not_ready();
+    async fn from_statuses(
+        monitor: &mut Monitor,
+        plan: &WaitPlan,
+        own: &[Own<'_>],
+    ) -> Result<Self> {
+        let not_ready = monitor.statuses.not_ready();
         let failed = not_ready
             .iter()
             .filter(|finding| finding.verdict.is_failed());
-        let mut survey = Self {
+        let mut readiness = Self {
             failed_jobs: failed
                 .filter_map(|finding| finding.own_job.clone())
                 .collect(),
             not_ready: not_ready.iter().map(ToString::to_string).collect(),
             missing_workloads: Vec::new(),
-            settled_at: follower.looker.second_opinions(SETTLING),
+            settled_at: monitor.evaluator.next_plugin_check(SETTLING),
         };
         let is_wanted = |own: &&Own| match own.is_job() {
             true => !plan.covers(own),
             false => ApiType::workloads().contains(&own.kind),
         };
-        let looker = &mut follower.looker;
+        let evaluator = &mut monitor.evaluator;
         for own in own.iter().filter(is_wanted) {
             let has_failed = |job: &serde_json::Value| {
                 rules::judge(&own.kind, job, &rules::Terms::default()).is_failed()
             };
-            match looker.view.select(&own.kind, &own.query).await?.first() {
-                None if !own.is_job() => survey.missing_workloads.push(looker.name(
+            match evaluator.view.select(&own.kind, &own.query).await?.first() {
+                None if !own.is_job() => readiness.missing_workloads.push(evaluator.name(
                     &own.kind.kind,
                     &own.query.namespace,
                     own.name,
                 )),
                 Some(job) if own.is_job() && has_failed(&job.value()) => {
-                    survey
+                    readiness
                         .failed_jobs
                         .push((job.namespace.to_string(), own.name.to_owned()));
                 }
                 _ => {}
             }
         }
-        Ok(survey)
+        Ok(readiness)
     }
 }

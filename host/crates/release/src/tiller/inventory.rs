@@ -13,7 +13,7 @@ use super::failure::EXISTS_HINT;
 use super::hapi::release as hapi;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
-use crate::{POLICY, PRECIOUS, ReleaseId, is_stateless, place, same_value, type_of};
+use crate::{POLICY, ReleaseId, STATEFUL_KINDS, is_stateless, place, same_value, type_of};
 use cluster::{ApiType, Cluster};
 use diagnostics::{Error, Events, Result, code};
 
@@ -61,32 +61,32 @@ impl Item {
     }
 }
 
-pub(super) struct Scene {
+pub(super) struct Inventory {
     id: ReleaseId,
     heads: BTreeMap<u32, Head>,
     items: BTreeMap<Key, Item>,
 }
 
-impl Scene {
+impl Inventory {
     /// Asks the cluster only for its types.
     pub(super) async fn new(
         cluster: &Cluster,
         id: &ReleaseId,
-        trail: &[Arc<Stored>],
+        history: &[Arc<Stored>],
         wanted: &[Value],
         events: &Events,
     ) -> Result<Self> {
-        let mut scene = Self {
+        let mut inventory = Self {
             id: id.clone(),
             heads: BTreeMap::new(),
             items: BTreeMap::new(),
         };
-        for stored in trail {
-            scene
+        for stored in history {
+            inventory
                 .heads
                 .insert(stored.head.revision, stored.head.clone());
             for object in stored.objects(events)? {
-                scene
+                inventory
                     .item(cluster, &object)
                     .await?
                     .listed
@@ -94,9 +94,9 @@ impl Scene {
             }
         }
         for object in wanted {
-            scene.item(cluster, object).await?.wanted = Some(object.clone());
+            inventory.item(cluster, object).await?.wanted = Some(object.clone());
         }
-        Ok(scene)
+        Ok(inventory)
     }
 
     async fn item(&mut self, cluster: &Cluster, object: &Value) -> Result<&mut Item> {
@@ -110,17 +110,17 @@ impl Scene {
     }
 
     /// Reads the objects that no revision here lists, and tells whether any exists.
-    pub(super) async fn look_at_new(&mut self, cluster: &Cluster) -> Result<bool> {
+    pub(super) async fn read_new(&mut self, cluster: &Cluster) -> Result<bool> {
         let new = self
             .items
             .iter_mut()
             .filter(|(_, item)| item.listed.is_empty());
-        try_join_all(new.map(|(key, item)| look(cluster, key, item))).await?;
+        try_join_all(new.map(|(key, item)| read_live(cluster, key, item))).await?;
         Ok(self.items.values().any(|item| item.live.is_some()))
     }
 
     /// Reads every object, and refuses a wanted one that is someone else's.
-    pub(super) async fn look_at_all(
+    pub(super) async fn read_all(
         &mut self,
         cluster: &Cluster,
         client: &Client,
@@ -129,7 +129,7 @@ impl Scene {
         try_join_all(
             self.items
                 .iter_mut()
-                .map(|(key, item)| look(cluster, key, item)),
+                .map(|(key, item)| read_live(cluster, key, item)),
         )
         .await?;
         for item in self.items.values_mut() {
@@ -139,11 +139,11 @@ impl Scene {
                 .filter_map(|revision| self.heads.get(revision))
                 .any(|head| item.is_made_by(head));
         }
-        if self.strangers().next().is_some() && !self.heads.is_empty() {
+        if self.foreign().next().is_some() && !self.heads.is_empty() {
             self.search_history(client, events).await?;
         }
         let names: Vec<String> = self
-            .strangers()
+            .foreign()
             .map(|((kind, _, name), _)| format!("{kind}/{name}"))
             .collect();
         match names.split_first() {
@@ -160,7 +160,7 @@ impl Scene {
         }
     }
 
-    fn strangers(&self) -> impl Iterator<Item = (&Key, &Item)> {
+    fn foreign(&self) -> impl Iterator<Item = (&Key, &Item)> {
         self.items
             .iter()
             .filter(|(_, item)| item.wanted.is_some() && item.live.is_some() && !item.ours)
@@ -173,7 +173,7 @@ impl Scene {
             let stored = Stored::of(hapi::Release { chart: None, ..row });
             began.insert(stored.head.revision, stored.head.since);
             if !self
-                .strangers()
+                .foreign()
                 .any(|((.., name), _)| stored.manifest.contains(name))
             {
                 return;
@@ -183,7 +183,7 @@ impl Scene {
                     key(&object, item.kind.as_ref(), &self.id) == **known
                         && item.is_made_by(&stored.head)
                 };
-                let known = self.strangers().find(is_it);
+                let known = self.foreign().find(is_it);
                 found.extend(known.map(|(known, _)| (known.clone(), stored.head.revision, object)));
             }
         };
@@ -227,7 +227,7 @@ impl Scene {
     }
 
     /// Whether nothing has been applied since this revision.
-    pub(super) fn is_still(&self, revision: u32) -> bool {
+    pub(super) fn is_unchanged_since(&self, revision: u32) -> bool {
         let is_as_listed = |item: &Item, actual: Value| {
             item.listed
                 .get(&revision)
@@ -285,7 +285,7 @@ impl Scene {
     }
 
     /// An object that holds data and is to be patched, which `force` might delete.
-    pub(super) fn precious_change(&self) -> Option<String> {
+    pub(super) fn stateful_change(&self) -> Option<String> {
         let changes = |item: &Item| {
             item.wanted
                 .as_ref()
@@ -294,7 +294,7 @@ impl Scene {
         let found = self
             .items
             .iter()
-            .find(|((kind, ..), item)| PRECIOUS.contains(&kind.as_str()) && changes(item));
+            .find(|((kind, ..), item)| STATEFUL_KINDS.contains(&kind.as_str()) && changes(item));
         found.map(|((kind, _, name), _)| format!("{kind}/{name}"))
     }
 }
@@ -313,7 +313,7 @@ fn key(object: &Value, kind: Option<&ApiType>, id: &ReleaseId) -> Key {
     )
 }
 
-async fn look(cluster: &Cluster, (_, namespace, name): &Key, item: &mut Item) -> Result<()> {
+async fn read_live(cluster: &Cluster, (_, namespace, name): &Key, item: &mut Item) -> Result<()> {
     let Some(kind) = &item.kind else {
         return Ok(());
     };

@@ -5,13 +5,13 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::evidence::{IN_DEPTH, Witness};
-use super::finding::{Finding, Findings};
-use super::look::Looker;
-use super::plan::Plan;
-use super::trouble::Troubles;
-use super::{Target, Verdict};
-use diagnostics::{Error, Kind, Result, code};
+use super::evaluate::Evaluator;
+use super::evidence::{Diagnostics, IN_DEPTH};
+use super::plan::WaitPlan;
+use super::status::{ObjectStatus, ObjectStatuses};
+use super::stuck::StuckTimers;
+use super::{Verdict, WaitTarget};
+use diagnostics::{Error, EventKind, Result, code};
 
 /// An event is often recorded a moment after the status that it explains.
 const EVENT_LAG: Duration = Duration::from_millis(250);
@@ -19,98 +19,109 @@ const EVENT_LAG: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
 /// After so long with no progress, warnings are looked up: a volume that cannot be mounted or a
 /// failing probe shows in no status.
-const LULL: Duration = Duration::from_secs(15);
+const STALL: Duration = Duration::from_secs(15);
 /// How many lulls of one wait are looked into, so that requests do not grow with time.
-const MOST_LULLS: usize = 3;
+const MAX_STALLS: usize = 3;
 
 /// A wait in progress.
-pub struct Follower {
-    pub looker: Looker,
-    pub witness: Witness,
+pub struct Monitor {
+    pub evaluator: Evaluator,
+    pub diagnostics: Diagnostics,
     /// The last look.
-    pub findings: Findings,
+    pub statuses: ObjectStatuses,
     /// Why there has been no look since.
     pub outage: Option<Error>,
     give_up_after: Option<Duration>,
-    troubles: Troubles,
+    timers: StuckTimers,
     /// Fetch evidence on the side, since a log can be slow to come.
     reports: JoinSet<()>,
-    told: Option<(usize, usize, String)>,
-    /// When what was last told will have stood for a [`LULL`].
-    lull: Option<Instant>,
-    lulls: usize,
+    reported: Option<(usize, usize, String)>,
+    /// When what was last told will have stood for a [`STALL`].
+    stall: Option<Instant>,
+    stalls: usize,
 }
 
-impl Follower {
-    pub fn new(looker: Looker, witness: Witness, give_up_after: Option<Duration>) -> Self {
+impl Monitor {
+    pub fn new(
+        evaluator: Evaluator,
+        diagnostics: Diagnostics,
+        give_up_after: Option<Duration>,
+    ) -> Self {
         Self {
-            looker,
-            witness,
+            evaluator,
+            diagnostics,
             give_up_after,
-            findings: Findings::default(),
+            statuses: ObjectStatuses::default(),
             outage: None,
-            troubles: Troubles::default(),
+            timers: StuckTimers::default(),
             reports: JoinSet::new(),
-            told: None,
-            lull: None,
-            lulls: 0,
+            reported: None,
+            stall: None,
+            stalls: 0,
         }
     }
 
     /// Takes a look, after waiting out any outage.
-    pub async fn look(&mut self, plan: &Plan, target: &Target) -> Result<()> {
+    pub async fn evaluate(&mut self, plan: &WaitPlan, target: &WaitTarget) -> Result<()> {
         loop {
-            match self.looker.look(plan, target).await {
-                Ok(findings) => {
-                    (self.findings, self.outage) = (findings, None);
+            match self.evaluator.evaluate(plan, target).await {
+                Ok(statuses) => {
+                    (self.statuses, self.outage) = (statuses, None);
                     return Ok(());
                 }
-                Err(error) => self.ride_out(error).await?,
+                Err(error) => self.retry_outage(error).await?,
             }
         }
     }
 
     /// Pauses before another try if `error` is an outage, and otherwise returns it.
-    pub async fn ride_out(&mut self, error: Error) -> Result<()> {
+    pub async fn retry_outage(&mut self, error: Error) -> Result<()> {
         if error.code != code::cluster::UNREACHABLE {
             return Err(error);
         }
-        self.troubles.pause(Instant::now());
-        self.looker.lost_touch();
-        self.tell(format!("out of touch with the cluster: {error}"));
+        self.timers.pause(Instant::now());
+        self.evaluator.reset_absences();
+        self.report_progress(format!("out of touch with the cluster: {error}"));
         self.outage = Some(error);
-        self.looker.view.changed(Some(Instant::now() + RETRY)).await;
+        self.evaluator
+            .view
+            .changed(Some(Instant::now() + RETRY))
+            .await;
         Ok(())
     }
 
     /// Goes on from the last look until all is ready, or returns the finding that ends the wait.
-    pub async fn follow(&mut self, plan: &Plan, target: &Target) -> Result<Option<Finding>> {
-        while !self.findings.all().all(Finding::is_ready) {
+    pub async fn follow(
+        &mut self,
+        plan: &WaitPlan,
+        target: &WaitTarget,
+    ) -> Result<Option<ObjectStatus>> {
+        while !self.statuses.all().all(ObjectStatus::is_ready) {
             if let Some(fatal) = self.review(|_| true) {
                 return Ok(Some(fatal));
             }
             self.changed().await;
-            self.look(plan, target).await?;
+            self.evaluate(plan, target).await?;
         }
         Ok(None)
     }
 
     /// Tells what the last look found. Returns a finding that is failed or has been stuck for too
     /// long, among those that `may_end` the wait.
-    pub fn review(&mut self, may_end: impl Fn(&Finding) -> bool) -> Option<Finding> {
+    pub fn review(&mut self, may_end: impl Fn(&ObjectStatus) -> bool) -> Option<ObjectStatus> {
         let now = Instant::now();
-        let news: Vec<Finding> = self
-            .troubles
-            .update(&self.findings, now)
+        let news: Vec<ObjectStatus> = self
+            .timers
+            .update(&self.statuses, now)
             .into_iter()
             .cloned()
             .collect();
-        let not_ready = self.findings.not_ready();
+        let not_ready = self.statuses.not_ready();
         let mut alarms = Vec::new();
         for finding in not_ready.iter().filter(|finding| may_end(finding)) {
             let runs_out = self
                 .give_up_after
-                .and_then(|limit| self.troubles.runs_out(finding, limit));
+                .and_then(|limit| self.timers.runs_out(finding, limit));
             if finding.verdict.is_failed() || runs_out.is_some_and(|moment| moment <= now) {
                 return Some((*finding).clone());
             }
@@ -118,35 +129,35 @@ impl Follower {
         }
         // While a write blocks, all may be ready: that must replace the trouble that was told.
         let worst = not_ready.first().map(ToString::to_string);
-        if worst.is_some() || self.told.is_some() {
-            self.tell(worst.unwrap_or_default());
+        if worst.is_some() || self.reported.is_some() {
+            self.report_progress(worst.unwrap_or_default());
         }
         alarms
             .into_iter()
-            .for_each(|moment| self.findings.look_again_at(moment));
+            .for_each(|moment| self.statuses.recheck_at(moment));
         news.into_iter().for_each(|finding| self.report(finding));
-        match self.lull {
-            Some(moment) if now < moment => self.findings.look_again_at(moment),
-            Some(_) => self.explain_lull(),
+        match self.stall {
+            Some(moment) if now < moment => self.statuses.recheck_at(moment),
+            Some(_) => self.explain_stall(),
             None => {}
         }
         None
     }
 
     /// Shows the warnings about what is merely waiting, if there are any.
-    fn explain_lull(&mut self) {
-        (self.lull, self.lulls) = (None, self.lulls + 1);
-        let is_waiting = |finding: &&Finding| matches!(finding.verdict, Verdict::Waiting(_));
+    fn explain_stall(&mut self) {
+        (self.stall, self.stalls) = (None, self.stalls + 1);
+        let is_waiting = |finding: &&ObjectStatus| matches!(finding.verdict, Verdict::Waiting(_));
         for finding in self
-            .findings
+            .statuses
             .all()
             .filter(is_waiting)
             .take(IN_DEPTH)
             .cloned()
         {
-            let (witness, sink) = (self.witness.clone(), self.looker.events.clone());
+            let (diagnostics, sink) = (self.diagnostics.clone(), self.evaluator.events.clone());
             self.reports.spawn(async move {
-                for warning in witness.recent_warnings(&finding).await {
+                for warning in diagnostics.recent_warnings(&finding).await {
                     sink.info(format!("{}: event: {warning}", finding.name));
                 }
             });
@@ -155,28 +166,28 @@ impl Follower {
 
     /// Returns when another look may find something else.
     pub async fn changed(&self) {
-        self.looker.view.changed(self.findings.alarm).await;
+        self.evaluator.view.changed(self.statuses.alarm).await;
     }
 
     /// Has the next look told even if it finds nothing new: a new phase starts with a blank state.
-    pub fn tell_again(&mut self) {
-        self.told = None;
+    pub fn reset_progress(&mut self) {
+        self.reported = None;
     }
 
     /// Drops the reports that are still being put together.
-    pub fn fall_silent(&mut self) {
+    pub fn abort_reports(&mut self) {
         self.reports.abort_all();
     }
 
     /// The error for a finding that ended the wait.
-    pub async fn error(&self, fatal: &Finding) -> Error {
-        let mut listed = self.findings.not_ready();
+    pub async fn error(&self, fatal: &ObjectStatus) -> Error {
+        let mut listed = self.statuses.not_ready();
         listed.retain(|other| {
             other.name != fatal.name && other.verdict.severity() >= fatal.verdict.severity()
         });
         listed.insert(0, fatal);
         // The first line would repeat the message.
-        let details = self.witness.details(&listed).await.into_iter().skip(1);
+        let details = self.diagnostics.details(&listed).await.into_iter().skip(1);
         let error = match (&fatal.verdict, self.give_up_after) {
             (Verdict::Stuck(_), Some(limit)) => Error::new(
                 code::wait::GAVE_UP,
@@ -190,7 +201,7 @@ impl Follower {
 
     /// The error for a wait whose time is up.
     pub async fn timeout(&self) -> Error {
-        let not_ready = self.findings.not_ready();
+        let not_ready = self.statuses.not_ready();
         if self.outage.is_some() || not_ready.is_empty() {
             return Error::new(
                 code::wait::TIMEOUT,
@@ -207,7 +218,7 @@ impl Follower {
         let message = format!(
             "timed out with {} of {} not ready",
             not_ready.len(),
-            self.findings.all().len()
+            self.statuses.all().len()
         );
         let hint = match not_ready
             .iter()
@@ -217,21 +228,21 @@ impl Follower {
             false => "mend the cause and run again, or allow more time with `wait.timeout`",
         };
         Error::new(code::wait::TIMEOUT, message)
-            .details(self.witness.details(&not_ready).await)
+            .details(self.diagnostics.details(&not_ready).await)
             .hint(hint)
     }
 
-    fn tell(&mut self, reason: String) {
+    fn report_progress(&mut self, reason: String) {
         let ready = self
-            .findings
+            .statuses
             .all()
             .filter(|finding| finding.is_ready())
             .count();
-        let state = (ready, self.findings.all().len(), reason);
-        if self.told.as_ref() != Some(&state) {
-            self.lull = (self.lulls < MOST_LULLS).then(|| Instant::now() + LULL);
-            let (ready, total, reason) = self.told.insert(state).clone();
-            self.looker.events.emit(Kind::Waiting {
+        let state = (ready, self.statuses.all().len(), reason);
+        if self.reported.as_ref() != Some(&state) {
+            self.stall = (self.stalls < MAX_STALLS).then(|| Instant::now() + STALL);
+            let (ready, total, reason) = self.reported.insert(state).clone();
+            self.evaluator.events.emit(EventKind::Waiting {
                 ready,
                 total,
                 reason,
@@ -240,12 +251,12 @@ impl Follower {
     }
 
     /// Shows a finding with its evidence.
-    pub fn show(&self, finding: Finding) -> impl Future<Output = ()> + use<> {
-        let (witness, sink) = (self.witness.clone(), self.looker.events.clone());
+    pub fn show(&self, finding: ObjectStatus) -> impl Future<Output = ()> + use<> {
+        let (diagnostics, sink) = (self.diagnostics.clone(), self.evaluator.events.clone());
         async move {
-            let (events, log) = witness.evidence(&finding).await;
+            let (events, log) = diagnostics.evidence(&finding).await;
             let reason = finding.verdict.reason().to_owned();
-            sink.emit(Kind::Stuck {
+            sink.emit(EventKind::Stuck {
                 object: finding.name,
                 reason,
                 events,
@@ -254,7 +265,7 @@ impl Follower {
         }
     }
 
-    fn report(&mut self, finding: Finding) {
+    fn report(&mut self, finding: ObjectStatus) {
         let shown = self.show(finding);
         self.reports.spawn(async move {
             tokio::time::sleep(EVENT_LAG).await;
@@ -263,7 +274,7 @@ impl Follower {
     }
 }
 
-fn remedy(failed: &Finding) -> &'static str {
+fn remedy(failed: &ObjectStatus) -> &'static str {
     if failed.own_job.is_some() {
         "mend the cause, then run the Job again with --retry-failed-jobs"
     } else if failed.is_own {
