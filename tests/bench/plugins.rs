@@ -86,15 +86,23 @@ async fn costs(calls: usize) {
 /// Reads every shipped plugin from disk and prepares a run of one chart, as `apply` does.
 async fn prepare(chart: &Arc<manifest::ChartDocument>, cache: &Path) -> Plugins {
     let events = Events::silent();
-    let net = Net::new(NetSettings::default(), events.clone());
+    let net = Net::new(NetSettings::default(), Default::default(), events.clone());
     let folder = [repository("plugins").display().to_string()];
     let entries = bundle::open(&folder, &[], &net, cache, &events)
         .await
         .unwrap();
     let charts = std::slice::from_ref(chart);
-    Plugins::prepare(entries, &Site::default(), charts, &net, cache, &events)
-        .await
-        .unwrap()
+    Plugins::prepare(
+        entries,
+        &Site::default(),
+        charts,
+        &Default::default(),
+        &net,
+        cache,
+        &events,
+    )
+    .await
+    .unwrap()
 }
 
 async fn time<T>(name: &str, runs: usize, mut work: impl AsyncFnMut() -> T) {

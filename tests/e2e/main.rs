@@ -16,6 +16,7 @@ mod manual;
 mod masking;
 mod output;
 mod planning;
+mod runner;
 mod sandbox;
 mod shipped;
 mod shop;

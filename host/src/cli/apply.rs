@@ -1,17 +1,15 @@
 //! `apply`: brings the cluster to the manifest.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
-use super::command::refuse_server_flags;
-use super::site::{SiteArgs, StepArgs};
-use super::{Context, Reply};
-use crate::terminal;
 use diagnostics::Error;
-use engine::{ApplyOptions, Summary};
+use engine::{Output, RunCommand, Summary};
+
+use super::context::{Context, Reply, refuse_server_flags};
+use super::run::reply;
+use super::site::{SiteArgs, StepArgs};
+use crate::terminal;
 
 /// The arguments of `apply`.
 #[derive(clap::Args)]
@@ -54,15 +52,15 @@ pub async fn run(args: ApplyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
         ("--go-wait", args.go_wait),
     ])?;
     let began = Instant::now();
-    let (summary, mut reply) = match apply(&args, cx).await {
-        Ok(ended) => ended,
-        Err(errors) => {
+    let (mut reply, summary) = match apply(&args, cx).await {
+        Ok(ref output @ Output::Summary(ref summary)) => (reply(output, cx), summary.clone()),
+        ended => {
             let summary = Summary {
-                errors: errors.clone(),
+                errors: ended.err().unwrap_or_default(),
                 elapsed: began.elapsed(),
                 ..Summary::default()
             };
-            (summary, Reply::failed(errors))
+            (Reply::failed(summary.errors.clone()), summary)
         }
     };
     if let Some(Err(error)) = args
@@ -75,18 +73,13 @@ pub async fn run(args: ApplyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     Ok(reply)
 }
 
-async fn apply(args: &ApplyArgs, cx: &Context) -> Result<(Summary, Reply), Vec<Error>> {
-    let options = ApplyOptions {
-        rollback_on_failure: args.rollback_on_failure,
-        ..args.steps.options()
-    };
-    let give_up_after = args.give_up_after.map(u64::from).map(Duration::from_secs);
-    let prepared = Arc::new(args.site.prepare(options, give_up_after, cx).await?);
-    let summary = if args.dry_run {
-        engine::dry_run(&prepared).await?
-    } else {
-        engine::apply(&prepared).await
-    };
-    let reply = Reply::of_run(&summary, json!(prepared.plugins().usage()), cx);
-    Ok((summary, reply))
+async fn apply(args: &ApplyArgs, cx: &Context) -> Result<Output, Vec<Error>> {
+    let (mut site, mut settings) = args.site.request(args.steps.options(), cx).await?;
+    site.options.rollback_on_failure = args.rollback_on_failure;
+    settings.connect.wait.give_up_after =
+        args.give_up_after.map(u64::from).map(Duration::from_secs);
+    match args.dry_run {
+        true => settings.run(RunCommand::DryRun(site), cx).await,
+        false => settings.run(RunCommand::Apply(site), cx).await,
+    }
 }

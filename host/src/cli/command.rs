@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::context::refuse_server_flags;
 use super::{
     Context, Reply, apply, completions, delete, plan, plugin, releases, resolve, rollback, schema,
     status, test, tiller, validate,
 };
-use diagnostics::{Error, code};
+use diagnostics::Error;
 
 /// Brings a Kubernetes cluster to an Airship Armada manifest, through Helm 3, Helm 4 or Tiller
 #[derive(clap::Parser)]
@@ -151,18 +152,4 @@ impl Global {
         };
         self.cache_dir.clone().unwrap_or_else(default)
     }
-}
-
-/// Refuses the first flag that was given of those for Armada's server or operator.
-pub(super) fn refuse_server_flags(flags: &[(&str, bool)]) -> Result<(), Error> {
-    flags
-        .iter()
-        .find(|(_, given)| *given)
-        .map_or(Ok(()), |(flag, _)| {
-            Err(Error::new(
-                code::run::NO_SERVER,
-                format!("{flag} is for Armada's server or operator, and there is none yet"),
-            )
-            .hint("leave it out, and run the command where the cluster can be reached"))
-        })
 }

@@ -1,16 +1,17 @@
 //! The flags that say how to reach a cluster and its releases.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use super::Context;
-use super::tiller::TillerArgs;
-use cluster::KubeOptions;
+use clap::builder::FalseyValueParser;
+use cluster::{KubeOptions, wait::WaitOptions};
 use diagnostics::Error;
-use engine::{ConnectOptions, Connection, namespaces};
-use manifest::Site;
-use release::{BackendKind, BackendOptions, Release, ReleaseQuery};
+use engine::{ConnectOptions, RunCommand};
+use fetch::net::NetSettings;
+use release::tiller::{TillerOptions, Tls};
+use release::{BackendKind, BackendOptions};
+
+use super::context::{Context, Reply};
+use super::run::{RunSettings, reply};
 
 /// One cluster and one identity, for us and for Helm.
 #[derive(clap::Args)]
@@ -49,7 +50,7 @@ impl ClusterArgs {
 pub struct ConnectArgs {
     /// The back end [default: the one that already holds the releases]
     #[arg(long, value_name = "NAME")]
-    backend: Option<BackendKind>,
+    backend: Option<BackendName>,
     /// The Helm 3 or Helm 4 program
     #[arg(
         long,
@@ -70,60 +71,95 @@ pub struct ConnectArgs {
     tiller: TillerArgs,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum BackendName {
+    /// Helm 3 or Helm 4, whichever `helm` is
+    Helm,
+    /// Helm 2's server
+    Tiller,
+}
+
 impl ConnectArgs {
-    pub(super) fn connect(
-        &self,
-        concurrency: Option<NonZeroUsize>,
-        give_up_after: Option<Duration>,
-    ) -> ConnectOptions {
-        // Helm spends part of its start waiting for the API server, so one process does not fill a core.
-        let default = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        ConnectOptions {
+    pub(super) fn settings(&self, downloads: NetSettings) -> RunSettings {
+        let kind = self.backend.map(|name| match name {
+            BackendName::Helm => BackendKind::Helm,
+            BackendName::Tiller => BackendKind::Tiller,
+        });
+        let (helm, tiller) = (self.helm.clone(), self.tiller.options());
+        let connect = ConnectOptions {
             kube: self.cluster.kube(),
-            backend: BackendOptions {
-                kind: self.backend,
-                helm: self.helm.clone(),
-                driver: std::env::var("HELM_DRIVER").unwrap_or_default(),
-                tiller: self.tiller.options(),
-            },
+            backend: BackendOptions { kind, helm, tiller },
             lock_namespace: self.lock_namespace.clone(),
-            concurrency: concurrency.map_or_else(default, NonZeroUsize::get),
-            pod_logs: !self.no_pod_logs,
-            give_up_after,
+            wait: WaitOptions {
+                pod_logs: !self.no_pod_logs,
+                give_up_after: None,
+            },
+        };
+        RunSettings {
+            connect,
+            downloads,
+            concurrency: None,
         }
     }
 
-    /// Reaches the releases of a site.
-    pub(super) async fn open_site(&self, site: &Site, cx: &Context) -> Result<Connection, Error> {
-        let subject = ReleaseQuery::Site {
-            release_prefix: &site.release_prefix,
-            namespaces: &namespaces(site.charts()),
-        };
-        cx.unless_signalled(Connection::open(
-            &self.connect(None, None),
-            subject,
-            &cx.cancel,
-            &cx.events,
-        ))
-        .await
+    /// Runs a command that downloads nothing.
+    pub(super) async fn run(&self, command: RunCommand, cx: &Context) -> Result<Reply, Vec<Error>> {
+        let output = self
+            .settings(NetSettings::default())
+            .run(command, cx)
+            .await?;
+        Ok(reply(&output, cx))
     }
+}
 
-    /// Reaches releases by name, and lists what is installed.
-    pub(super) async fn open_named(
-        &self,
-        names: &[String],
-        namespace: &Option<String>,
-        cx: &Context,
-    ) -> Result<(Connection, Vec<Release>), Error> {
-        let namespaces = namespace.as_ref().map(std::slice::from_ref);
-        cx.unless_signalled(async {
-            let subject = ReleaseQuery::Named { names, namespaces };
-            let connection =
-                Connection::open(&self.connect(None, None), subject, &cx.cancel, &cx.events)
-                    .await?;
-            let installed = connection.releases(namespaces).await?;
-            Ok((connection, installed))
-        })
-        .await
+/// Where Tiller is, and Helm 2's TLS flags.
+#[derive(Debug, Default, Clone, clap::Args)]
+#[command(next_help_heading = "Tiller (Helm 2)")]
+pub struct TillerArgs {
+    /// Tiller's address, in place of looking for its pod [default: $HELM_HOST]
+    #[arg(long, value_name = "HOST[:PORT]")]
+    tiller_host: Option<String>,
+    /// Tiller's port [default: 44134]
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    tiller_port: Option<u16>,
+    /// Tiller's namespace; also -tn [default: $TILLER_NAMESPACE, or kube-system]
+    #[arg(long, value_name = "NAMESPACE")]
+    tiller_namespace: Option<String>,
+    /// Speak TLS to Tiller, without checking its certificate
+    #[arg(long, env = "HELM_TLS_ENABLE", value_parser = FalseyValueParser::new())]
+    tls: bool,
+    /// Speak TLS to Tiller, and check its certificate
+    #[arg(long, env = "HELM_TLS_VERIFY", value_parser = FalseyValueParser::new())]
+    tls_verify: bool,
+    /// The authority that signed Tiller's certificate [default: $HELM_HOME/ca.pem]
+    #[arg(long, env = "HELM_TLS_CA_CERT", value_name = "FILE")]
+    tls_ca_cert: Option<PathBuf>,
+    /// Our certificate for Tiller [default: $HELM_HOME/cert.pem]
+    #[arg(long, env = "HELM_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's key [default: $HELM_HOME/key.pem]
+    #[arg(long, env = "HELM_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// The name that Tiller's certificate must bear [default: its host, or 127.0.0.1]
+    #[arg(long, env = "HELM_TLS_HOSTNAME", value_name = "NAME")]
+    tls_hostname: Option<String>,
+}
+
+impl TillerArgs {
+    /// These flags as the back end takes them.
+    pub fn options(&self) -> TillerOptions {
+        TillerOptions {
+            host: self.tiller_host.clone(),
+            port: self.tiller_port,
+            namespace: self.tiller_namespace.clone(),
+            tls: Tls {
+                enable: self.tls,
+                verify: self.tls_verify,
+                ca_cert: self.tls_ca_cert.clone(),
+                cert: self.tls_cert.clone(),
+                key: self.tls_key.clone(),
+                hostname: self.tls_hostname.clone(),
+            },
+        }
     }
 }

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use diagnostics::{Error, Events};
+use diagnostics::{Error, Event, Events, code};
+use fetch::Env;
 use release::interrupted;
 
 /// What every command is given.
 pub struct Context {
     pub events: Events,
+    /// Shows an event of a run, which the engine has masked.
+    pub show: Box<dyn Fn(Event)>,
+    pub env: Env,
     /// Cancelled by the first signal.
     pub cancel: CancellationToken,
     /// The root of the cache, which may be absent or read-only.
@@ -63,4 +67,18 @@ impl Reply {
             ..Self::default()
         }
     }
+}
+
+/// Refuses the first flag that was given of those for Armada's server or operator.
+pub fn refuse_server_flags(flags: &[(&str, bool)]) -> Result<(), Error> {
+    flags
+        .iter()
+        .find(|(_, given)| *given)
+        .map_or(Ok(()), |(flag, _)| {
+            Err(Error::new(
+                code::run::NO_SERVER,
+                format!("{flag} is for Armada's server or operator, and there is none yet"),
+            )
+            .hint("leave it out, and run the command where the cluster can be reached"))
+        })
 }

@@ -1,12 +1,11 @@
 //! `delete`: removes a manifest's releases, or those named.
 
-use serde_json::json;
+use diagnostics::Error;
+use engine::RunCommand;
 
 use super::connect::ConnectArgs;
+use super::context::{Context, Reply};
 use super::input::InputArgs;
-use super::{Context, Reply};
-use diagnostics::Error;
-use engine::Errand;
 
 /// The arguments of `delete`.
 #[derive(clap::Args)]
@@ -33,27 +32,13 @@ pub struct DeleteArgs {
 /// Deletes the releases, and returns once their objects are gone.
 pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.manifest);
-    let (connection, errand) = if args.releases.is_empty() {
-        let site = cx
-            .unless_signalled(args.input.site(&args.input.net(cx)?, cx))
-            .await?;
-        (
-            args.connect.open_site(&site, cx).await?,
-            Errand::of_site(&site).reversed(),
-        )
-    } else {
-        let names: Vec<String> = args
-            .releases
-            .iter()
-            .map(|name| name.trim().to_owned())
-            .collect();
-        let (connection, installed) = args.connect.open_named(&names, &args.namespace, cx).await?;
-        let errand = Errand::of_existing(&connection, &installed, &names)?;
-        (connection, errand)
-    };
-    Ok(Reply::of_run(
-        &engine::delete(&connection, &errand, !args.no_purge).await,
-        json!([]),
-        cx,
-    ))
+    let names = args.releases.iter().map(|name| name.trim().to_owned());
+    let releases = args
+        .input
+        .releases(names.collect(), args.namespace, cx)
+        .await?;
+    let purge = !args.no_purge;
+    args.connect
+        .run(RunCommand::Delete { releases, purge }, cx)
+        .await
 }

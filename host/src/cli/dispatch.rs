@@ -21,13 +21,7 @@ const HANGUP: u8 = 1;
 
 /// Runs the program, and returns its exit code.
 pub fn main(args: Vec<OsString>) -> u8 {
-    // Building every command's flags would take a third of this one's time.
-    let definition = match args.as_slice() {
-        [_, flag] if flag == "--version" => {
-            clap::Command::new("armada-run").version(env!("CARGO_PKG_VERSION"))
-        }
-        _ => Cli::command(),
-    };
+    let definition = Cli::command();
     let args = argv::normalise(args, &definition);
     let parsed = definition
         .try_get_matches_from(&args)
@@ -46,6 +40,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
     });
     let cx = Context {
         events: reporter.events(),
+        show: Box::new(reporter.sink()),
+        env: std::env::vars_os().collect(),
         cancel: CancellationToken::new(),
         cache_dir: global.cache_dir(),
         colour: reporter.colour(),

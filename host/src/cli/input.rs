@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use super::Context;
 use conf::Conf;
 use diagnostics::{Error, Result, code};
+use engine::{NamedReleases, Releases};
 use fetch::net::{Net, NetSettings};
 use gather::Gatherer;
-use manifest::{Input, Overrides, Site};
+use manifest::{Overrides, SiteInput};
 
 /// The manifests, their overrides, and the settings for downloads.
 #[derive(clap::Args, Default)]
@@ -57,22 +58,28 @@ impl InputArgs {
             insecure: self.insecure,
             ssh_key: self.ssh_key.clone().or(conf.ssh_key_path),
         };
-        Ok(Net::new(settings, cx.events.clone()))
+        Ok(Net::new(settings, cx.env.clone(), cx.events.clone()))
     }
 
-    /// The site that the arguments describe.
-    pub async fn site(&self, net: &Net, cx: &Context) -> Result<Site, Vec<Error>> {
-        let (inputs, overrides) = self.read(net).await?;
-        manifest::load(
-            &inputs,
-            &overrides,
-            self.target_manifest.as_deref(),
-            &cx.events,
-        )
+    /// The bytes of every manifest and override, unless a signal comes first.
+    pub async fn read(&self, cx: &Context) -> Result<SiteInput, Vec<Error>> {
+        cx.unless_signalled(self.gather(&self.net(cx)?)).await
     }
 
-    /// The bytes of every manifest and override.
-    pub(super) async fn read(&self, net: &Net) -> Result<(Vec<Input>, Overrides), Vec<Error>> {
+    /// The releases of these names, or with no names those of the manifest.
+    pub async fn releases(
+        &self,
+        names: Vec<String>,
+        namespace: Option<String>,
+        cx: &Context,
+    ) -> Result<Releases, Vec<Error>> {
+        Ok(match names.is_empty() {
+            true => Releases::OfSite(self.read(cx).await?),
+            false => Releases::Named(NamedReleases { names, namespace }),
+        })
+    }
+
+    async fn gather(&self, net: &Net) -> Result<SiteInput, Vec<Error>> {
         if self.manifests.is_empty() {
             let hint = "name a YAML file, a folder, a URL, or `-` for standard input";
             return Err(Error::new(code::run::USAGE, "no manifest was given")
@@ -84,13 +91,15 @@ impl InputArgs {
         let files = gatherer.read(&self.values).await;
         let inputs = gatherer.read(&self.manifests).await;
         gatherer.finish()?;
-        Ok((
-            inputs,
-            Overrides {
+        let (set, set_json) = (self.set.clone(), self.set_json.clone());
+        Ok(SiteInput {
+            files: inputs,
+            overrides: Overrides {
                 files,
-                set: self.set.clone(),
-                set_json: self.set_json.clone(),
+                set,
+                set_json,
             },
-        ))
+            target: self.target_manifest.clone(),
+        })
     }
 }

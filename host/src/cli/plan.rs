@@ -1,9 +1,12 @@
 //! `plan`: shows what `apply` would do.
 
-use super::site::{SiteArgs, StepArgs};
-use super::{Context, Reply};
-use crate::terminal;
 use diagnostics::Error;
+use engine::{Output, RunCommand};
+
+use super::context::{Context, Reply};
+use super::run::reply;
+use super::site::{SiteArgs, StepArgs};
+use crate::terminal;
 
 /// The arguments of `plan`.
 #[derive(clap::Args)]
@@ -23,19 +26,18 @@ pub struct PlanArgs {
 /// Decides and renders, with no lock and no write.
 pub async fn run(args: PlanArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     if args.graph {
-        let site = args.site.input.site(&args.site.input.net(cx)?, cx).await?;
-        return Ok(terminal::graph(&site, args.steps.wait).into());
+        let site = args.site.input.read(cx).await?.load(&cx.events)?;
+        let (text, json) = terminal::graph(&site, args.steps.wait);
+        return Ok(Reply::new(text, json));
     }
-    let plan = engine::plan(&args.site.prepare(args.steps.options(), None, cx).await?).await?;
-    let errors: Vec<Error> = plan
-        .charts
-        .iter()
-        .filter_map(|chart| chart.error.clone())
-        .collect();
-    let exit = (errors.is_empty() && args.exit_code && plan.has_changes()).then_some(3);
-    Ok(Reply {
-        errors,
-        exit,
-        ..terminal::plan(&plan, cx.events.redactor(), cx.colour).into()
-    })
+    let (site, settings) = args.site.request(args.steps.options(), cx).await?;
+    let output = settings.run(RunCommand::Plan(site), cx).await?;
+    let mut reply = reply(&output, cx);
+    if args.exit_code
+        && reply.errors.is_empty()
+        && matches!(output, Output::Plan(plan) if plan.changes)
+    {
+        reply.exit = Some(3);
+    }
+    Ok(reply)
 }

@@ -1,9 +1,10 @@
 //! `releases`: lists what is installed.
 
-use super::connect::ConnectArgs;
-use super::{Context, Reply};
-use crate::terminal;
 use diagnostics::Error;
+use engine::{NamedReleases, RunCommand};
+
+use super::connect::ConnectArgs;
+use super::context::{Context, Reply};
 
 /// The arguments of `releases`.
 #[derive(clap::Args)]
@@ -18,6 +19,7 @@ pub struct ReleasesArgs {
 
 /// Lists the latest revision of each release, whatever its status.
 pub async fn run(args: ReleasesArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (_, installed) = args.connect.open_named(&[], &args.namespace, cx).await?;
-    Ok(terminal::releases(&installed, cx.colour).into())
+    let (names, namespace) = (Vec::new(), args.namespace);
+    let command = RunCommand::List(NamedReleases { names, namespace });
+    args.connect.run(command, cx).await
 }

@@ -16,7 +16,11 @@ pub struct ResolveArgs {
 
 /// Prints one JSON document, whether or not the input is valid.
 pub async fn run(args: ResolveArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let site = async { args.input.site(&args.input.net(cx)?, cx).await }.await;
+    let site = args
+        .input
+        .read(cx)
+        .await
+        .and_then(|input| input.load(&cx.events));
     let (json, errors) = match site {
         Ok(site) => (describe(&site), Vec::new()),
         Err(errors) => {

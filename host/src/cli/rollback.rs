@@ -1,13 +1,12 @@
 //! `rollback`: returns a release to an earlier revision.
 
-use serde_json::json;
+use diagnostics::Error;
+use engine::{NamedReleases, RollbackOptions, RunCommand};
+use release::Rollback;
 
 use super::connect::ConnectArgs;
+use super::context::{Context, Reply};
 use super::site::seconds;
-use super::{Context, Reply};
-use diagnostics::Error;
-use engine::RollbackOptions;
-use release::Rollback;
 
 /// The arguments of `rollback`.
 #[derive(clap::Args)]
@@ -40,10 +39,7 @@ pub struct RollbackArgs {
 
 /// Rolls one release back.
 pub async fn run(args: RollbackArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (connection, installed) = args
-        .connect
-        .open_named(std::slice::from_ref(&args.release), &args.namespace, cx)
-        .await?;
+    let (names, namespace) = (vec![args.release], args.namespace);
     let to = Rollback {
         revision: args.version,
         force: args.force,
@@ -54,6 +50,6 @@ pub async fn run(args: RollbackArgs, cx: &Context) -> Result<Reply, Vec<Error>> 
         wait: args.wait,
         timeout: seconds(args.timeout),
     };
-    let summary = engine::rollback(&connection, &installed, &args.release, options).await?;
-    Ok(Reply::of_run(&summary, json!([]), cx))
+    let command = RunCommand::Rollback(NamedReleases { names, namespace }, options);
+    args.connect.run(command, cx).await
 }

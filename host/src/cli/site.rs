@@ -1,14 +1,16 @@
-//! The flags that `apply`, `plan` and `status` share, and the way from them to a prepared run.
+//! The flags that `apply`, `plan` and `status` share.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Context;
-use super::connect::ConnectArgs;
-use super::input::InputArgs;
 use diagnostics::Error;
-use engine::{ApplyOptions, PluginPlaces, Prepared, Request, Selection};
+use engine::{ApplyOptions, Selection, SiteRequest};
+
+use super::connect::ConnectArgs;
+use super::context::Context;
+use super::input::InputArgs;
+use super::run::RunSettings;
 
 /// A site, the part of it to work on, and where it runs.
 #[derive(clap::Args)]
@@ -103,36 +105,27 @@ pub(super) fn seconds(flag: Option<u32>) -> Option<Duration> {
 }
 
 impl SiteArgs {
-    /// Reads the site and prepares a run of it. Changes nothing.
-    pub(super) async fn prepare(
+    /// Reads the site's files.
+    pub(super) async fn request(
         &self,
         options: ApplyOptions,
-        give_up_after: Option<Duration>,
         cx: &Context,
-    ) -> Result<Prepared, Vec<Error>> {
-        let selection = Selection {
-            charts: self.only.clone(),
-            groups: self.group.clone(),
-            with_predecessors: self.with_needs,
+    ) -> Result<(SiteRequest, RunSettings), Vec<Error>> {
+        let mut settings = self
+            .connect
+            .settings(self.input.net(cx)?.settings().clone());
+        settings.concurrency = self.concurrency;
+        let request = SiteRequest {
+            input: self.input.read(cx).await?,
+            selection: Selection {
+                charts: self.only.clone(),
+                groups: self.group.clone(),
+                with_predecessors: self.with_needs,
+            },
+            options,
+            plugins: self.plugins.clone(),
+            trust: self.trust.clone(),
         };
-        cx.unless_signalled(async {
-            let net = self.input.net(cx)?;
-            let request = Request {
-                site: self.input.site(&net, cx).await?,
-                options: ApplyOptions {
-                    selection,
-                    ..options
-                },
-                plugins: PluginPlaces {
-                    locations: self.plugins.clone(),
-                    trust: self.trust.clone(),
-                },
-                connect: self.connect.connect(self.concurrency, give_up_after),
-                net: &net,
-                cache_dir: &cx.cache_dir,
-            };
-            engine::prepare(request, &cx.cancel, &cx.events).await
-        })
-        .await
+        Ok((request, settings))
     }
 }

@@ -1,10 +1,11 @@
 //! `status`: shows whether each release matches the manifest and is ready.
 
-use super::site::SiteArgs;
-use super::{Context, Reply};
-use crate::terminal;
 use diagnostics::Error;
-use engine::{ApplyOptions, ChartStatus};
+use engine::{ApplyOptions, RunCommand};
+
+use super::context::{Context, Reply};
+use super::run::reply;
+use super::site::SiteArgs;
 
 /// The arguments of `status`.
 #[derive(clap::Args)]
@@ -15,11 +16,9 @@ pub struct StatusArgs {
 
 /// Exits 1 unless all is ready.
 pub async fn run(args: StatusArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let charts =
-        engine::status(&args.site.prepare(ApplyOptions::default(), None, cx).await?).await?;
-    let exit = (!charts.iter().all(ChartStatus::is_ready)).then_some(1);
-    Ok(Reply {
-        exit,
-        ..terminal::status(&charts, cx.colour).into()
-    })
+    let (site, settings) = args.site.request(ApplyOptions::default(), cx).await?;
+    Ok(reply(
+        &settings.run(RunCommand::Status(site), cx).await?,
+        cx,
+    ))
 }

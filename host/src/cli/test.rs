@@ -1,12 +1,11 @@
 //! `test`: runs the chart tests of installed releases.
 
-use serde_json::json;
+use diagnostics::Error;
+use engine::{RunCommand, TestOptions};
 
 use super::connect::ConnectArgs;
+use super::context::{Context, Reply};
 use super::input::InputArgs;
-use super::{Context, Reply};
-use diagnostics::Error;
-use engine::{Errand, TestOptions};
 
 /// The arguments of `test`.
 #[derive(clap::Args)]
@@ -36,28 +35,13 @@ pub struct TestArgs {
 /// Tests one release, or each installed one of a manifest.
 pub async fn run(mut args: TestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.file);
-    let (connection, errand) = if let Some(name) = &args.release {
-        let (connection, installed) = args
-            .connect
-            .open_named(std::slice::from_ref(name), &args.namespace, cx)
-            .await?;
-        (connection, Errand::of_one(&installed, name)?)
-    } else {
-        let site = cx
-            .unless_signalled(args.input.site(&args.input.net(cx)?, cx))
-            .await?;
-        (
-            args.connect.open_site(&site, cx).await?,
-            Errand::of_site(&site),
-        )
-    };
+    let names = Vec::from_iter(args.release);
+    let releases = args.input.releases(names, args.namespace, cx).await?;
     let options = TestOptions {
         enable_all: args.enable_all,
         cleanup: args.cleanup,
     };
-    Ok(Reply::of_run(
-        &engine::test(&connection, &errand, options).await,
-        json!([]),
-        cx,
-    ))
+    args.connect
+        .run(RunCommand::Test(releases, options), cx)
+        .await
 }

@@ -17,9 +17,7 @@ pub struct ValidateArgs {
 
 /// Checks every document, and the references of every Manifest.
 pub async fn run(args: ValidateArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (inputs, overrides) = args.input.read(&args.input.net(cx)?).await?;
-    let target = args.input.target_manifest.as_deref();
-    let sites = manifest::validate(&inputs, &overrides, target, &cx.events)?;
+    let sites = args.input.read(cx).await?.validate(&cx.events)?;
     let text = if sites.is_empty() {
         "The documents are valid.\n".into()
     } else {

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::Rendered;
 use manifest::{Follows, Site};
 
 /// A box per group, and an arrow to each chart from those that it directly follows.
-pub fn graph(site: &Site, sequence_all: bool) -> Rendered {
+pub fn graph(site: &Site, sequence_all: bool) -> (String, serde_json::Value) {
     let mut text = String::from("flowchart TD\n");
     let mut number = 0..;
     for (at, group) in site.groups.iter().enumerate() {
@@ -22,7 +21,7 @@ pub fn graph(site: &Site, sequence_all: bool) -> Rendered {
         text.push_str(&format!("  {edge}\n"));
     }
     let json = json!({"manifest": site.name, "mermaid": text});
-    Rendered { text, json }
+    (text, json)
 }
 
 fn edges(order: &[Follows]) -> Vec<String> {

@@ -23,10 +23,3 @@ pub use reporter::{End, OutputOptions, Reporter};
 pub use style::{count, one_line};
 pub use summary::summary;
 pub use tables::{releases, status};
-
-/// One result in both of its forms.
-#[derive(Debug, Clone)]
-pub struct Rendered {
-    pub text: String,
-    pub json: serde_json::Value,
-}

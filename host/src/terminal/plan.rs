@@ -1,15 +1,11 @@
 //! What `apply` would do: each release's diff, then a line per release.
 
-use serde_json::{Value, json};
-
-use super::Rendered;
 use super::live::Size;
 use super::style::{self, Style};
-use super::summary::{cleanup_json, cleanup_text};
+use super::summary::cleanup_text;
 use super::table::Table;
-use diagnostics::Redactor;
 use engine::{Plan, PlannedChart, StepName};
-use release::diff::{Change, Diff};
+use release::diff::Change;
 
 /// Each step with its name, the words that follow its count, and its colour.
 const STEPS: [(StepName, &str, &str, Style); 7] = [
@@ -37,25 +33,14 @@ const STEPS: [(StepName, &str, &str, Style); 7] = [
     ),
 ];
 
-/// The result of `plan`, with secrets masked.
-pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
+/// The result of `plan`.
+pub fn plan(plan: &Plan, colour: bool) -> String {
     let mut text = String::new();
-    let mut charts = Vec::new();
     let mut losses = String::new();
     let mut table = Table::new(["CHART", "RELEASE", "STEP", "REVISION", "REASON"]);
     for chart in &plan.charts {
-        let rendered = chart.unrendered.is_none() && chart.error.is_none();
-        let diff = chart.after.as_deref().map(|after| {
-            Diff::new(
-                &chart.release,
-                chart.before.as_deref(),
-                after,
-                rendered,
-                redactor,
-            )
-        });
-        if diff.is_some() || !chart.actions.is_empty() {
-            text.push_str(&section(chart, diff.as_ref(), colour));
+        if chart.writes || !chart.actions.is_empty() {
+            text.push_str(&section(chart, colour));
         }
         let (reason, (style, step)) = match &chart.error {
             Some(error) if chart.step != StepName::Halt => (error.code.id, (Style::Red, "error")),
@@ -71,13 +56,10 @@ pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
             ),
             (Style::Plain, reason),
         ]);
-        let diff = diff.unwrap_or_default();
-        let claims = diff.lost_claims(chart.step == StepName::Reinstall);
-        for claim in &claims {
+        for claim in &chart.deleted_claims {
             let loss = format!("Deletes the volume claim {claim} of {}", chart.release);
             losses.push_str(&format!("{}\n", Style::Red.on(&loss, colour)));
         }
-        charts.push(chart_json(chart, &diff, &claims));
     }
     if let Some(screen) = Size::of(std::io::stdout()) {
         table.fit(screen.columns, &["RELEASE", "REVISION"]);
@@ -89,14 +71,7 @@ pub fn plan(plan: &Plan, redactor: &Redactor, colour: bool) -> Rendered {
         Style::Bold.on("Plan:", colour),
         totals(plan)
     ));
-    let json = json!({
-        "manifest": plan.manifest,
-        "backend": plan.backend,
-        "changes": plan.has_changes(),
-        "charts": charts,
-        "cleanup": cleanup_json(&plan.cleanup),
-    });
-    Rendered { text, json }
+    text
 }
 
 fn step(step: StepName) -> (Style, &'static str) {
@@ -124,14 +99,14 @@ fn totals(plan: &Plan) -> String {
     }
 }
 
-fn section(chart: &PlannedChart, diff: Option<&Diff>, colour: bool) -> String {
+fn section(chart: &PlannedChart, colour: bool) -> String {
     let (style, step) = step(chart.step);
     let (step, name) = (style.on(step, colour), Style::Bold.on(&chart.chart, colour));
     let mut text = format!("{step} {name} ({}): {}\n", chart.release, chart.reason);
     for action in &chart.actions {
         text.push_str(&format!("  action {action}\n"));
     }
-    if let Some(diff) = diff {
+    if let Some(diff) = chart.writes.then_some(&chart.diff) {
         if !diff.values.is_empty() {
             text.push_str(&block("values", &diff.values, colour));
         }
@@ -156,11 +131,9 @@ fn section(chart: &PlannedChart, diff: Option<&Diff>, colour: bool) -> String {
                 ),
             });
         }
-        match chart.unrendered.as_ref().or(diff.unreadable.as_ref()) {
+        match &diff.unreadable {
             Some(why) => text.push_str(&format!("  objects are not shown: {why}\n")),
-            None if diff.objects.is_empty() && chart.error.is_none() => {
-                text.push_str("  no object changes\n")
-            }
+            None if diff.objects.is_empty() => text.push_str("  no object changes\n"),
             None => {}
         }
     }
@@ -179,21 +152,4 @@ fn block(title: &str, diff: &str, colour: bool) -> String {
         text.push_str(&format!("    {}\n", style.on(line, colour)));
     }
     text
-}
-
-fn chart_json(chart: &PlannedChart, diff: &Diff, claims: &[&str]) -> Value {
-    json!({
-        "chart": chart.chart,
-        "group": chart.group,
-        "release": chart.release,
-        "step": chart.step,
-        "reason": chart.reason,
-        "revision": chart.revision,
-        "actions": chart.actions,
-        "values_diff": diff.values,
-        "objects": diff.objects,
-        "deleted_claims": claims,
-        "unrendered": chart.unrendered.as_ref().or(diff.unreadable.as_ref()),
-        "error": chart.error,
-    })
 }

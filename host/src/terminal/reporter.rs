@@ -70,12 +70,7 @@ impl Reporter {
             false => Redactor::default(),
         };
         let (sender, receiver) = mpsc::channel();
-        let sink = sender.clone();
-        let events = Events::new(Arc::new(redactor), move |event| {
-            if options.debug || !matches!(event.kind, EventKind::Debug(_)) {
-                sink.send(Some(event)).ok();
-            }
-        });
+        let events = Events::new(Arc::new(redactor), sink(sender.clone(), options));
         let stderr = io::stderr();
         let progress = Progress::new(options, is_screen(&stderr), takes_colour(&stderr));
         let thread = std::thread::Builder::new().spawn(move || show(progress, &receiver));
@@ -90,6 +85,11 @@ impl Reporter {
     /// The handle through which events reach this reporter.
     pub fn events(&self) -> Events {
         self.events.clone()
+    }
+
+    /// Shows an event of a run.
+    pub fn sink(&self) -> impl Fn(Event) + use<> {
+        sink(self.sender.clone(), self.options)
     }
 
     /// Whether the result may be coloured.
@@ -159,6 +159,14 @@ impl Reporter {
             text.push('\n');
         }
         text
+    }
+}
+
+fn sink(sender: Sender<Option<Event>>, options: OutputOptions) -> impl Fn(Event) {
+    move |event| {
+        if options.debug || !matches!(event.kind, EventKind::Debug(_)) {
+            sender.send(Some(event)).ok();
+        }
     }
 }
 

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
-use super::Rendered;
 use super::diagnostic::is_interruption;
 use super::live::Size;
-use super::style::{self, Style, seconds};
+use super::style::{self, Style};
 use super::table::Table;
 use engine::{ChartResult, Cleanup, Outcome, Summary};
 
@@ -30,13 +27,9 @@ const OUTCOMES: [(Outcome, &str, Style); 10] = [
     (Outcome::NotStarted, "not started", Style::Dim),
 ];
 
-/// The result of `apply`, `test`, `delete` or `rollback`. `plugins` lists what each plugin did.
-pub fn summary(summary: &Summary, plugins: Value, colour: bool) -> Rendered {
-    let text = text(summary, Size::of(std::io::stdout()), colour);
-    Rendered {
-        text,
-        json: json(summary, plugins),
-    }
+/// The result of `apply`, `test`, `delete` or `rollback`.
+pub fn summary(summary: &Summary, colour: bool) -> String {
+    text(summary, Size::of(std::io::stdout()), colour)
 }
 
 /// For a terminal of this size, or for a log.
@@ -130,15 +123,8 @@ fn span(chart: &ChartResult, whole: Duration) -> String {
     " ".repeat(from) + &"━".repeat(to - from)
 }
 
-fn critical(summary: &Summary) -> impl Iterator<Item = &ChartResult> {
-    summary
-        .critical_path
-        .iter()
-        .filter_map(|at| summary.charts.get(*at))
-}
-
 fn chain(summary: &Summary, colour: bool) -> String {
-    let links: Vec<&ChartResult> = critical(summary).collect();
+    let links: Vec<&ChartResult> = summary.critical_charts().collect();
     if summary.charts.len() < 2 || links.is_empty() || summary.dry_run {
         return String::new();
     }
@@ -217,54 +203,4 @@ pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String
     } else {
         format!("\n{text}")
     }
-}
-
-pub(super) fn cleanup_json(cleanup: &Cleanup) -> Value {
-    json!({"removed": cleanup.removed, "kept": cleanup.kept})
-}
-
-fn json(summary: &Summary, plugins: Value) -> Value {
-    let releases = |wanted: &dyn Fn(&ChartResult) -> bool| -> Vec<String> {
-        let charts = summary.charts.iter().filter(|chart| wanted(chart));
-        charts.map(|chart| chart.release.to_string()).collect()
-    };
-    let mut purge = releases(&|chart| chart.purged || chart.outcome == Outcome::Deleted);
-    purge.extend(summary.cleanup.removed.iter().map(ToString::to_string));
-    json!({
-        "manifest": summary.manifest,
-        "backend": summary.backend,
-        "dry_run": summary.dry_run,
-        "seconds": seconds(summary.elapsed),
-        "charts": summary.charts.iter().map(chart_json).collect::<Vec<_>>(),
-        "critical_path": critical(summary).map(|chart| &chart.chart).collect::<Vec<_>>(),
-        "cleanup": cleanup_json(&summary.cleanup),
-        "plugins": if plugins.is_null() { json!([]) } else { plugins },
-        "install": releases(&|chart| chart.outcome == Outcome::Installed),
-        "upgrade": releases(&|chart| chart.outcome == Outcome::Upgraded),
-        // Armada leaves this one empty too, but scripts may still read it.
-        "diff": [],
-        "purge": purge,
-        "protected": releases(&|chart| chart.outcome == Outcome::Protected),
-    })
-}
-
-fn chart_json(chart: &ChartResult) -> Value {
-    let phases = chart
-        .phases
-        .iter()
-        .map(|(phase, time)| json!({"phase": phase, "seconds": seconds(*time)}));
-    json!({
-        "chart": chart.chart,
-        "group": chart.group,
-        "release": chart.release,
-        "outcome": chart.outcome,
-        "step": chart.step,
-        "reason": chart.reason,
-        "revision": chart.revision,
-        "purged": chart.purged,
-        "started": seconds(chart.started),
-        "seconds": seconds(chart.elapsed),
-        "phases": phases.collect::<Vec<_>>(),
-        "error": chart.error,
-    })
 }

@@ -1,17 +1,12 @@
 //! The results of `status` and `releases`.
 
-use serde_json::json;
-
-use super::Rendered;
 use super::style::{self, Style};
 use super::table::Table;
-use engine::ChartStatus;
-use release::{Release, Status};
+use engine::{ChartStatus, ReleaseList};
+use release::Status;
 
 /// Whether each chart's release is as the manifest wants it, and ready.
-pub fn status(charts: &[ChartStatus], colour: bool) -> Rendered {
-    let is_ready =
-        |chart: &ChartStatus| chart.status == Some(Status::Deployed) && chart.not_ready.is_empty();
+pub fn status(charts: &[ChartStatus], colour: bool) -> String {
     let answer = |yes| {
         if yes {
             (Style::Green, "yes")
@@ -36,7 +31,7 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> Rendered {
                 &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
             ),
             answer(chart.matches),
-            answer(is_ready(chart)),
+            answer(chart.ready),
             (Style::Plain, &chart.reason),
         ]);
         for object in &chart.not_ready {
@@ -55,29 +50,19 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> Rendered {
         ));
     }
     let matching = charts.iter().filter(|chart| chart.matches).count();
-    let ready = charts.iter().filter(|chart| is_ready(chart)).count();
+    let ready = charts.iter().filter(|chart| chart.ready).count();
     let all = style::count(charts.len(), "chart");
     text.push_str(&format!(
         "\n{all}: {matching} as in the manifest, {ready} ready\n"
     ));
-
-    let chart = |chart: &ChartStatus| {
-        let mut json = json!(chart);
-        json["ready"] = is_ready(chart).into();
-        json
-    };
-    let json = json!({
-        "matches": matching == charts.len(),
-        "ready": ready == charts.len(),
-        "charts": charts.iter().map(chart).collect::<Vec<_>>(),
-    });
-    Rendered { text, json }
+    text
 }
 
 /// The latest revision of each release.
-pub fn releases(releases: &[Release], colour: bool) -> Rendered {
-    let mut releases: Vec<&Release> = releases.iter().collect();
-    releases.sort_by_key(|release| &release.id);
+pub fn releases(list: &ReleaseList, colour: bool) -> String {
+    if list.releases.is_empty() {
+        return "No releases\n".to_owned();
+    }
     let mut table = Table::new([
         "NAMESPACE",
         "NAME",
@@ -86,40 +71,20 @@ pub fn releases(releases: &[Release], colour: bool) -> Rendered {
         "SINCE",
         "MANIFEST",
     ]);
-    let mut listed = Vec::new();
-    for release in releases {
-        let since = style::moment(release.since);
-        let manifest = release
-            .labels
-            .owner
-            .as_ref()
-            .map(|owner| owner.manifest.as_str());
+    for release in &list.releases {
         table.row([
             (Style::Plain, &release.id.namespace),
             (Style::Plain, &release.id.name),
             (style(release.status), &release.status.to_string()),
             (Style::Plain, &release.revision.to_string()),
-            (Style::Plain, &since),
-            (Style::Plain, manifest.unwrap_or_default()),
+            (Style::Plain, &release.since),
+            (
+                Style::Plain,
+                release.manifest.as_deref().unwrap_or_default(),
+            ),
         ]);
-        listed.push(json!({
-            "namespace": release.id.namespace,
-            "name": release.id.name,
-            "status": release.status,
-            "revision": release.revision,
-            "since": since,
-            "manifest": manifest,
-        }));
     }
-    let text = if listed.is_empty() {
-        "No releases\n".to_owned()
-    } else {
-        table.render(colour)
-    };
-    Rendered {
-        text,
-        json: json!({"releases": listed}),
-    }
+    table.render(colour)
 }
 
 fn style(status: Status) -> Style {

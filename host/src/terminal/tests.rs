@@ -219,7 +219,12 @@ fn chart(name: &str, outcome: Outcome, started: u64, elapsed: u64) -> ChartResul
         revision: Some(1),
         started: seconds(started),
         elapsed: seconds(elapsed),
-        ..ChartResult::new(name, "all", &release, seconds(300))
+        chart: name.into(),
+        group: "all".into(),
+        release,
+        timeout: seconds(300),
+        concurrency: 1,
+        ..ChartResult::default()
     }
 }
 

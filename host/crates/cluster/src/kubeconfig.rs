@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
+use fetch::Env;
 use kube::Config;
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
@@ -32,7 +33,8 @@ pub struct KubeOptions {
 }
 
 /// The outcome of reading an [`KubeOptions`].
-pub(super) struct Identity {
+#[derive(Default)]
+pub struct Identity {
     files: Vec<PathBuf>,
     context: String,
     /// A bearer token, and a kubeconfig with no credential that could take precedence over it.
@@ -41,8 +43,8 @@ pub(super) struct Identity {
 
 impl KubeOptions {
     /// Reads the kubeconfig as kubectl would, or else the pod's own service account.
-    pub(super) async fn load(&self) -> Result<(Config, Identity)> {
-        let files = self.files();
+    pub(super) async fn load(&self, env: &Env) -> Result<(Config, Identity)> {
+        let files = self.files(env);
         let kubeconfig = read(&files)?;
         let in_cluster =
             kubeconfig.contexts.is_empty() && self.kubeconfig.is_none() && self.context.is_none();
@@ -71,12 +73,12 @@ impl KubeOptions {
         Ok((config, identity))
     }
 
-    fn files(&self) -> Vec<PathBuf> {
-        let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+    fn files(&self, env: &Env) -> Vec<PathBuf> {
+        let listed = env.get("KUBECONFIG").filter(|list| !list.is_empty());
         let files: Vec<PathBuf> = match (&self.kubeconfig, listed) {
             (Some(file), _) => vec![file.clone()],
             (None, Some(list)) => std::env::split_paths(&list).collect(),
-            (None, None) => Vec::from_iter(dirs::home_dir().map(|home| home.join(".kube/config"))),
+            (None, None) => Vec::from_iter(env.in_home(".kube/config")),
         };
         files
             .into_iter()
@@ -230,7 +232,10 @@ contexts:
             context: context.map(Into::into),
             bearer_token: token.map(Into::into),
         };
-        access.load().await.map(|(_, identity)| identity)
+        access
+            .load(&Env::default())
+            .await
+            .map(|(_, identity)| identity)
     }
 
     fn variable(identity: &Identity, name: &str) -> OsString {

@@ -1,11 +1,14 @@
 //! The Kubernetes connection, discovery, shared watches and the run lock.
 
+#![cfg_attr(not(test), deny(unused_crate_dependencies))]
+
 mod api_type;
 mod client;
 mod discovery;
 mod kubeconfig;
 mod list;
 mod lock;
+mod object;
 mod objects;
 pub mod store;
 mod transport;
@@ -17,16 +20,18 @@ use std::ffi::OsString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 pub use api_type::ApiType;
-pub use kubeconfig::KubeOptions;
+pub use kubeconfig::{Identity, KubeOptions};
 pub use lock::Lock;
+pub use object::KubeObject;
 pub use objects::{Objects, Propagation};
 
 use diagnostics::code::cluster as code;
 use diagnostics::{Error, Events, Result};
+use fetch::Env;
 use manifest::Labels;
 use transport::{ApiRequest, Backoff, Transport};
 
@@ -39,18 +44,19 @@ pub struct Cluster(Arc<Shared>);
 
 struct Shared {
     transport: Arc<Transport>,
-    identity: kubeconfig::Identity,
+    identity: Identity,
+    env: Env,
     types: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<ApiType>>>>>,
     namespaces: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
 }
 
 impl Cluster {
     /// Connects, and proves that the server answers and accepts the credential.
-    pub async fn connect(access: &KubeOptions, events: &Events) -> Result<Self> {
-        if let Some(token) = &access.bearer_token {
+    pub async fn connect(options: &KubeOptions, env: &Env, events: &Events) -> Result<Self> {
+        if let Some(token) = &options.bearer_token {
             events.redactor().learn(token.trim());
         }
-        let (config, identity) = access.load().await?;
+        let (config, identity) = options.load(env).await?;
         let server = config
             .cluster_url
             .to_string()
@@ -60,14 +66,30 @@ impl Cluster {
             .await
             .map_err(|error| kubeconfig::unusable(&error))?
             .map_err(|error| kubeconfig::unusable(&error))?;
-        let transport = Arc::new(Transport::new(client, server, events.clone()));
-        probe(&transport).await?;
-        Ok(Self(Arc::new(Shared {
-            transport,
+        let cluster = Self::new(client, server, identity, env, events);
+        probe(&cluster.0.transport).await.map(|()| cluster)
+    }
+
+    /// A cluster behind a client that is already set up.
+    pub fn new(
+        client: kube::Client,
+        server: String,
+        identity: Identity,
+        env: &Env,
+        events: &Events,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            transport: Arc::new(Transport::new(client, server, events.clone())),
             identity,
+            env: env.clone(),
             types: Mutex::default(),
             namespaces: Mutex::default(),
-        })))
+        }))
+    }
+
+    /// The environment variables of the run that connected.
+    pub fn env(&self) -> &Env {
+        &self.0.env
     }
 
     /// The bare client, which retries nothing.
@@ -93,6 +115,14 @@ impl Cluster {
             kind: kind.clone(),
             namespace: namespace.filter(|_| kind.namespaced).map(str::to_owned),
         }
+    }
+
+    /// The objects of a rendered object's type and namespace, unless the cluster does not serve it.
+    pub async fn objects_like(&self, object: &Value, namespace: &str) -> Result<Option<Objects>> {
+        let kind = self
+            .resolve_kind(object.api_version(), object.kind())
+            .await?;
+        Ok(kind.map(|kind| self.objects(&kind, Some(object.namespace_or(namespace)))))
     }
 
     /// Creates a namespace as Helm would, unless it exists or we may not look.

@@ -1,5 +1,7 @@
 //! What can happen in a run, error codes, and the one redactor that every event passes.
 
+#![cfg_attr(not(test), deny(unused_crate_dependencies))]
+
 pub mod code;
 mod error;
 mod redact;

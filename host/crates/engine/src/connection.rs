@@ -1,67 +1,48 @@
-//! A reached cluster with its back end, and the lock that every change is made under.
+//! A reached cluster, which can be read, and the [`Writer`] that only its lock gives.
 
+use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cluster::wait::WaitEngine;
+use cluster::{Cluster, Lock};
+use diagnostics::{Error, Events, Result};
+use fetch::net::Net;
+use plugin::Sandbox;
+use release::{
+    Backend, CallContext, Desired, Release, ReleaseLabels, ReleaseQuery, ReleaseReader, SiteOwner,
+    interrupted, short_digest,
+};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::ConnectOptions;
-use cluster::wait::{self, WaitEngine};
-use cluster::{Cluster, Lock};
-use diagnostics::{Error, Events, Result, closest, code};
-use release::{Backend, CallContext, Release, ReleaseQuery, SiteOwner, interrupted, short_digest};
+use crate::request::ConnectOptions;
 
-/// What every command that touches a cluster shares.
-pub struct Connection {
-    pub(super) cluster: Cluster,
-    pub(super) backend: Arc<dyn Backend>,
-    pub(super) engine: WaitEngine,
-    pub(super) slots: Arc<Semaphore>,
-    pub(super) pod_logs: bool,
-    /// Cancelled by a signal, or by the loss of the lock.
-    pub(super) cancel: CancellationToken,
-    pub(super) events: Events,
-    lock_namespace: String,
+/// What a run has before it reaches the cluster.
+#[derive(Clone)]
+pub struct RunContext {
+    pub connect: ConnectOptions,
+    pub net: Net,
+    pub cache_dir: PathBuf,
+    pub helm_slots: Arc<Semaphore>,
+    pub sandbox: Sandbox,
+    /// Cancelled by the caller, or by the loss of the lock.
+    pub cancel: CancellationToken,
+    pub events: Events,
 }
 
-impl Connection {
-    /// Reaches the cluster and picks the back end. Changes nothing.
-    pub async fn open(
-        connect: &ConnectOptions,
-        subject: ReleaseQuery<'_>,
-        cancel: &CancellationToken,
-        events: &Events,
-    ) -> Result<Self> {
-        let cluster = Cluster::connect(&connect.kube, events).await?;
-        let backend = release::choose(&connect.backend, subject, &cluster, events).await?;
-        events.info(format!("using {} on {}", backend.name(), cluster.server()));
-        let options = wait::WaitOptions {
-            pod_logs: connect.pod_logs,
-            give_up_after: connect.give_up_after,
-        };
-        Ok(Self {
-            engine: WaitEngine::new(cluster.clone(), options),
-            cluster,
-            backend,
-            slots: Arc::new(Semaphore::new(
-                connect.concurrency.clamp(1, Semaphore::MAX_PERMITS),
-            )),
-            pod_logs: connect.pod_logs,
-            cancel: cancel.child_token(),
-            events: events.clone(),
-            lock_namespace: connect.lock_namespace.clone(),
-        })
+impl RunContext {
+    /// Runs `work` unless the run is stopped first. Only for work that is safe to drop.
+    pub async fn unless_stopped<T, E: From<Error>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let ended = self.cancel.run_until_cancelled(work).await;
+        ended.unwrap_or_else(|| Err(interrupted().into()))
     }
 
-    /// The latest revision of every release in these namespaces, or in all.
-    pub async fn releases(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>> {
-        let mut releases = self.backend.list(namespaces).await?;
-        releases.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(releases)
-    }
-
-    pub(super) fn call(&self, timeout: Duration, events: &Events) -> CallContext {
+    pub fn call(&self, timeout: Duration, events: &Events) -> CallContext {
         CallContext {
             timeout,
             cancel: self.cancel.clone(),
@@ -69,103 +50,153 @@ impl Connection {
         }
     }
 
-    /// Runs `work` unless the run is stopped first. Only for work that is safe to drop.
-    pub(super) async fn unless_stopped<T>(
-        &self,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        self.cancel
-            .run_until_cancelled(work)
-            .await
-            .unwrap_or_else(|| Err(interrupted()))
+    /// Reaches the cluster and picks the back end. Changes nothing.
+    pub async fn open(&self, query: ReleaseQuery<'_>) -> Result<Arc<Connection>> {
+        let Self {
+            connect, events, ..
+        } = self;
+        let cluster = Cluster::connect(&connect.kube, self.net.env(), events).await?;
+        let backend = release::choose(&connect.backend, query, &cluster, events).await?;
+        events.info(format!("using {} on {}", backend.name(), cluster.server()));
+        Ok(Connection::new(self, cluster, backend))
+    }
+}
+
+/// A run's cluster and back end.
+pub struct Connection {
+    pub cluster: Cluster,
+    pub waits: WaitEngine,
+    backend: Arc<dyn Backend>,
+    cx: RunContext,
+}
+
+impl Deref for Connection {
+    type Target = RunContext;
+
+    fn deref(&self) -> &RunContext {
+        &self.cx
+    }
+}
+
+impl Connection {
+    pub fn new(cx: &RunContext, cluster: Cluster, backend: Arc<dyn Backend>) -> Arc<Self> {
+        Arc::new(Self {
+            waits: WaitEngine::new(cluster.clone(), cx.connect.wait),
+            cluster,
+            backend,
+            cx: cx.clone(),
+        })
     }
 
-    /// What a release's label says of the lock on this prefix.
-    pub(super) fn lock_id(&self, release_prefix: &str) -> String {
-        short_digest(&format!("{}/{release_prefix}", self.lock_namespace))
+    /// The part of the back end that changes nothing.
+    pub fn releases(&self) -> &dyn ReleaseReader {
+        &*self.backend
+    }
+
+    /// The latest revision of every release in these namespaces, or in all.
+    pub async fn list(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>> {
+        let mut releases = self.backend.list(namespaces).await?;
+        releases.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(releases)
+    }
+
+    /// How a release's label names the lock on this prefix.
+    pub fn lock_id(&self, release_prefix: &str) -> String {
+        short_digest(&format!("{}/{release_prefix}", self.connect.lock_namespace))
     }
 
     /// Runs `work` under the prefix's lock, and stops the run if the lock is lost on the way.
-    pub(super) async fn locked(
-        &self,
+    pub async fn locked(
+        self: &Arc<Self>,
         release_prefix: &str,
-        work: impl AsyncFnOnce(&Arc<Lock>) -> Result<()>,
+        work: impl AsyncFnOnce(&Writer) -> Result<()>,
     ) -> Result<()> {
         // A command without a manifest knows the prefix only as a release's label has it.
-        let labelled = SiteOwner::new(release_prefix, "").prefix;
-        let lock = Lock::acquire(
-            &self.cluster,
-            &self.lock_namespace,
-            &labelled,
-            &self.cancel,
-            &self.events,
-        )
-        .await?;
-        let lock = Arc::new(lock);
-        let mut work = std::pin::pin!(work(&lock));
+        let (namespace, name) = (
+            &self.connect.lock_namespace,
+            SiteOwner::new(release_prefix, "").prefix,
+        );
+        let lock = Lock::acquire(&self.cluster, namespace, &name, &self.cancel, &self.events);
+        let writer = Writer {
+            lock: Arc::new(lock.await?),
+            connection: Arc::clone(self),
+        };
+        let mut work = std::pin::pin!(work(&writer));
         let result = tokio::select! {
             result = &mut work => result,
-            lost = lock.lost() => {
+            lost = writer.lock.lost() => {
                 self.cancel.cancel();
                 // The loss explains whatever the work reports now.
                 let _ = work.await;
                 Err(lost)
             }
         };
-        lock.release().await;
+        writer.lock.release().await;
         result
     }
+}
 
-    /// Returns when it is safe to begin a change: the run goes on, and the lock is still ours.
-    pub(super) async fn may_write(&self, lock: &Lock) -> Result<()> {
-        self.unless_stopped(lock.writable()).await
+/// The way to every write. Each use first checks that the lock is still ours.
+#[derive(Clone)]
+pub struct Writer {
+    connection: Arc<Connection>,
+    lock: Arc<Lock>,
+}
+
+impl Deref for Writer {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
     }
 }
 
-/// The one release of this full name, if there is any.
-pub(super) fn find<'a>(releases: &'a [Release], name: &str) -> Result<Option<&'a Release>> {
-    let found: Vec<&Release> = releases
-        .iter()
-        .filter(|release| release.id.name == name)
-        .collect();
-    match found.as_slice() {
-        [] | [_] => Ok(found.first().copied()),
-        several => Err(Error::new(
-            code::release::NOT_FOUND,
-            format!("several releases are called `{name}`"),
-        )
-        .details(several.iter().map(|release| release.id.to_string()))
-        .hint("choose one with --namespace")),
+impl Writer {
+    /// Returns when a write may begin: the run goes on, and the lock is ours.
+    pub async fn check(&self) -> Result<()> {
+        self.unless_stopped(self.lock.writable()).await
     }
-}
 
-/// The one release of this full name.
-pub(super) fn require<'a>(releases: &'a [Release], name: &str) -> Result<&'a Release> {
-    find(releases, name)?.ok_or_else(|| {
-        let names = || releases.iter().map(|release| release.id.name.as_str());
-        let suffix = format!("-{name}");
-        let hint = match names()
-            .find(|full| full.ends_with(&suffix))
-            .or_else(|| closest(name, names()))
-        {
-            Some(full) => format!("did you mean `{full}`?"),
-            None => {
-                "give the full name, prefix included; `armada-run releases` lists them".to_owned()
+    /// The back end, for one write.
+    pub async fn backend(&self) -> Result<&dyn Backend> {
+        self.check().await.map(|()| &*self.backend)
+    }
+
+    /// The cluster, for one write.
+    pub async fn cluster(&self) -> Result<&Cluster> {
+        self.check().await.map(|()| &self.cluster)
+    }
+
+    /// Changes a release's labels, with no request if they come out the same.
+    pub async fn update_labels(
+        &self,
+        release: &mut Release,
+        change: impl FnOnce(&mut ReleaseLabels),
+    ) -> Result<()> {
+        let mut labels = release.labels.clone();
+        change(&mut labels);
+        if labels != release.labels {
+            // A run that is stopping may still record what it has done, while it has the lock.
+            tokio::select! {
+                biased;
+                writable = self.lock.writable() => writable?,
+                () = self.cancel.cancelled() => return Err(interrupted()),
             }
-        };
-        Error::new(
-            code::release::NOT_FOUND,
-            format!("there is no release `{name}`"),
-        )
-        .hint(hint)
-    })
-}
+            *release = self.backend.set_labels(release, labels, None).await?;
+        }
+        Ok(())
+    }
 
-/// The prefix whose lock covers a release that was named without a manifest.
-pub(super) fn prefix_of(release: &Release) -> &str {
-    release
-        .labels
-        .owner
-        .as_ref()
-        .map_or(&release.id.name, |owner| &owner.prefix)
+    /// Labels a revision that another tool wrote as having the `desired` inputs.
+    pub async fn adopt(
+        &self,
+        release: &mut Release,
+        mut labels: ReleaseLabels,
+        desired: &Desired,
+    ) -> Result<()> {
+        labels.adopted = Some(release.revision);
+        let backend = self.backend().await?;
+        *release = backend.set_labels(release, labels, Some(desired)).await?;
+        Ok(())
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use manifest::Follows;
 
 /// The state of a walk over a site's order.
-pub(super) struct Graph {
+pub struct Graph {
     done: Vec<bool>,
     /// How many charts at the front are all done.
     front: usize,
@@ -18,7 +18,7 @@ pub(super) struct Graph {
 
 impl Graph {
     /// The graph, and the charts that start at once.
-    pub(super) fn new(order: &[Follows]) -> (Self, Vec<usize>) {
+    pub fn new(order: &[Follows]) -> (Self, Vec<usize>) {
         let mut graph = Self {
             done: vec![false; order.len()],
             front: 0,
@@ -44,7 +44,7 @@ impl Graph {
     }
 
     /// Records that a chart is done, and returns those for which it was the last predecessor.
-    pub(super) fn finish(&mut self, chart: usize) -> Vec<usize> {
+    pub fn finish(&mut self, chart: usize) -> Vec<usize> {
         self.done[chart] = true;
         let mut free = Vec::new();
         for follower in std::mem::take(&mut self.needed_by[chart]) {

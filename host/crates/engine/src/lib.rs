@@ -1,39 +1,24 @@
-//! The graph of charts and each chart's way through it. It emits events and never prints.
+//! The [`Runner`], the graph of charts, and the pipeline that each release goes through. It emits
+//! events and returns results, and never prints.
 
-mod apply;
-mod blocked;
-mod change;
-mod chart_tests;
-mod cleanup;
+#![cfg_attr(not(test), deny(unused_crate_dependencies))]
+
+mod command;
 mod connection;
-mod converge;
-mod delete;
-mod errand;
 mod graph;
-mod ledger;
-mod leftovers;
-mod options;
-mod outcome;
-mod plan;
-mod prepare;
-mod restart;
-mod retest;
+mod output;
+mod pipeline;
+mod progress;
+mod request;
 mod revision;
-mod rollback;
+mod runner;
 mod select;
-mod status;
-mod turn;
-mod undo;
+mod site;
+mod steps;
+#[cfg(test)]
+mod tests;
 
-pub use apply::apply;
-pub use connection::Connection;
-pub use delete::delete;
-pub use errand::Errand;
-pub use options::{ApplyOptions, ConnectOptions, PluginPlaces};
-pub use outcome::*;
-pub use plan::{dry_run, plan};
-pub use prepare::{Prepared, Request, namespaces, prepare};
-pub use retest::{TestOptions, test};
-pub use rollback::{RollbackOptions, rollback};
+pub use output::*;
+pub use request::*;
+pub use runner::{Run, Runner};
 pub use select::Selection;
-pub use status::status;

@@ -14,7 +14,7 @@ pub struct Selection {
 
 impl Selection {
     /// For each of [`Site::charts`], whether it takes part.
-    pub(super) fn of(&self, site: &Site, order: &[Follows]) -> Result<Vec<bool>, Vec<Error>> {
+    pub(crate) fn of(&self, site: &Site, order: &[Follows]) -> Result<Vec<bool>, Vec<Error>> {
         let charts: Vec<&str> = site.charts().map(|chart| chart.name.as_str()).collect();
         let groups: Vec<&str> = site
             .groups

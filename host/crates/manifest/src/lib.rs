@@ -4,6 +4,8 @@
 //! The stages: [`yaml`] reads trees, `document` finds Armada's among them, `overrides` edits them,
 //! `spelling` modernises them, `format` types them, and `build` follows their references.
 
+#![cfg_attr(not(test), deny(unused_crate_dependencies))]
+
 mod build;
 pub mod chart;
 mod document;
@@ -16,8 +18,10 @@ mod site;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod text;
 pub mod yaml;
 
 pub use format::json_schema;
-pub use load::{Input, MAX_INPUT_BYTES, Overrides, load, validate};
+pub use load::{Input, MAX_INPUT_BYTES, Overrides, SiteInput};
 pub use site::*;
+pub use text::decode;

@@ -14,13 +14,14 @@ use diagnostics::{Error, Events, Location, Result, code};
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 /// A file's content, and what to call it in messages.
+#[derive(Clone)]
 pub struct Input {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
 /// Edits of the documents, applied in the order of the fields.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Overrides {
     /// `--values`: streams of partial documents.
     pub files: Vec<Input>,
@@ -30,39 +31,41 @@ pub struct Overrides {
     pub set_json: Vec<String>,
 }
 
-/// The site of the one Manifest, or of the one named `target`, or else every error found.
-/// Warnings go to `events`, whose redactor learns the site's secrets.
-pub fn load(
-    inputs: &[Input],
-    overrides: &Overrides,
-    target: Option<&str>,
-    events: &Events,
-) -> Result<Site, Vec<Error>> {
-    let mut findings = Findings::default();
-    let site = catalog(inputs, overrides, &mut findings)
-        .and_then(|catalog| Builder::new(&catalog, &mut findings).target(target));
-    if let Some(site) = &site {
-        teach_secrets(site, events);
-    }
-    findings.finish(site, events)
+/// The documents of a site, and what the caller says about them.
+#[derive(Default)]
+pub struct SiteInput {
+    pub files: Vec<Input>,
+    pub overrides: Overrides,
+    /// The Manifest to use, where there are several.
+    pub target: Option<String>,
 }
 
-/// Like [`load`], but with no `target` it checks every Manifest, and there may be none.
-pub fn validate(
-    inputs: &[Input],
-    overrides: &Overrides,
-    target: Option<&str>,
-    events: &Events,
-) -> Result<Vec<Site>, Vec<Error>> {
-    let mut findings = Findings::default();
-    let sites = catalog(inputs, overrides, &mut findings).and_then(|catalog| {
-        let mut builder = Builder::new(&catalog, &mut findings);
-        match target {
-            Some(_) => builder.target(target).map(|site| vec![site]),
-            None => Some(builder.all()),
+impl SiteInput {
+    /// The site of the one Manifest, or of the target, or else every error found.
+    /// Warnings go to `events`, whose redactor learns the site's secrets.
+    pub fn load(&self, events: &Events) -> Result<Site, Vec<Error>> {
+        let mut findings = Findings::default();
+        let site = catalog(&self.files, &self.overrides, &mut findings).and_then(|catalog| {
+            Builder::new(&catalog, &mut findings).target(self.target.as_deref())
+        });
+        if let Some(site) = &site {
+            teach_secrets(site, events);
         }
-    });
-    findings.finish(sites, events)
+        findings.finish(site, events)
+    }
+
+    /// Like [`Self::load`], but with no target it checks every Manifest, and there may be none.
+    pub fn validate(&self, events: &Events) -> Result<Vec<Site>, Vec<Error>> {
+        let mut findings = Findings::default();
+        let sites = catalog(&self.files, &self.overrides, &mut findings).and_then(|catalog| {
+            let mut builder = Builder::new(&catalog, &mut findings);
+            match self.target.as_deref() {
+                None => Some(builder.all()),
+                target => builder.target(target).map(|site| vec![site]),
+            }
+        });
+        findings.finish(sites, events)
+    }
 }
 
 fn catalog(
@@ -127,7 +130,7 @@ fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<
 
 /// UTF-8, or what a byte order mark says.
 fn decode(input: &Input) -> Result<std::borrow::Cow<'_, str>> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&input.bytes);
+    let (text, is_malformed) = crate::decode(&input.bytes);
     if !is_malformed && !text.contains('\0') {
         // Files that were joined with `cat` each bring their own mark.
         const INNER_MARK: &str = "\n\u{feff}";

@@ -1,6 +1,6 @@
 //! The typed site: one Manifest with every reference resolved and every default filled in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +29,12 @@ impl Site {
     /// Every chart that becomes a release, in manifest order.
     pub fn charts(&self) -> impl Iterator<Item = &Arc<ChartDocument>> {
         self.groups.iter().flat_map(|group| &group.charts)
+    }
+
+    /// The same, each with its group's name.
+    pub fn grouped_charts(&self) -> impl Iterator<Item = (&str, &Arc<ChartDocument>)> {
+        let groups = self.groups.iter();
+        groups.flat_map(|group| group.charts.iter().map(|chart| (&*group.name, chart)))
     }
 
     /// What each chart of [`Self::charts`] follows. `sequence_all` is Armada's `--wait`.
@@ -109,6 +115,21 @@ pub struct ChartDocument {
     pub upgrade_options: UpgradeOptions,
 }
 
+impl ChartDocument {
+    /// Its own source, and then that of each of its dependencies at any depth, once.
+    pub fn sources(&self) -> Vec<&Source> {
+        let (mut sources, mut seen) = (vec![&self.source], BTreeSet::new());
+        let mut open = Vec::from_iter(self.dependencies.iter().flatten().rev());
+        while let Some(dependency) = open.pop() {
+            if seen.insert(&dependency.name) {
+                sources.push(&dependency.source);
+                open.extend(dependency.dependencies.iter().flatten().rev());
+            }
+        }
+        sources
+    }
+}
+
 /// Leaves the values out, since they hold secrets.
 impl std::fmt::Debug for ChartDocument {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -130,7 +151,7 @@ pub struct Dependency {
 #[derive(Debug, Clone, Default)]
 pub struct Source {
     pub at: Location,
-    /// `git`, `tar`, `local`, `oci`, or a type that a plugin claims.
+    /// One of [`Source::BUILT_IN`], or a type that a plugin claims.
     pub kind: String,
     pub location: String,
     /// `.` when not given.
@@ -142,6 +163,15 @@ pub struct Source {
     pub sha256: Option<String>,
     /// Settings for a source plugin; null when not given.
     pub with: Value,
+}
+
+impl Source {
+    /// The types that need no plugin.
+    pub const BUILT_IN: [&str; 4] = ["git", "tar", "local", "oci"];
+
+    pub fn is_built_in(&self) -> bool {
+        Self::BUILT_IN.contains(&self.kind.as_str())
+    }
 }
 
 /// A chart's `protected` key.

@@ -15,14 +15,11 @@ const SPOKEN: semver::Version = semver::Version::new(1, 0, 0);
 const WASI: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 
 /// One of the three interfaces that a plugin can export.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
-    /// A step before or after an install or an upgrade
     Action,
-    /// Says whether a custom resource is ready
     Waiter,
-    /// Finds a chart
     Source,
 }
 

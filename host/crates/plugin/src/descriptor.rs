@@ -6,8 +6,6 @@ use super::pattern;
 use diagnostics::{Error, Location, Result, code};
 use manifest::Capabilities;
 
-const BUILT_IN_SOURCES: [&str; 4] = ["git", "tar", "local", "oci"];
-
 /// A valid `plugin.toml`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +55,7 @@ impl Descriptor {
         } else {
             format!("{}/plugin.toml", origin.trim_end_matches('/'))
         };
-        let (text, _, garbled) = encoding_rs::UTF_8.decode(toml);
+        let (text, garbled) = manifest::decode(toml);
         let error = |message: String, offset: Option<usize>| {
             Error::new(code::plugin::DESCRIPTOR, message).at(&locate(&file, &text, offset))
         };
@@ -116,7 +114,7 @@ impl Descriptor {
                 "cannot be a source type: use lower-case letters, digits and dashes",
             )?;
             Flaw::unless(
-                !BUILT_IN_SOURCES.contains(&claim.as_str()),
+                !manifest::Source::BUILT_IN.contains(&claim.as_str()),
                 claim,
                 "cannot be claimed: it is a built-in source type",
             )?;

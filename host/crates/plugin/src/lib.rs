@@ -1,5 +1,7 @@
 //! Plugins: loading, bundles and trust, the sandbox and its capabilities.
 
+#![cfg_attr(not(test), deny(unused_crate_dependencies))]
+
 pub mod author;
 pub mod bundle;
 mod calls;
@@ -22,3 +24,4 @@ pub use catalog::{Catalog, Plugin};
 pub use component::Role;
 pub use descriptor::{Claims, Descriptor};
 pub use registry::{PluginWrite, Plugins, Usage};
+pub use sandbox::Sandbox;

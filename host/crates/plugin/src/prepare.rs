@@ -13,7 +13,7 @@ use super::grant::{Permission, Refusal};
 use super::registry::{Member, PluginSet};
 use super::sandbox::bindings::Needs;
 use super::sandbox::limits::QUICK_CALL;
-use super::sandbox::{Compiled, Scope};
+use super::sandbox::{Compiled, Sandbox, Scope};
 use super::uses::{Use, Uses};
 use super::{Catalog, Plugin, Plugins, pattern};
 use diagnostics::{Error, Events, Location, Result, code};
@@ -26,13 +26,20 @@ impl Plugins {
         Opened { entries, vetted }: Opened,
         site: &Site,
         charts: &[Arc<ChartDocument>],
+        sandbox: &Sandbox,
         net: &Net,
         cache_dir: &Path,
         events: &Events,
     ) -> Result<Self, Vec<Error>> {
         // Cached native code is not what was signed, and any plugin's would run as the host.
         let cache_dir = (!vetted).then(|| cache_dir.to_owned());
-        let registry = PluginSet::new(Catalog::new(entries, events)?, site, net, cache_dir);
+        let registry = PluginSet::new(
+            Catalog::new(entries, events)?,
+            site,
+            sandbox.clone(),
+            net,
+            cache_dir,
+        );
 
         let Uses {
             by_plugin,
@@ -96,7 +103,7 @@ async fn vet(
             if member.permissions.check(&want).is_err() {
                 missing.push(want);
             } else if let Permission::Env(name) = want
-                && std::env::var_os(&name).is_none()
+                && registry.web.net.env().get(&name).is_none()
                 && unset.insert(name.clone())
             {
                 // Not an error: the plugin may do without it, or not be called in this run.

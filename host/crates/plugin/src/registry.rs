@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::grant::Permissions;
 use super::live::{Reads, Web};
 use super::repeats::Repeats;
-use super::sandbox::{Compiled, Runtime};
+use super::sandbox::{Compiled, Sandbox};
 use super::{Catalog, Plugin};
 use cluster::wait;
 use cluster::{Cluster, locked};
@@ -33,7 +33,7 @@ pub(super) struct PluginSet {
     /// When a waiter was first asked about each uid and generation.
     pub first_seen: Mutex<HashMap<String, Instant>>,
     members: BTreeMap<String, Member>,
-    runtime: OnceLock<Result<Arc<Runtime>>>,
+    sandbox: Sandbox,
     cache_dir: Option<PathBuf>,
 }
 
@@ -68,7 +68,13 @@ pub struct PluginWrite {
 }
 
 impl PluginSet {
-    pub fn new(catalog: Catalog, site: &Site, net: &Net, cache_dir: Option<PathBuf>) -> Self {
+    pub fn new(
+        catalog: Catalog,
+        site: &Site,
+        sandbox: Sandbox,
+        net: &Net,
+        cache_dir: Option<PathBuf>,
+    ) -> Self {
         let member = |plugin: &Arc<Plugin>| {
             let grant = site.grants.get(plugin.name());
             let permissions = Permissions::new(&plugin.descriptor.asks, grant, plugin.embedded);
@@ -90,7 +96,7 @@ impl PluginSet {
             reads: Arc::default(),
             connection: OnceLock::new(),
             first_seen: Mutex::default(),
-            runtime: OnceLock::new(),
+            sandbox,
             cache_dir,
         }
     }
@@ -104,16 +110,11 @@ impl PluginSet {
         })
     }
 
-    /// Compiles at the first call. Until then not even the runtime exists.
+    /// Compiles at the first call.
     pub async fn compiled<'a>(&self, member: &'a Member, events: &Events) -> Result<&'a Compiled> {
-        let compile = || async {
-            let runtime = self
-                .runtime
-                .get_or_init(|| Runtime::new(self.cache_dir.as_deref()));
-            runtime
-                .clone()?
-                .compile(member.plugin.clone(), events)
-                .await
+        let compile = || {
+            self.sandbox
+                .compile(member.plugin.clone(), self.cache_dir.clone(), events)
         };
         member
             .compiled

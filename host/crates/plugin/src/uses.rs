@@ -8,7 +8,7 @@ use super::grant::Permission;
 use super::sandbox::SettingsCheck;
 use super::{Catalog, Plugin, Role, pattern};
 use diagnostics::{Error, Location, Result, code};
-use manifest::{ChartDocument, Dependency, Source, WaitResource};
+use manifest::{ChartDocument, Source, WaitResource};
 
 /// One place where the manifest calls for a plugin.
 pub struct Use<'a> {
@@ -33,7 +33,7 @@ impl<'a> Uses<'a> {
             by_plugin: BTreeMap::new(),
             errors: Vec::new(),
         };
-        let mut dependencies = BTreeSet::new();
+        let mut sources = BTreeSet::new();
         for chart in charts {
             let namespace = chart.namespace.as_str();
             let hooks = [&chart.install, &chart.upgrade];
@@ -56,8 +56,12 @@ impl<'a> Uses<'a> {
             for entry in &chart.wait.resources {
                 uses.add_waiter(entry, namespace);
             }
-            uses.add_source(&chart.source, namespace);
-            uses.add_dependencies(chart.dependencies.as_deref(), namespace, &mut dependencies);
+            for source in chart.sources() {
+                // Many charts may share one dependency.
+                if sources.insert(std::ptr::from_ref(source)) {
+                    uses.add_source(source, namespace);
+                }
+            }
         }
         uses
     }
@@ -117,20 +121,6 @@ impl<'a> Uses<'a> {
                     wants: Vec::new(),
                 },
             );
-        }
-    }
-
-    fn add_dependencies(
-        &mut self,
-        list: Option<&'a [Arc<Dependency>]>,
-        namespace: &'a str,
-        seen: &mut BTreeSet<&'a str>,
-    ) {
-        for dependency in list.unwrap_or_default() {
-            if seen.insert(&dependency.name) {
-                self.add_source(&dependency.source, namespace);
-                self.add_dependencies(dependency.dependencies.as_deref(), namespace, seen);
-            }
         }
     }
 }

@@ -82,9 +82,9 @@ pub struct Rollback {
     pub recreate_pods: bool,
 }
 
-/// Stores and writes releases. Nothing outside this module knows which one is in use.
+/// The part of a back end that changes nothing. No other crate knows which one is in use.
 #[async_trait]
-pub trait Backend: Send + Sync {
+pub trait ReleaseReader: Send + Sync {
     /// Its name for the run's first line, such as `Helm` or `Tiller v2.17.0`.
     fn name(&self) -> String;
 
@@ -128,7 +128,11 @@ pub trait Backend: Send + Sync {
         over: Option<&Release>,
         call: &CallContext,
     ) -> Result<Content>;
+}
 
+/// A back end with its writes.
+#[async_trait]
+pub trait Backend: ReleaseReader {
     /// Writes the next revision after `over`, and returns it once it is deployed.
     async fn write(
         &self,

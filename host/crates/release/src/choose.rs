@@ -9,7 +9,7 @@ use cluster::Cluster;
 use diagnostics::{Error, Events, Result, code};
 
 /// A back end by name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BackendKind {
     /// Helm 3 or Helm 4, whichever `helm` is
     Helm,
@@ -22,8 +22,6 @@ pub enum BackendKind {
 pub struct BackendOptions {
     pub kind: Option<BackendKind>,
     pub helm: PathBuf,
-    /// The value of `HELM_DRIVER`.
-    pub driver: String,
     pub tiller: tiller::TillerOptions,
 }
 
@@ -104,7 +102,7 @@ pub async fn choose(
     if asked == Some(BackendKind::Tiller) {
         return tiller().await;
     }
-    let driver = Driver::parse(&options.driver)?;
+    let driver = Driver::parse(cluster.env().text("HELM_DRIVER").unwrap_or_default())?;
     let helm = Helm::new(
         cluster,
         options.helm.clone(),

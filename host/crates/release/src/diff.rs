@@ -8,11 +8,11 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::objects::unpack;
-use super::{Content, ReleaseId, place};
+use super::{Content, POLICY, ReleaseId, place};
+use cluster::KubeObject;
 use diagnostics::{Redactor, Result};
 use manifest::{Values, yaml};
 
-const CLAIM: &str = "PersistentVolumeClaim";
 /// Unchanged lines that are shown around a change.
 const CONTEXT: usize = 3;
 /// After this long, a correct but longer diff will do.
@@ -22,15 +22,15 @@ const EFFORT: Duration = Duration::from_secs(1);
 ///
 /// Each diff is of YAML with sorted keys. Its lines start with `+`, `-` or a space, and a hunk
 /// that is not at the top starts with `@@` and the keys that lead to it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize)]
 pub struct Diff {
     /// Empty if the values are the same.
+    #[serde(rename = "values_diff")]
     pub values: String,
     pub objects: Vec<ObjectDiff>,
     /// Why the objects could not be compared.
+    #[serde(rename = "unrendered")]
     pub unreadable: Option<String>,
-    /// The volume claims that Helm deletes once they are no longer in the release.
-    claims: Vec<String>,
 }
 
 /// One object that differs.
@@ -68,12 +68,12 @@ struct Identity {
 }
 
 impl Diff {
-    /// Compares values, and objects too if `after` was `rendered`.
+    /// Compares values, and objects too unless there is a reason why `after` is `unrendered`.
     pub fn new(
         release: &ReleaseId,
         before: Option<&Content>,
         after: &Content,
-        rendered: bool,
+        unrendered: Option<String>,
         redactor: &Redactor,
     ) -> Self {
         let empty = Content::default();
@@ -84,16 +84,9 @@ impl Diff {
         redactor.learn_values(&after.values);
         let read = |content| objects(content, release, redactor);
         match read(before).and_then(|old| Ok((old, read(after)?))) {
-            Ok((old, new)) => {
-                let claims = old
-                    .iter()
-                    .filter(|(id, object)| id.kind == CLAIM && !id.hook && !is_kept(object));
-                diff.claims = claims.map(|(id, _)| redactor.text(&id.name)).collect();
-                if rendered {
-                    diff.objects = compare(old, new, release, redactor);
-                }
-            }
-            Err(error) => diff.unreadable = Some(redactor.text(&error.message)),
+            _ if unrendered.is_some() => diff.unreadable = unrendered,
+            Ok((old, new)) => diff.objects = compare(old, new, release, redactor),
+            Err(error) => diff.unreadable = Some(error.message.clone()),
         }
         diff.values = lines(
             as_stored(&before.values),
@@ -102,27 +95,6 @@ impl Diff {
         );
         diff
     }
-
-    /// The names of the volume claims that the change deletes: all of them, if it is a `purge`.
-    pub fn lost_claims(&self, purge: bool) -> Vec<&str> {
-        let is_removed = |name: &&str| {
-            let is_it = |object: &&ObjectDiff| object.kind == CLAIM && object.name == *name;
-            self.objects
-                .iter()
-                .filter(is_it)
-                .any(|object| object.change == Change::Removed)
-        };
-        let claims = self.claims.iter().map(String::as_str);
-        claims.filter(|name| purge || is_removed(name)).collect()
-    }
-}
-
-fn is_kept(object: &Value) -> bool {
-    object["metadata"]["annotations"][super::POLICY] == "keep"
-}
-
-fn namespace(object: &Value) -> Option<&str> {
-    object["metadata"]["namespace"].as_str()
 }
 
 fn objects(
@@ -144,15 +116,11 @@ fn objects(
     let mut objects = BTreeMap::new();
     for (hook, object) in all {
         redactor.learn_object(&object);
-        let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
-        let group = object["apiVersion"]
-            .as_str()
-            .and_then(|version| version.split_once('/'));
         let mut identity = Identity {
             hook,
-            kind: text(&object["kind"]),
-            name: text(&object["metadata"]["name"]),
-            group: group.map(|(group, _)| group.to_owned()).unwrap_or_default(),
+            kind: object.kind().to_owned(),
+            name: object.name().to_owned(),
+            group: object.group().to_owned(),
             copy: 0,
         };
         while objects.contains_key(&identity) {
@@ -187,17 +155,17 @@ fn compare(
             pair => vec![(identity, pair)],
         })
         .map(|(identity, (old, new))| ObjectDiff {
-            kind: redactor.text(&identity.kind),
+            kind: identity.kind,
             namespace: new
                 .as_ref()
                 .or(old.as_ref())
-                .and_then(namespace)
-                .map(|name| redactor.text(name)),
-            name: redactor.text(&identity.name),
+                .and_then(Value::namespace)
+                .map(Into::into),
+            name: identity.name,
             hook: identity.hook,
             change: match (&old, &new) {
                 (None, _) => Change::Added,
-                (Some(old), None) if is_kept(old) => Change::Orphaned,
+                (Some(old), None) if old.annotation(POLICY) == Some("keep") => Change::Orphaned,
                 (_, None) => Change::Removed,
                 _ => Change::Changed,
             },

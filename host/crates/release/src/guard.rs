@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{POLICY, ReleaseId, STATEFUL_KINDS, place, type_of};
+use super::{POLICY, ReleaseId, holds_data, place, type_of};
 use cluster::{ApiType, Cluster, Objects};
 use diagnostics::{Result, code};
 
@@ -90,10 +90,4 @@ impl Guarded {
 
 fn has(object: &Value, annotation: &str) -> bool {
     !object["metadata"]["annotations"][annotation].is_null()
-}
-
-fn holds_data(object: &Value) -> bool {
-    let takes_its_claims =
-        object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
-    takes_its_claims || STATEFUL_KINDS.iter().any(|kind| object["kind"] == *kind)
 }

@@ -1,5 +1,7 @@
 //! Releases: the [`Backend`] trait with Helm and Tiller behind it, the pure [`decide`], and diffs.
 
+#![cfg_attr(not(test), deny(unused_crate_dependencies))]
+
 mod backend;
 mod choose;
 mod decide;
@@ -23,7 +25,8 @@ pub use guard::Guard;
 pub use inspect::may_have_hook;
 use inspect::{same_value, templates};
 use kinds::STATEFUL_KINDS;
-pub use kinds::is_stateless;
+pub use kinds::{POLICY, deleted_claims, holds_data, is_disposable, is_stateless};
 pub use labels::{PendingStep, ReleaseLabels, SiteOwner, short_digest};
 pub use model::*;
-pub use objects::{POLICY, place, remove_and_wait, type_of};
+pub use objects::remove_and_wait;
+use objects::{place, type_of};

@@ -6,16 +6,23 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::ReleaseLabels;
-use manifest::Values;
+use manifest::{ChartDocument, Values};
 
 /// A release's identity. Tiller knows a release by its name alone.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ReleaseId {
     pub namespace: String,
     pub name: String,
 }
 
 impl ReleaseId {
+    pub fn of(chart: &ChartDocument) -> Self {
+        Self {
+            namespace: chart.namespace.clone(),
+            name: chart.release.clone(),
+        }
+    }
+
     /// Whether the name is `PREFIX-…`.
     pub fn has_prefix(&self, release_prefix: &str) -> bool {
         self.name
@@ -98,6 +105,16 @@ pub struct Release {
     /// The highest revision that was ever deployed, this one included.
     pub last_good: Option<u32>,
     pub labels: ReleaseLabels,
+}
+
+impl Release {
+    /// Stands for an earlier revision, in order to read what that held.
+    pub fn at(&self, revision: u32) -> Self {
+        Self {
+            revision,
+            ..self.clone()
+        }
+    }
 }
 
 /// What one revision holds, or would hold.

@@ -3,12 +3,9 @@
 use serde_json::Value;
 
 use super::{CallContext, Content, ReleaseId};
-use cluster::{ApiType, Cluster, Propagation};
+use cluster::{ApiType, Cluster, KubeObject, Propagation};
 use diagnostics::{Error, Events, Result, code};
 use manifest::yaml;
-
-/// Neither Helm nor Tiller deletes an object on which this annotation says `keep`.
-pub const POLICY: &str = "helm.sh/resource-policy";
 
 impl Content {
     /// The rendered objects, hooks aside, with lists unpacked. The redactor learns every secret
@@ -43,9 +40,7 @@ impl Content {
 
 /// The items of a `List`, or else the object itself.
 pub(super) fn unpack(mut object: Value) -> Vec<Value> {
-    let is_list = object["kind"]
-        .as_str()
-        .is_some_and(|kind| kind.ends_with("List"));
+    let is_list = object.kind().ends_with("List");
     match object
         .get_mut("items")
         .and_then(Value::as_array_mut)
@@ -58,21 +53,14 @@ pub(super) fn unpack(mut object: Value) -> Vec<Value> {
 
 /// The namespace and name of one of a release's namespaced objects.
 pub fn place<'a>(object: &'a Value, release: &'a ReleaseId) -> (&'a str, &'a str) {
-    let field = |name: &str| {
-        object["metadata"][name]
-            .as_str()
-            .filter(|text| !text.is_empty())
-    };
-    (
-        field("namespace").unwrap_or(&release.namespace),
-        field("name").unwrap_or_default(),
-    )
+    (object.namespace_or(&release.namespace), object.name())
 }
 
 /// The type of a rendered object, unless the cluster does not serve it.
 pub async fn type_of(cluster: &Cluster, object: &Value) -> Result<Option<ApiType>> {
-    let text = |field: &str| object[field].as_str().unwrap_or_default();
-    cluster.resolve_kind(text("apiVersion"), text("kind")).await
+    cluster
+        .resolve_kind(object.api_version(), object.kind())
+        .await
 }
 
 /// Deletes an object if it exists, and waits until it and its dependants are gone.

@@ -31,7 +31,7 @@ pub async fn run(args: BuildArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let module = match args.module {
         Some(module) => module,
         None => {
-            let built = author::compile(folder, args.target.as_deref());
+            let built = author::compile(folder, args.target.as_deref(), &cx.env);
             cx.unless_signalled(built).await?
         }
     };

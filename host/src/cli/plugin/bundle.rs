@@ -78,7 +78,7 @@ impl KubeOptions {
             insecure: self.insecure,
             ..InputArgs::default()
         };
-        Ok((Trust::in_force(&self.trust)?, input.net(cx)?))
+        Ok((Trust::in_force(&self.trust, &cx.env)?, input.net(cx)?))
     }
 }
 
@@ -87,7 +87,7 @@ pub async fn run(command: BundleCommand, cx: &Context) -> Result<Reply, Vec<Erro
     match command {
         BundleCommand::Lock(args) => bundle_lock::run(&args, cx),
         BundleCommand::Keygen(args) => bundle_keys::keygen(args).await,
-        BundleCommand::Sign(args) => bundle_keys::sign(args).await,
+        BundleCommand::Sign(args) => bundle_keys::sign(args, cx.env.clone()).await,
         BundleCommand::Verify(args) => verify(args, cx).await,
         BundleCommand::Push(args) => push(args, cx).await,
         BundleCommand::Pull(args) => pull(args, cx).await,

@@ -50,12 +50,12 @@ pub async fn keygen(args: KeygenArgs) -> Result<Reply, Vec<Error>> {
     .await
 }
 
-pub async fn sign(args: SignArgs) -> Result<Reply, Vec<Error>> {
+pub async fn sign(args: SignArgs, env: fetch::Env) -> Result<Reply, Vec<Error>> {
     blocking(move || {
         let bundle = Bundle::read(&args.dir)?;
         // A signature of a stale lock would vouch for something other than what is there.
         let lock = bundle.check()?;
-        let key = SecretKey::read(&args.key, password)?;
+        let key = SecretKey::read(&args.key, &env, password)?;
         Bundle::replace_file(&args.dir, SIGNATURE, &bundle.signature_by(&key)?)?;
         let (signer, file) = (key.public()?.fingerprint(), args.dir.join(SIGNATURE));
         let file = file.display().to_string();

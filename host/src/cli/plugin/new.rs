@@ -15,11 +15,16 @@ pub struct NewArgs {
     folder: PathBuf,
     /// What the plugin does
     #[arg(long, value_enum)]
-    kind: Role,
+    kind: KindName,
 }
 
 pub fn run(args: &NewArgs) -> Result<Reply, Vec<Error>> {
-    let files = author::scaffold(&args.folder, args.kind)?;
+    let role = match args.kind {
+        KindName::Action => Role::Action,
+        KindName::Waiter => Role::Waiter,
+        KindName::Source => Role::Source,
+    };
+    let files = author::scaffold(&args.folder, role)?;
     let files: Vec<_> = files
         .iter()
         .map(|file| file.display().to_string())
@@ -30,4 +35,14 @@ pub fn run(args: &NewArgs) -> Result<Reply, Vec<Error>> {
         files.join("\n        "),
     );
     Ok(Reply::new(text, json!({"files": files})))
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum KindName {
+    /// A step before or after an install or an upgrade
+    Action,
+    /// Says whether a custom resource is ready
+    Waiter,
+    /// Finds a chart
+    Source,
 }

@@ -20,7 +20,7 @@ pub struct PluginTestArgs {
 }
 
 pub async fn run(args: PluginTestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (plugin, cache_dir) = match bundle::open_member(&args.folder)? {
+    let (plugin, cache_dir) = match bundle::open_member(&args.folder, &cx.env)? {
         Some(signed) => {
             let origin = args.folder.display().to_string();
             (

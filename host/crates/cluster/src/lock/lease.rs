@@ -45,7 +45,7 @@ impl Lease {
             leases: cluster.objects(&ApiType::leases(), Some(namespace)),
             namespace: namespace.to_owned(),
             name: name(release_prefix),
-            identity: identity(),
+            identity: identity(cluster.env()),
         }
     }
 
@@ -221,8 +221,8 @@ fn name(release_prefix: &str) -> String {
     }
 }
 
-fn identity() -> String {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+fn identity(env: &fetch::Env) -> String {
+    let variable = |name| env.text(name).map(str::to_owned);
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname")
         .ok()
         .or_else(|| variable("HOSTNAME"));

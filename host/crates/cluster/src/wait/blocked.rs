@@ -1,5 +1,6 @@
 //! Explaining a write that blocks: Helm and Tiller say nothing while they wait for hooks or pods.
 
+use crate::KubeObject;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use tokio::time::{Instant, timeout};
 use super::monitor::Monitor;
 use super::plan::{Check, CheckRole, Own, WaitPlan};
 use super::status::ObjectStatus;
-use super::{Verdict, Wait, WaitTarget, rules};
+use super::{Verdict, Wait, WaitTarget};
 use diagnostics::{Error, Result};
 
 /// After so long, a release that is not ready may well be waiting for its own hook.
@@ -115,9 +116,7 @@ impl Wait {
     /// The hooks that a write can block on.
     fn hooks<'a>(&self, writing: &'a PendingRevision) -> impl Iterator<Item = Own<'a>> + use<'a> {
         let hooks = Own::all(&writing.hooks, &[], &self.chart.namespace).into_iter();
-        hooks.filter(|hook| {
-            (hook.is_job() || hook.kind.is("", "Pod")) && !rules::is_test(hook.object)
-        })
+        hooks.filter(|hook| (hook.is_job() || hook.kind.is("", "Pod")) && !hook.object.is_test())
     }
 
     /// Says so if objects that are not ready keep hooks from starting, which they may depend on.
@@ -130,7 +129,7 @@ impl Wait {
         };
         let (deferred, earlier): (Vec<Own>, Vec<Own>) = self
             .hooks(writing)
-            .partition(|hook| rules::hook_events(hook.object).any(|one| one == event));
+            .partition(|hook| hook.object.hook_events().any(|one| one == event));
         let (deferred, earlier): (Vec<String>, Vec<String>) = (
             deferred.iter().map(name).collect(),
             earlier.iter().map(name).collect(),

@@ -15,6 +15,7 @@ use percent_encoding::percent_decode_str;
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
 
+use crate::Env;
 use diagnostics::{Error, Events, Location, Result, causes, code};
 
 pub use blob::{Blob, Transfer, sha256_hex};
@@ -48,6 +49,7 @@ pub struct Net {
 
 struct Shared {
     settings: NetSettings,
+    env: Env,
     authorities: OnceLock<Result<Vec<CertificateDer<'static>>>>,
     /// By proxy. Built on first use, because loading the system's certificates is slow.
     clients: Mutex<HashMap<Option<String>, reqwest::Client>>,
@@ -56,9 +58,10 @@ struct Shared {
 
 impl Net {
     /// Touches neither the disk nor the network.
-    pub fn new(settings: NetSettings, events: Events) -> Self {
+    pub fn new(settings: NetSettings, env: Env, events: Events) -> Self {
         let shared = Arc::new(Shared {
             settings,
+            env,
             authorities: OnceLock::new(),
             clients: Mutex::default(),
             registries: registry::Connections::default(),
@@ -69,6 +72,11 @@ impl Net {
     /// The settings, for programs that make their own connections.
     pub fn settings(&self) -> &NetSettings {
         &self.shared.settings
+    }
+
+    /// The run's environment variables.
+    pub fn env(&self) -> &Env {
+        &self.shared.env
     }
 
     /// A builder with TLS and timeouts set up, for callers with redirect rules of their own.

@@ -182,7 +182,8 @@ impl Net {
         })
         .map_err(super::tls_setup)?;
         let (host, events) = (host.to_owned(), self.events.clone());
-        let auth = tokio::task::spawn_blocking(move || login::credentials(&host, &events));
+        let env = self.env().clone();
+        let auth = tokio::task::spawn_blocking(move || login::credentials(&host, &env, &events));
         Ok((client, auth.await.unwrap_or(RegistryAuth::Anonymous)))
     }
 }

@@ -15,14 +15,13 @@ use diagnostics::{Error, Events, Result, closest, code};
 use manifest::Source;
 use manifest::chart::{Archive, Chart, Disk, Limits, Loader, Parts};
 
-const BUILT_IN: [&str; 4] = ["git", "tar", "local", "oci"];
 /// Origins fetched at once.
 const PARALLEL: usize = 8;
 
 pub(super) struct Fetcher<'a> {
     pub net: &'a Net,
     pub cache: &'a Cache,
-    pub plugins: &'a dyn PluginSources,
+    pub plugins: Option<&'a dyn PluginSources>,
     pub events: &'a Events,
 }
 
@@ -63,7 +62,10 @@ fn resolved(source: &Source) -> String {
 
 impl Fetcher<'_> {
     pub(super) async fn load(&self, wants: Vec<SourceRequest>) -> Loaded {
-        let types = self.plugins.source_types();
+        let types = self
+            .plugins
+            .map(PluginSources::source_types)
+            .unwrap_or_default();
         let mut loaded = Loaded::default();
         let mut origins: BTreeMap<Origin, Vec<SourceRequest>> = BTreeMap::new();
         for want in wants {
@@ -170,8 +172,18 @@ impl Fetcher<'_> {
                 let path = local::location(source);
                 blocking(move || local::archive(&path)).await
             }
-            _ => {
-                let bytes = self.plugins.fetch(source, self.events).await?;
+            kind => {
+                let unknown = || {
+                    Error::new(
+                        code::source::UNKNOWN_TYPE,
+                        format!("no source has the type `{kind}`"),
+                    )
+                };
+                let bytes = self
+                    .plugins
+                    .ok_or_else(unknown)?
+                    .fetch(source, self.events)
+                    .await?;
                 blocking(move || Blob::of(&bytes)).await
             }
         }
@@ -185,7 +197,7 @@ fn is_http(location: &str) -> bool {
 fn check(source: &Source, plugin_types: &[String]) -> Result<()> {
     let kind = source.kind.as_str();
     let known = || {
-        BUILT_IN
+        Source::BUILT_IN
             .into_iter()
             .chain(plugin_types.iter().map(String::as_str))
     };

@@ -46,7 +46,7 @@ pub async fn fetch_all(
     charts: &[Arc<manifest::ChartDocument>],
     net: &Net,
     cache_dir: &Path,
-    plugins: &dyn PluginSources,
+    plugins: Option<&dyn PluginSources>,
     events: &Events,
 ) -> Result<Vec<Fetched>, Vec<Error>> {
     let cache = Cache::new(cache_dir, events);

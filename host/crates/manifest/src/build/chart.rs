@@ -79,10 +79,9 @@ pub(super) fn source(At { at, value: data }: &At<SourceData>) -> Source {
 
 /// Only a warning, since any other type may be a plugin's.
 fn warn_of_misspelt_type(source: &At<SourceData>, findings: &mut Findings) {
-    const SHIPPED: [&str; 5] = ["git", "tar", "local", "oci", "helm-repo"];
     let typed = source.value.r#type.as_str();
     if let Some(near) = findings
-        .suggest(typed, SHIPPED)
+        .suggest(typed, Source::BUILT_IN.into_iter().chain(["helm-repo"]))
         .filter(|near| *near != typed)
     {
         findings.warn(

@@ -37,7 +37,7 @@ enum Token {
 
 impl Rules {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let (text, _) = crate::decode(bytes);
         let lines = text.lines().chain([ALWAYS]).map(str::trim).zip(1..);
         let rules = lines
             .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))

@@ -179,7 +179,7 @@ fn parse(files: &BTreeMap<String, Bytes>, path: &str) -> Result<Value> {
     let Some(bytes) = files.get(path) else {
         return Ok(Value::Null);
     };
-    let documents = yaml::parse_stream(&encoding_rs::UTF_8.decode(bytes).0).map_err(|error| {
+    let documents = yaml::parse_stream(&crate::decode(bytes).0).map_err(|error| {
         let message = format!("{path}: {error}");
         Error::new(code::chart::INVALID, message).hint("`helm lint` checks a chart")
     })?;

@@ -63,6 +63,13 @@ fn input(name: &str, bytes: impl AsRef<[u8]>) -> Input {
     }
 }
 
+fn site_input(text: impl AsRef<[u8]>) -> SiteInput {
+    SiteInput {
+        files: vec![input("site.yaml", text)],
+        ..SiteInput::default()
+    }
+}
+
 fn read(text: impl AsRef<[u8]>) -> Outcome {
     read_with(text, &Overrides::default(), None)
 }
@@ -75,7 +82,12 @@ fn read_with(text: impl AsRef<[u8]>, overrides: &Overrides, target: Option<&str>
             sink.lock().unwrap().push(warning);
         }
     });
-    let site = load(&[input("site.yaml", text)], overrides, target, &events);
+    let site = SiteInput {
+        overrides: overrides.clone(),
+        target: target.map(Into::into),
+        ..site_input(text)
+    }
+    .load(&events);
     Outcome {
         site,
         warnings: warnings.lock().unwrap().clone(),

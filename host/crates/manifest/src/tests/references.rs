@@ -81,12 +81,7 @@ fn several_manifests_need_a_target() {
             .errors()
             .contains("did you mean `staging`?")
     );
-    let all = validate(
-        &[input("f", &text)],
-        &Overrides::default(),
-        None,
-        &Events::silent(),
-    );
+    let all = site_input(&text).validate(&Events::silent());
     assert_eq!(all.unwrap().len(), 2);
 }
 
@@ -191,8 +186,8 @@ fn a_password_in_the_source_of_a_dependency_is_masked() {
     let text = site("v2", "dependencies: [db]")
         + &chart("v2", "db", "dependencies: [lib]")
         + &document("armada/Chart/v2", "lib", &data);
-    let (inputs, events) = ([input("site.yaml", text)], Events::silent());
-    load(&inputs, &Overrides::default(), None, &events).unwrap();
+    let events = Events::silent();
+    site_input(text).load(&events).unwrap();
     assert_eq!(events.redactor().text("saw hunter2-hunter2"), "saw ***");
 }
 

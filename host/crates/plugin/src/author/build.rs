@@ -1,11 +1,10 @@
 //! From a Rust crate, or any core module, to `plugin.wasm`.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
+use fetch::Env;
 use serde::Deserialize;
-use tokio::process::Command;
 use wit_component::ComponentEncoder;
 
 use super::{read, read_descriptor};
@@ -24,7 +23,7 @@ struct Artifact {
 }
 
 /// Builds the crate in `folder` and returns the module's path. Cargo writes to our stderr.
-pub async fn compile(folder: &Path, target: Option<&str>) -> Result<PathBuf> {
+pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<PathBuf> {
     let failed = |message: &str| {
         Error::new(code::plugin::BUILD, message).at(&Location::file(folder.display()))
     };
@@ -35,7 +34,7 @@ pub async fn compile(folder: &Path, target: Option<&str>) -> Result<PathBuf> {
     }
     let target = match target {
         Some(target) => target,
-        None => installed_target(folder).await?,
+        None => installed_target(folder, env).await?,
     };
     let arguments = [
         "build",
@@ -45,7 +44,7 @@ pub async fn compile(folder: &Path, target: Option<&str>) -> Result<PathBuf> {
         "--target",
         target,
     ];
-    let output = run("CARGO", "cargo", &arguments, folder).await?;
+    let output = run(env, "CARGO", "cargo", &arguments, folder).await?;
     if !output.status.success() {
         return Err(failed("the crate does not build").hint("cargo's messages above say why"));
     }
@@ -65,9 +64,10 @@ pub async fn compile(folder: &Path, target: Option<&str>) -> Result<PathBuf> {
         })
 }
 
-async fn installed_target(folder: &Path) -> Result<&'static str> {
+async fn installed_target(folder: &Path, env: &Env) -> Result<&'static str> {
     for target in TARGETS {
         let output = run(
+            env,
             "RUSTC",
             "rustc",
             &["--print", "target-libdir", "--target", target],
@@ -83,9 +83,14 @@ async fn installed_target(folder: &Path) -> Result<&'static str> {
 }
 
 /// Runs in `folder`, where a rust-toolchain.toml may choose the toolchain.
-async fn run(variable: &str, program: &str, arguments: &[&str], folder: &Path) -> Result<Output> {
-    let mut command =
-        Command::new(std::env::var_os(variable).unwrap_or_else(|| OsString::from(program)));
+async fn run(
+    env: &Env,
+    variable: &str,
+    program: &str,
+    arguments: &[&str],
+    folder: &Path,
+) -> Result<Output> {
+    let mut command = env.command(env.get(variable).unwrap_or(program.as_ref()));
     command
         .args(arguments)
         .current_dir(folder)

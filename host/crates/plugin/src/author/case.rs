@@ -140,7 +140,7 @@ fn parse(bytes: &[u8], file: &Path) -> Result<Vec<Case>> {
     };
     let error =
         |message: String, at: &Location| Error::new(code::plugin::CASE, message).at(at).hint(HINT);
-    let (text, _, garbled) = encoding_rs::UTF_8.decode(bytes);
+    let (text, garbled) = manifest::decode(bytes);
     if garbled {
         return Err(error("the file is not UTF-8".into(), &locate(None)).hint("save it as UTF-8"));
     }

@@ -15,7 +15,7 @@ use crate::grant::Permissions;
 use crate::prepare::wants;
 use crate::sandbox::bindings::{action, source, waiter};
 use crate::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
-use crate::sandbox::{CallSubject, Compiled, Runtime, Scope, SettingsCheck};
+use crate::sandbox::{CallSubject, Compiled, Sandbox, Scope, SettingsCheck};
 use crate::{Plugin, Role};
 use cluster::locked;
 use diagnostics::{Error, EventKind, Events, Result, code};
@@ -37,8 +37,8 @@ impl Trial {
     /// Compiles the plugin.
     pub async fn new(plugin: Plugin, cache_dir: Option<&Path>, events: &Events) -> Result<Self> {
         let plugin = Arc::new(plugin);
-        let compiled = Runtime::new(cache_dir)?
-            .compile(plugin.clone(), events)
+        let compiled = Sandbox::default()
+            .compile(plugin.clone(), cache_dir.map(Path::to_owned), events)
             .await?;
         Ok(Self { plugin, compiled })
     }

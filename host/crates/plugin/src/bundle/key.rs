@@ -1,6 +1,5 @@
 //! Public keys, and the list of those that the operator trusts.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use p256::ecdsa::signature::Verifier;
@@ -12,7 +11,7 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use super::LOCK;
 use super::folder::{MAX_TEXT, read_at_most};
 use diagnostics::{Error, Location, Result, code};
-use fetch::net::sha256_hex;
+use fetch::{Env, net::sha256_hex};
 
 const VARIABLE: &str = "ARMADA_RUN_TRUST";
 const LABEL: &str = "PUBLIC KEY";
@@ -58,8 +57,8 @@ pub struct Trust(Vec<(PathBuf, PublicKey)>);
 impl Trust {
     /// The keys of `--trust` or of `ARMADA_RUN_TRUST`. With both, only those that are in both:
     /// the variable is the CI image's rule, which a job may tighten and not loosen.
-    pub fn in_force(flags: &[PathBuf]) -> Result<Self> {
-        let (mut asked, allowed) = (Self::read(flags)?, Self::read(&listed()?)?);
+    pub fn in_force(flags: &[PathBuf], env: &Env) -> Result<Self> {
+        let (mut asked, allowed) = (Self::read(flags, env)?, Self::read(&listed(env)?, env)?);
         if allowed.is_empty() {
             return Ok(asked);
         }
@@ -80,11 +79,11 @@ impl Trust {
         Ok(asked)
     }
 
-    fn read(places: &[PathBuf]) -> Result<Self> {
+    fn read(places: &[PathBuf], env: &Env) -> Result<Self> {
         let mut trust = Self::default();
         for place in places {
             refuse_key_text(place)?;
-            let added = read_key(place).and_then(|bytes| trust.add(place, &bytes));
+            let added = read_key(place, env).and_then(|bytes| trust.add(place, &bytes));
             added.map_err(|error| error.at(&Location::file(place.display())))?;
         }
         Ok(trust)
@@ -135,8 +134,8 @@ impl Trust {
 }
 
 /// The places in the variable: a list like `PATH`, unless it holds the keys themselves.
-fn listed() -> Result<Vec<PathBuf>> {
-    let Some(value) = env::var_os(VARIABLE) else {
+fn listed(env: &Env) -> Result<Vec<PathBuf>> {
+    let Some(value) = env.get(VARIABLE) else {
         return Ok(Vec::new());
     };
     if value.to_string_lossy().contains("-----") {
@@ -145,7 +144,7 @@ fn listed() -> Result<Vec<PathBuf>> {
     if value.to_string_lossy().starts_with("env://") {
         return Ok(vec![value.into()]);
     }
-    let places: Vec<_> = env::split_paths(&value)
+    let places: Vec<_> = std::env::split_paths(value)
         .filter(|it| !it.as_os_str().is_empty())
         .collect();
     // A pipeline's variable that expanded to nothing must not switch the check off.
@@ -167,21 +166,23 @@ pub(super) fn refuse_key_text(place: &Path) -> Result<()> {
 }
 
 /// Reads a file, or `env://VARIABLE`.
-pub(super) fn read_key(place: &Path) -> Result<Vec<u8>> {
+pub(super) fn read_key(place: &Path, env: &Env) -> Result<Vec<u8>> {
     match place
         .to_str()
         .and_then(|place| place.strip_prefix("env://"))
     {
-        Some(name) => env::var(name)
-            .map(String::into_bytes)
-            .map_err(|_| bad_key(format!("{name} is not set to text"))),
+        Some(name) => env
+            .get(name)
+            .and_then(|key| key.to_str())
+            .map(Vec::from)
+            .ok_or_else(|| bad_key(format!("{name} is not set to text"))),
         None => read_at_most(place, MAX_TEXT).map_err(bad_key),
     }
 }
 
 /// The PEM blocks of a file: at least one.
 pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Pem>> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let (text, _) = manifest::decode(bytes);
     // Keys get pasted into YAML and web forms, which indent them and add blank lines.
     let lines: Vec<&str> = text
         .lines()

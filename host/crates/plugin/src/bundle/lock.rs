@@ -88,7 +88,7 @@ impl PluginLock {
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let (text, _) = manifest::decode(bytes);
         let malformed = |error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start));
             let line = before.unwrap_or_default().matches('\n').count() + 1;

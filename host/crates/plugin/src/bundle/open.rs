@@ -36,7 +36,7 @@ pub async fn open(
     cache_dir: &Path,
     events: &Events,
 ) -> Result<Opened, Vec<Error>> {
-    let trust = Trust::in_force(trust)?;
+    let trust = Trust::in_force(trust, net.env())?;
     let (mut entries, mut errors) = (Vec::new(), Vec::new());
     for location in locations {
         match open_one(location, &trust, net, cache_dir, events).await {
@@ -52,8 +52,8 @@ pub async fn open(
 }
 
 /// The plugin in `folder`, as a member of the vetted bundle above it. `None` if no key is in force.
-pub fn open_member(folder: &Path) -> Result<Option<PluginFiles>, Vec<Error>> {
-    let trust = Trust::in_force(&[])?;
+pub fn open_member(folder: &Path, env: &fetch::Env) -> Result<Option<PluginFiles>, Vec<Error>> {
+    let trust = Trust::in_force(&[], env)?;
     if trust.is_empty() {
         return Ok(None);
     }

@@ -41,9 +41,13 @@ impl SecretKey {
     }
 
     /// Reads a file, or `env://VARIABLE`. Asks for the password only once the key is found sound.
-    pub fn read(place: &str, password: impl FnOnce() -> Result<SecretString>) -> Result<Self> {
+    pub fn read(
+        place: &str,
+        env: &fetch::Env,
+        password: impl FnOnce() -> Result<SecretString>,
+    ) -> Result<Self> {
         refuse_key_text(Path::new(place))?;
-        let bytes = read_key(Path::new(place));
+        let bytes = read_key(Path::new(place), env);
         let key = bytes.and_then(|bytes| Sealed::parse(&bytes)?.open(&password()?));
         key.map_err(|error| error.at(&Location::file(place)))
     }

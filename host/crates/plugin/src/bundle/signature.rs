@@ -15,7 +15,7 @@ pub(super) fn encode(signature: &Signature) -> String {
 
 /// Takes only the signature itself. A key that comes with it proves nothing, and is never read.
 pub(super) fn parse(bytes: &[u8]) -> Result<Signature> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let (text, _) = manifest::decode(bytes);
     let encoded = match text.trim() {
         json if json.starts_with('{') => from_json(json)?,
         bare => bare.split_whitespace().collect(),

@@ -58,6 +58,6 @@ impl Outside for Live {
     }
 
     fn env(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok()
+        Some(self.web.net.env().get(name)?.to_str()?.to_owned())
     }
 }

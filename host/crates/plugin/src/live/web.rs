@@ -16,7 +16,7 @@ use fetch::net::{Net, STALL_TIMEOUT};
 
 /// An HTTP client that follows no redirect. It is built at the first request.
 pub struct Web {
-    net: Net,
+    pub net: Net,
     proxy: Option<String>,
     /// An action may wait long for an answer on purpose. A source has no reason to.
     gives_up_on_silence: bool,

@@ -7,8 +7,8 @@ pub mod limits;
 mod memory;
 mod state;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -24,10 +24,10 @@ use diagnostics::{Error, Events, Location, Result, code};
 /// How long a busy guest holds its thread before others get a turn.
 const TICK: Duration = Duration::from_millis(5);
 
-/// The compiler and the host's functions, shared by all plugins of a run.
-pub struct Runtime {
-    linker: Linker<State>,
-    cache_dir: Option<PathBuf>,
+/// The wasm engine and its limits, shared by all runs. It starts when a plugin is first compiled.
+#[derive(Clone)]
+pub struct Sandbox {
+    linker: Arc<OnceLock<Result<Linker<State>, String>>>,
     large_calls: Arc<Semaphore>,
 }
 
@@ -38,33 +38,34 @@ pub struct Compiled {
     large_calls: Arc<Semaphore>,
 }
 
-impl Runtime {
-    /// With no `cache_dir`, native code is neither read from disk nor kept.
-    pub fn new(cache_dir: Option<&Path>) -> Result<Arc<Self>> {
-        let linker = linker().map_err(|cause| {
-            Error::new(
-                code::plugin::CRASHED,
-                format!("cannot start the plugin sandbox: {cause:#}"),
-            )
-        })?;
-        Ok(Arc::new(Self {
-            linker,
-            cache_dir: cache_dir.map(Path::to_owned),
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self {
+            linker: Arc::default(),
             large_calls: Arc::new(Semaphore::new(limits::LARGE_CALLS)),
-        }))
+        }
     }
+}
 
-    /// Compiles a plugin, or loads it from the cache, and links it.
-    pub async fn compile(
-        self: Arc<Self>,
+impl Sandbox {
+    /// Compiles a plugin and links it. With a `cache_dir`, native code is read from it or kept there.
+    pub(crate) async fn compile(
+        &self,
         plugin: Arc<Plugin>,
+        cache_dir: Option<PathBuf>,
         events: &Events,
     ) -> Result<Compiled> {
-        let (moved, events) = (plugin.clone(), events.clone());
-        let large_calls = self.large_calls.clone();
+        let linker = self
+            .linker
+            .get_or_init(|| linker().map_err(|cause| format!("{cause:#}")));
+        let linker = linker.clone().map_err(|cause| {
+            let message = format!("cannot start the plugin sandbox: {cause}");
+            Error::new(code::plugin::CRASHED, message)
+        })?;
+        let (moved, events, large_calls) =
+            (plugin.clone(), events.clone(), self.large_calls.clone());
         let linked = tokio::task::spawn_blocking(move || {
-            self.linker
-                .instantiate_pre(&self.component(&moved, &events)?)
+            linker.instantiate_pre(&component(linker.engine(), &moved, cache_dir, &events)?)
         });
         match linked.await.unwrap_or_else(|panic| Err(panic.into())) {
             Ok(pre) => Ok(Compiled {
@@ -80,24 +81,26 @@ impl Runtime {
             }
         }
     }
+}
 
-    fn component(&self, plugin: &Plugin, events: &Events) -> wasmtime::Result<Component> {
-        let (engine, name) = (self.linker.engine(), plugin.name());
-        let slot = self
-            .cache_dir
-            .as_ref()
-            .map(|dir| cache::Slot::new(dir, engine, plugin.digest()));
-        if let Some(component) = slot.as_ref().and_then(|slot| slot.load(engine)) {
-            events.debug(format!("plugin `{name}` loaded from the cache"));
-            return Ok(component);
-        }
-        events.debug(format!("compiling plugin `{name}`"));
-        let component = Component::from_binary(engine, &plugin.wasm)?;
-        if let Some(Err(cause)) = slot.map(|slot| slot.store(&component)) {
-            events.debug(format!("plugin `{name}` is not cached: {cause}"));
-        }
-        Ok(component)
+fn component(
+    engine: &Engine,
+    plugin: &Plugin,
+    cache_dir: Option<PathBuf>,
+    events: &Events,
+) -> wasmtime::Result<Component> {
+    let name = plugin.name();
+    let slot = cache_dir.map(|dir| cache::Slot::new(&dir, engine, plugin.digest()));
+    if let Some(component) = slot.as_ref().and_then(|slot| slot.load(engine)) {
+        events.debug(format!("plugin `{name}` loaded from the cache"));
+        return Ok(component);
     }
+    events.debug(format!("compiling plugin `{name}`"));
+    let component = Component::from_binary(engine, &plugin.wasm)?;
+    if let Some(Err(cause)) = slot.map(|slot| slot.store(&component)) {
+        events.debug(format!("plugin `{name}` is not cached: {cause}"));
+    }
+    Ok(component)
 }
 
 fn linker() -> wasmtime::Result<Linker<State>> {

@@ -23,8 +23,8 @@ pub use self::record::Driver;
 use self::record::HelmRecord;
 use self::storage::HelmStorage;
 use super::{
-    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels, Rollback,
-    SiteOwner, Status, Write, WriteKind, awaits_crd,
+    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels,
+    ReleaseReader, Rollback, SiteOwner, Status, Write, WriteKind, awaits_crd,
 };
 use cluster::Cluster;
 use diagnostics::{Error, Events, Result, code};
@@ -132,7 +132,7 @@ impl Helm {
 }
 
 #[async_trait]
-impl Backend for Helm {
+impl ReleaseReader for Helm {
     fn name(&self) -> String {
         "Helm".into()
     }
@@ -234,7 +234,10 @@ impl Backend for Helm {
             json => Ok(record::from_json::<HelmRecord>(&json?)?.into_content()),
         }
     }
+}
 
+#[async_trait]
+impl Backend for Helm {
     async fn write(
         &self,
         desired: &Desired,

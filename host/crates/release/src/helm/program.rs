@@ -66,7 +66,7 @@ impl Program {
     }
 
     async fn ask_version(&self) -> Result<Major> {
-        let mut command = Command::new(&self.path);
+        let mut command = self.cluster.env().command(&self.path);
         command
             .args(["version", "--short"])
             .stdin(Stdio::null())
@@ -156,7 +156,7 @@ impl Program {
         writer
             .write_all(input.get(..head).unwrap_or_default())
             .map_err(failed)?;
-        let mut command = Command::new(&self.path);
+        let mut command = self.cluster.env().command(&self.path);
         command
             .args(args)
             .stdin(reader)
@@ -166,7 +166,7 @@ impl Program {
             .envs(self.cluster.helm_env()?)
             .env("HELM_DRIVER", self.driver.name())
             .env_remove("HELM_DEBUG");
-        if std::env::var_os("GOGC").is_none() {
+        if self.cluster.env().get("GOGC").is_none() {
             // A short-lived process gains a tenth of its time by collecting less often.
             command.env("GOGC", "400");
         }

@@ -6,8 +6,8 @@ use super::command::HelmCommand;
 use super::record::HelmRecord;
 use super::{Helm, compare};
 use crate::{
-    Backend, CallContext, Desired, Release, ReleaseId, ReleaseLabels, Status, Write, WriteKind,
-    may_have_hook, place, remove_and_wait,
+    CallContext, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader, Status, Write,
+    WriteKind, may_have_hook, place, remove_and_wait,
 };
 use cluster::ApiType;
 use diagnostics::{Error, Result, code};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::options::{TillerOptions, variable};
+use super::options::TillerOptions;
 use super::tls::{self, Handshake};
 use cluster::{ApiType, Cluster};
 use diagnostics::{Error, Result, causes, code};
@@ -32,16 +32,16 @@ pub(super) struct Dialer {
 
 impl Dialer {
     pub(super) fn new(options: &TillerOptions, cluster: &Cluster) -> Result<Self> {
-        let (host, port) = options.address()?.unzip();
+        let (host, port) = options.address(cluster.env())?.unzip();
         let name = host.as_deref().unwrap_or("127.0.0.1");
-        let tls =
-            (options.tls.enable || options.tls.verify).then(|| Handshake::new(&options.tls, name));
+        let tls = (options.tls.enable || options.tls.verify)
+            .then(|| Handshake::new(&options.tls, name, cluster.env()));
         Ok(Self {
             cluster: cluster.clone(),
             tls: tls.transpose()?,
             host,
             port: port.unwrap_or(options.pod_port()),
-            namespace: options.namespace(),
+            namespace: options.namespace(cluster.env()).to_owned(),
         })
     }
 
@@ -120,7 +120,7 @@ impl Dialer {
                 )),
             },
             Err(kube::Error::Api(status)) if status.code == 403 => {
-                let in_cluster = variable("KUBERNETES_SERVICE_HOST").is_some();
+                let in_cluster = self.cluster.env().text("KUBERNETES_SERVICE_HOST").is_some();
                 if let Some(address) = pod["status"]["podIP"].as_str().filter(|_| in_cluster) {
                     return self.tcp(address).await;
                 }

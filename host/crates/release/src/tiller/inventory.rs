@@ -14,7 +14,7 @@ use super::hapi::release as hapi;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
 use crate::{POLICY, ReleaseId, STATEFUL_KINDS, is_stateless, place, same_value, type_of};
-use cluster::{ApiType, Cluster};
+use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
 
 /// Kind, namespace and name.
@@ -43,10 +43,7 @@ impl Item {
     }
 
     fn created(&self) -> Option<Timestamp> {
-        self.live.as_ref()?["metadata"]["creationTimestamp"]
-            .as_str()?
-            .parse()
-            .ok()
+        self.live.as_ref()?.created()
     }
 
     /// A revision that failed because the object was there already has no claim to it.
@@ -307,7 +304,7 @@ fn key(object: &Value, kind: Option<&ApiType>, id: &ReleaseId) -> Key {
         namespace
     };
     (
-        object["kind"].as_str().unwrap_or_default().to_owned(),
+        object.kind().to_owned(),
         namespace.to_owned(),
         name.to_owned(),
     )

@@ -39,8 +39,8 @@ pub use self::options::{TillerOptions, Tls};
 use self::storage::TillerStorage;
 use self::stored::Stored;
 use super::{
-    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels, Rollback,
-    Status, Write,
+    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels,
+    ReleaseReader, Rollback, Status, Write,
 };
 use cluster::{ApiType, Cluster};
 use diagnostics::{Events, Result};
@@ -59,7 +59,7 @@ pub async fn connect(
     events: &Events,
 ) -> Result<Tiller> {
     let client = Client::connect(Dialer::new(options, cluster)?, events).await?;
-    let notes = Notes::new(cluster, &options.namespace());
+    let notes = Notes::new(cluster, options.namespace(cluster.env()));
     Ok(Tiller {
         cluster: cluster.clone(),
         storage: TillerStorage::new(client, notes),
@@ -74,9 +74,9 @@ pub async fn holds_prefix(
     cluster: &Cluster,
     release_prefix: &str,
 ) -> bool {
-    let namespace = options.namespace();
+    let namespace = options.namespace(cluster.env());
     let records = |kind: ApiType| {
-        let objects = cluster.objects(&kind, Some(&namespace));
+        let objects = cluster.objects(&kind, Some(namespace));
         async move {
             objects
                 .list_metadata("OWNER=TILLER,STATUS!=SUPERSEDED")
@@ -137,7 +137,7 @@ impl Tiller {
 }
 
 #[async_trait]
-impl Backend for Tiller {
+impl ReleaseReader for Tiller {
     fn name(&self) -> String {
         format!("Tiller {}", self.version())
     }
@@ -211,7 +211,10 @@ impl Backend for Tiller {
         let upgrades = over.is_some_and(|over| over.last_good.is_some());
         self.preview(desired, over, upgrades, call).await?.content()
     }
+}
 
+#[async_trait]
+impl Backend for Tiller {
     async fn write(
         &self,
         desired: &Desired,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use diagnostics::{Error, Result, code};
+use fetch::Env;
 
 const PORT: u16 = 44134;
 
@@ -35,12 +36,9 @@ impl TillerOptions {
         self.host.is_some() || self.port.is_some() || self.namespace.is_some()
     }
 
-    pub(super) fn namespace(&self) -> String {
-        let given = self
-            .namespace
-            .clone()
-            .or_else(|| variable("TILLER_NAMESPACE"));
-        given.unwrap_or_else(|| "kube-system".to_owned())
+    pub(super) fn namespace<'a>(&'a self, env: &'a Env) -> &'a str {
+        let given = self.namespace.as_deref().or(env.text("TILLER_NAMESPACE"));
+        given.unwrap_or("kube-system")
     }
 
     pub(super) fn pod_port(&self) -> u16 {
@@ -48,11 +46,11 @@ impl TillerOptions {
     }
 
     /// The host and port to dial, unless Tiller's pod is to be looked for.
-    pub(super) fn address(&self) -> Result<Option<(String, u16)>> {
-        let Some(text) = self.host.clone().or_else(|| variable("HELM_HOST")) else {
+    pub(super) fn address(&self, env: &Env) -> Result<Option<(String, u16)>> {
+        let Some(text) = self.host.as_deref().or(env.text("HELM_HOST")) else {
             return Ok(None);
         };
-        let (host, port) = split_address(&text).ok_or_else(|| {
+        let (host, port) = split_address(text).ok_or_else(|| {
             Error::new(
                 code::tiller::SETTINGS,
                 format!("`{text}` is not an address for Tiller"),
@@ -61,10 +59,6 @@ impl TillerOptions {
         })?;
         Ok(Some((host, self.port.or(port).unwrap_or(PORT))))
     }
-}
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn split_address(text: &str) -> Option<(String, Option<u16>)> {

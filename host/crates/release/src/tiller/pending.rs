@@ -10,7 +10,7 @@ use super::notes::{Attempt, is_unsettled};
 use super::storage::ReleaseState;
 use super::stored::Head;
 use crate::{CallContext, Release, ReleaseId, interrupted};
-use cluster::ApiType;
+use cluster::{ApiType, KubeObject};
 use diagnostics::Result;
 
 const POLL: Duration = Duration::from_secs(1);
@@ -78,10 +78,7 @@ impl Tiller {
             else {
                 continue;
             };
-            let created = job["metadata"]["creationTimestamp"]
-                .as_str()
-                .and_then(|stamp| stamp.parse::<Timestamp>().ok());
-            let Some(created) = created.filter(|created| is_recent(*created)) else {
+            let Some(created) = job.created().filter(|created| is_recent(*created)) else {
                 continue;
             };
             if has_ended(&job, "Failed") && created.as_second() >= attempt.began.as_second() {

@@ -15,8 +15,9 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_rustls::TlsConnector;
 
 use super::dial::TillerStream;
-use super::options::{Tls, variable};
+use super::options::Tls;
 use diagnostics::{Error, Result, code};
+use fetch::Env;
 
 /// Tiller speaks first, but a proxy in front of it may not.
 const FIRST_WORD: Duration = Duration::from_secs(2);
@@ -29,10 +30,10 @@ pub(super) struct Handshake {
 
 impl Handshake {
     /// Reads the files that `tls` names, or their defaults.
-    pub(super) fn new(tls: &Tls, host: &str) -> Result<Self> {
+    pub(super) fn new(tls: &Tls, host: &str, env: &Env) -> Result<Self> {
         let provider = provider()?;
-        let authority = tls.verify.then(|| authority(tls)).transpose()?;
-        let identity = identity(tls, &provider)?;
+        let authority = tls.verify.then(|| authority(tls, env)).transpose()?;
+        let identity = identity(tls, env, &provider)?;
         let name = tls.hostname.as_deref().unwrap_or(host);
         Self::with(provider, authority, identity, name)
     }
@@ -118,14 +119,13 @@ fn provider() -> Result<Arc<CryptoProvider>> {
     provider.ok_or_else(|| Error::new(code::run::INTERNAL, "TLS is not set up"))
 }
 
-fn file(given: &Option<PathBuf>, default: &str) -> PathBuf {
-    let home = || {
-        variable("HELM_HOME").map_or_else(
-            || dirs::home_dir().unwrap_or_default().join(".helm"),
-            PathBuf::from,
-        )
-    };
-    given.clone().unwrap_or_else(|| home().join(default))
+fn file(given: &Option<PathBuf>, env: &Env, default: &str) -> PathBuf {
+    let home = env.text("HELM_HOME").map(PathBuf::from);
+    let default = home
+        .or(env.in_home(".helm"))
+        .unwrap_or_default()
+        .join(default);
+    given.clone().unwrap_or(default)
 }
 
 fn unusable(flag: &str, path: &Path, why: impl std::fmt::Display) -> Error {
@@ -143,8 +143,8 @@ fn certificates(flag: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>>
     }
 }
 
-fn authority(tls: &Tls) -> Result<RootCertStore> {
-    let (flag, path) = ("--tls-ca-cert", file(&tls.ca_cert, "ca.pem"));
+fn authority(tls: &Tls, env: &Env) -> Result<RootCertStore> {
+    let (flag, path) = ("--tls-ca-cert", file(&tls.ca_cert, env, "ca.pem"));
     let mut roots = RootCertStore::empty();
     for certificate in certificates(flag, &path)? {
         roots
@@ -155,8 +155,11 @@ fn authority(tls: &Tls) -> Result<RootCertStore> {
 }
 
 /// `None` if no file was named, and the default one does not exist.
-fn identity(tls: &Tls, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
-    let (certificate, key) = (file(&tls.cert, "cert.pem"), file(&tls.key, "key.pem"));
+fn identity(tls: &Tls, env: &Env, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
+    let (certificate, key) = (
+        file(&tls.cert, env, "cert.pem"),
+        file(&tls.key, env, "key.pem"),
+    );
     if tls.cert.is_none() && tls.key.is_none() && !certificate.exists() {
         return Ok(None);
     }

@@ -1,5 +1,6 @@
 //! The objects that a release's manifest names, which must be accounted for even when gone.
 
+use crate::KubeObject;
 use std::time::Duration;
 
 use super::Evaluator;
@@ -28,8 +29,7 @@ impl Evaluator {
             Some(object) => {
                 let value = object.value();
                 let mut finding = self.examine(check, object, &value, statuses).await?;
-                if is_job && rules::is_terminating(&value) && self.view.is_old(&check.kind, object)
-                {
+                if is_job && value.is_terminating() && self.view.is_old(&check.kind, object) {
                     finding.verdict =
                         Verdict::Waiting("is of an earlier revision, and being deleted".into());
                 }

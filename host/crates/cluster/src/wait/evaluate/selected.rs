@@ -1,5 +1,6 @@
 //! The objects that a selector matches, less those that say nothing about the release.
 
+use crate::KubeObject;
 use std::sync::Arc;
 
 use super::Evaluator;
@@ -70,16 +71,16 @@ impl Evaluator {
         statuses: &mut ObjectStatuses,
     ) -> Result<bool> {
         let (value, is_pod) = (object.value(), check.kind.is("", "Pod"));
-        if rules::is_terminating(&value) {
+        if value.is_terminating() {
             return Ok(self.is_complete(check, object));
         }
-        if rules::is_test(&value) || is_pod && rules::is_evicted(&value) {
+        if value.is_test() || is_pod && rules::is_evicted(&value) {
             return Ok(false);
         }
         let mut finding = self.examine(check, object, &value, statuses).await?;
         if let Verdict::Failed(why) = &finding.verdict {
             // The back end waits for hooks, so one that failed belongs to another revision.
-            let is_hook = rules::hook_events(&value).next().is_some();
+            let is_hook = value.hook_events().next().is_some();
             // A pod's owner replaces it, perhaps from a better spec.
             let is_replaceable = is_pod && object.owner.is_some();
             if is_hook || is_replaceable && value["status"]["phase"] == "Failed" {

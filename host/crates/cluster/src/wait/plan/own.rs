@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::ApiType;
 use crate::store::{Query, Selector};
 use crate::wait::rules;
+use crate::{ApiType, KubeObject};
 use manifest::Labels;
 
 /// One rendered object.
@@ -19,15 +19,10 @@ impl<'a> Own<'a> {
     /// The objects whose type is well known or among `custom`. Those that name no namespace are in `home`.
     pub fn all(objects: &'a [Value], custom: &[&ApiType], home: &str) -> Vec<Self> {
         let read = |object: &'a Value| {
-            let field = |key: &str| {
-                object["metadata"][key]
-                    .as_str()
-                    .filter(|text| !text.is_empty())
-            };
-            let (kind, name) = (type_of(object, custom)?, field("name")?);
+            let (kind, name) = (type_of(object, custom)?, object.name());
             let query = query(
                 &kind,
-                field("namespace").unwrap_or(home),
+                object.namespace_or(home),
                 Selector::Name(name.into()),
             );
             Some(Self {
@@ -37,7 +32,8 @@ impl<'a> Own<'a> {
                 object,
             })
         };
-        objects.iter().filter_map(read).collect()
+        let named = objects.iter().filter(|object| !object.name().is_empty());
+        named.filter_map(read).collect()
     }
 
     pub fn is_job(&self) -> bool {
@@ -82,11 +78,7 @@ pub fn query(kind: &ApiType, namespace: &str, selector: Selector) -> Query {
 }
 
 fn type_of(object: &Value, custom: &[&ApiType]) -> Option<ApiType> {
-    let kind = object["kind"].as_str()?;
-    let group = object["apiVersion"]
-        .as_str()?
-        .split_once('/')
-        .map_or("", |(group, _)| group);
+    let (group, kind) = (object.group(), object.kind());
     // Old charts have their workloads under `extensions`.
     ApiType::well_known(if group == "extensions" { "apps" } else { group }, kind).or_else(|| {
         custom
@@ -99,5 +91,5 @@ fn type_of(object: &Value, custom: &[&ApiType]) -> Option<ApiType> {
 fn has_labels(object: &Value, labels: &Labels) -> bool {
     labels
         .iter()
-        .all(|(key, value)| object["metadata"]["labels"][key] == *value)
+        .all(|(key, value)| object.label(key) == Some(value))
 }

@@ -1,11 +1,9 @@
 //! What a pod says about its controller, whose own status gives only counts.
 
+use crate::KubeObject;
 use serde_json::Value;
 
-use super::{
-    Failed, Ready, Stuck, Verdict, Waiting, condition, count, is_terminating, items, pod, text,
-    workload,
-};
+use super::{Failed, Ready, Stuck, Verdict, Waiting, condition, count, items, pod, text, workload};
 use crate::ApiType;
 
 /// Whether objects of this type control pods.
@@ -33,7 +31,7 @@ pub fn blame(kind: &str, controller: &Value, pod: &Value) -> Verdict {
     if !is_relevant {
         return Ready;
     }
-    if !is_job && is_terminating(pod) {
+    if !is_job && pod.is_terminating() {
         return match awaits_deletions(kind, &controller["spec"]) {
             true => Waiting("is being deleted".into()),
             false => Ready,

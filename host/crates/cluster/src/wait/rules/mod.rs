@@ -9,6 +9,7 @@ mod properties;
 mod tests;
 mod workload;
 
+use crate::KubeObject;
 use serde_json::Value;
 
 pub use blame::{blame, runs_pods};
@@ -48,7 +49,7 @@ pub fn judge(kind: &ApiType, object: &Value, terms: &Terms) -> Verdict {
         // Even while it is being deleted, which its TTL may do the moment that it ends.
         return job(object);
     }
-    if is_terminating(object) {
+    if object.is_terminating() {
         return Waiting("is being deleted".into());
     }
     if let Some(condition) = &terms.condition {
@@ -76,22 +77,6 @@ pub fn lacks_pod(kind: &str, object: &Value) -> bool {
         "StatefulSet" | "DaemonSet" => workload::lacks_pod(kind, object),
         _ => false,
     }
-}
-
-/// Whether its deletion has begun.
-pub fn is_terminating(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
-}
-
-/// The events at which a Helm hook runs; none for an ordinary object.
-pub fn hook_events(object: &Value) -> impl Iterator<Item = &str> {
-    let events = text(&object["metadata"]["annotations"]["helm.sh/hook"]).split(',');
-    events.map(str::trim).filter(|event| !event.is_empty())
-}
-
-/// Whether it is one of a release's tests.
-pub fn is_test(object: &Value) -> bool {
-    hook_events(object).any(|event| matches!(event, "test" | "test-success" | "test-failure"))
 }
 
 /// Whether a Service is unusable until it is given an address.

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::login::Address;
+use crate::Env;
 use crate::net::{FetchFailure, Net, NetSettings, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};
 use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
@@ -47,6 +48,7 @@ pub(super) struct Git<'a> {
     proxy: Option<Address>,
     ssh_key: Option<&'a PathBuf>,
     settings: &'a NetSettings,
+    env: &'a Env,
     events: &'a Events,
 }
 
@@ -83,6 +85,7 @@ impl<'a> Git<'a> {
             shown,
             proxy: proxy.map(Address::of_proxy),
             ssh_key,
+            env: net.env(),
             settings: net.settings(),
             events,
         })
@@ -142,7 +145,7 @@ impl<'a> Git<'a> {
     }
 
     fn command(&self, repository: &Path) -> Command {
-        let mut git = Command::new("git");
+        let mut git = self.env.command("git");
         git.stdin(Stdio::null()).kill_on_drop(true);
         for name in REPOSITORY_VARIABLES {
             git.env_remove(name);
@@ -153,7 +156,7 @@ impl<'a> Git<'a> {
         // Nobody is there to answer a prompt of git's or of ssh's.
         git.env("GIT_TERMINAL_PROMPT", "0")
             .env("SSH_ASKPASS_REQUIRE", "force");
-        if std::env::var_os("SSH_ASKPASS").is_none() {
+        if self.env.get("SSH_ASKPASS").is_none() {
             git.env("SSH_ASKPASS", "false");
         }
         git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env(
@@ -192,7 +195,7 @@ impl<'a> Git<'a> {
             options.push_str(" -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null");
         }
         if !options.is_empty() {
-            let ssh = std::env::var("GIT_SSH_COMMAND").unwrap_or_else(|_| "ssh".to_owned());
+            let ssh = self.env.text("GIT_SSH_COMMAND").unwrap_or("ssh").to_owned();
             git.env("GIT_SSH_COMMAND", ssh + &options);
         }
     }

@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
+use diagnostics::{EventKind, Events, Phase, Result};
 use tokio::time::Instant;
 
-use super::{ChartResult, Outcome};
-use diagnostics::{EventKind, Events, Phase, Result};
-use release::ReleaseId;
+use crate::output::{ChartResult, Outcome};
 
 /// Stands in for a timeout too long for the clock.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// Records a chart's turn, and announces it.
-pub(super) struct Ledger {
+/// Records a chart's way through a run, and announces it.
+pub struct ChartProgress {
     pub result: ChartResult,
     pub events: Events,
     pub deadline: Instant,
@@ -20,97 +19,78 @@ pub(super) struct Ledger {
     phase: Option<(Phase, Instant)>,
 }
 
-impl ChartResult {
-    /// A chart whose turn has not come.
-    pub fn new(chart: &str, group: &str, release: &ReleaseId, timeout: Duration) -> Self {
-        Self {
-            chart: chart.to_owned(),
-            group: group.to_owned(),
-            release: release.clone(),
-            outcome: Outcome::NotStarted,
-            step: None,
-            reason: String::new(),
-            revision: None,
-            purged: false,
-            started: Duration::ZERO,
-            elapsed: Duration::ZERO,
-            phases: Vec::new(),
-            download: Duration::ZERO,
-            timeout,
-            test_timeout: Duration::ZERO,
-            concurrency: 1,
-            error: None,
-        }
-    }
-}
-
-impl Ledger {
+impl ChartProgress {
     /// Starts the clock of a chart in a run that began at `run_began`.
-    pub(super) fn open(mut result: ChartResult, run_began: Instant, events: &Events) -> Self {
+    pub fn start(mut result: ChartResult, run_began: Instant, events: &Events) -> Self {
         let began = Instant::now();
         result.started = began - run_began;
-        let mut ledger = Self {
+        Self {
             events: events.for_chart(&result.chart),
+            deadline: began + result.timeout.min(YEAR),
             result,
-            deadline: began,
             began,
             phase: None,
-        };
-        ledger.restart_clock();
-        ledger
+        }
     }
 
     /// Gives the chart its whole timeout from now.
-    pub(super) fn restart_clock(&mut self) {
+    pub fn restart_clock(&mut self) {
         self.deadline = Instant::now() + self.result.timeout.min(YEAR);
     }
 
-    pub(super) fn left(&self) -> Duration {
+    pub fn left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    pub(super) fn enter(&mut self, phase: Phase) {
+    pub fn enter(&mut self, phase: Phase) {
         self.leave();
         self.phase = Some((phase, Instant::now()));
         self.announce(phase);
     }
 
-    /// Announces the current phase again, after a time in the queue.
-    pub(super) fn resume(&self) {
-        if let Some((phase, _)) = self.phase {
-            self.announce(phase);
-        }
+    /// Awaits a place in a queue. That time does not count against the chart's timeout.
+    pub async fn queued<T>(&mut self, place: impl Future<Output = Result<T>>) -> Result<T> {
+        let since = Instant::now();
+        self.announce(Phase::Queued);
+        let place = place.await?;
+        self.deadline += since.elapsed();
+        self.phase.inspect(|(phase, _)| self.announce(*phase));
+        Ok(place)
     }
 
-    pub(super) fn announce(&self, phase: Phase) {
-        // Tests have a timeout of their own.
-        let left = (phase != Phase::Testing).then(|| self.left());
-        self.events.emit(EventKind::Phase { phase, left });
+    /// Records why there is nothing to do.
+    pub fn skip(&mut self, reason: &str) -> Outcome {
+        reason.clone_into(&mut self.result.reason);
+        Outcome::Skipped
     }
 
-    fn leave(&mut self) {
-        self.result.phases.extend(
-            self.phase
-                .take()
-                .map(|(phase, since)| (phase, since.elapsed())),
-        );
-    }
-
-    pub(super) fn close(mut self, ending: Result<Outcome>) -> ChartResult {
+    pub fn finish(mut self, ending: Result<Outcome>) -> ChartResult {
         self.leave();
         let mut result = self.result;
         result.elapsed = self.began.elapsed();
         result.outcome = *ending.as_ref().unwrap_or(&Outcome::Failed);
         result.error = ending.err();
         self.events.emit(EventKind::Finished {
-            text: words(&result),
+            text: describe(&result),
             error: result.error.clone(),
         });
         result
     }
+
+    fn announce(&self, phase: Phase) {
+        // Tests have a timeout of their own.
+        let left = (phase != Phase::Testing).then(|| self.left());
+        self.events.emit(EventKind::Phase { phase, left });
+    }
+
+    fn leave(&mut self) {
+        if let Some((phase, since)) = self.phase.take() {
+            self.result.phases.push((phase, since.elapsed()));
+        }
+    }
 }
 
-fn words(result: &ChartResult) -> String {
+fn describe(result: &ChartResult) -> String {
     let revision = result.revision.unwrap_or_default();
     match result.outcome {
         Outcome::Installed => format!("installed as revision {revision}"),

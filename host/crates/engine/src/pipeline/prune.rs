@@ -1,70 +1,45 @@
-//! Clears up after failed revisions. Helm works out what to remove from the last good one, so what
-//! only a failed one added would stay for ever.
+//! Clears up after failed revisions. Helm works out what to remove from the last good one
+//! (`prepareUpgrade` in pkg/action/upgrade.go), so what only a failed one added would stay for ever.
 
+use cluster::{Cluster, KubeObject, Propagation};
+use diagnostics::{Error, Events, Result, code};
+use release::{POLICY, ReleaseId, is_disposable};
 use serde_json::Value;
 
-use super::Connection;
-use super::revision::Revision;
-use cluster::Propagation;
-use diagnostics::{Error, Events, Result, code};
-use release::{POLICY, ReleaseId, is_stateless, place, type_of};
+use crate::revision::Revision;
 
 /// Maps that others write to as well, so only the failed revision's own entries go.
 const SHARED: [&str; 4] = ["annotations", "data", "labels", "metadata"];
 
 /// Removes the `failed` objects and fields that `wanted` lacks. What it cannot remove, it names.
-pub(super) async fn clear(
-    connection: &Connection,
-    failed: &[Value],
-    wanted: &Revision,
-    events: &Events,
-) {
+pub async fn prune(cluster: &Cluster, failed: &[Value], wanted: &Revision, events: &Events) {
     let id = &wanted.release.id;
     for object in failed {
-        let successor = counterpart(object, wanted.objects(), id);
-        if successor.is_some_and(|successor| !prune(&mut object.clone(), object, successor)) {
+        let successor = object.find_in(wanted.objects(), &id.namespace);
+        if successor.is_some_and(|successor| !prune_fields(&mut object.clone(), object, successor))
+        {
             continue;
         }
-        if let Err(error) = clear_one(connection, object, successor, id, events).await {
-            let message = format!(
-                "what a failed revision added to {} is still there: {error}",
-                title(object, id)
-            );
+        if let Err(error) = prune_object(cluster, object, successor, id, events).await {
+            let title = object.title();
+            let message =
+                format!("what a failed revision added to {title} is still there: {error}");
             events.warn(Error::new(code::release::WRITE, message).hint("remove it by hand"));
         }
     }
 }
 
-/// The same object in another revision.
-pub(super) fn counterpart<'a>(
-    object: &Value,
-    among: &'a [Value],
-    id: &ReleaseId,
-) -> Option<&'a Value> {
-    among
-        .iter()
-        .find(|other| other["kind"] == object["kind"] && place(other, id) == place(object, id))
-}
-
-fn title(object: &Value, id: &ReleaseId) -> String {
-    let kind = object["kind"].as_str().unwrap_or_default();
-    format!("{kind}/{}", place(object, id).1)
-}
-
-async fn clear_one(
-    connection: &Connection,
+async fn prune_object(
+    cluster: &Cluster,
     failed: &Value,
     successor: Option<&Value>,
     id: &ReleaseId,
     events: &Events,
 ) -> Result<()> {
-    let cluster = &connection.cluster;
-    let Some(kind) = type_of(cluster, failed).await? else {
+    let Some(objects) = cluster.objects_like(failed, &id.namespace).await? else {
         return Ok(());
     };
-    let (namespace, name) = place(failed, id);
-    let objects = cluster.objects(&kind, Some(namespace));
-    let title = title(failed, id);
+    let (name, title) = (failed.name(), failed.title());
     // A controller may write the object's status between our reading and our writing.
     let mut tries = 0;
     loop {
@@ -72,7 +47,10 @@ async fn clear_one(
             return Ok(());
         };
         let Some(successor) = successor else {
-            if is_disposable(&live) && kind.namespaced {
+            if is_disposable(&live)
+                && live.annotation(POLICY).is_none()
+                && live.namespace().is_some()
+            {
                 events.info(format!(
                     "deleting {title}, which only a failed revision had"
                 ));
@@ -83,7 +61,7 @@ async fn clear_one(
             }
             return Ok(());
         };
-        if !prune(&mut live, failed, successor) {
+        if !prune_fields(&mut live, failed, successor) {
             return Ok(());
         }
         tries += 1;
@@ -101,22 +79,14 @@ async fn clear_one(
 }
 
 fn is_owned(live: &Value, id: &ReleaseId) -> bool {
-    let annotations = &live["metadata"]["annotations"];
-    annotations["meta.helm.sh/release-name"] == id.name
-        && annotations["meta.helm.sh/release-namespace"] == id.namespace
-        && live["metadata"]["deletionTimestamp"].is_null()
-}
-
-/// A Secret may hold the only key to a volume that stays.
-fn is_disposable(live: &Value) -> bool {
-    is_stateless(live)
-        && live["kind"] != "Secret"
-        && live["metadata"]["annotations"][POLICY].is_null()
+    live.annotation("meta.helm.sh/release-name") == Some(&id.name)
+        && live.annotation("meta.helm.sh/release-namespace") == Some(&id.namespace)
+        && !live.is_terminating()
 }
 
 /// Takes out of `live` the keys and named list items that `failed` has and `wanted` lacks, and
 /// tells whether there were any. A plain value that someone has changed since is left.
-fn prune(live: &mut Value, failed: &Value, wanted: &Value) -> bool {
+fn prune_fields(live: &mut Value, failed: &Value, wanted: &Value) -> bool {
     let mut changed = false;
     match (live, failed) {
         (Value::Object(live), Value::Object(failed)) => {
@@ -126,7 +96,7 @@ fn prune(live: &mut Value, failed: &Value, wanted: &Value) -> bool {
                 };
                 let shared = added.is_object() && SHARED.contains(&key.as_str());
                 if !wanted[key].is_null() || shared {
-                    changed |= prune(now, added, &wanted[key]);
+                    changed |= prune_fields(now, added, &wanted[key]);
                 } else if !is_blank(added)
                     && !["namespace", "status"].contains(&key.as_str())
                     && (added.is_object() || added.is_array() || *now == *added)
@@ -147,7 +117,7 @@ fn prune(live: &mut Value, failed: &Value, wanted: &Value) -> bool {
                 match still.find(|item| is_it(item)) {
                     Some(kept) => {
                         if let Some(now) = live.iter_mut().find(|item| is_it(item)) {
-                            changed |= prune(now, added, kept);
+                            changed |= prune_fields(now, added, kept);
                         }
                     }
                     None => {

@@ -1,0 +1,114 @@
+//! `apply`: takes the lock, and sends each chart through the pipeline once its predecessors are done.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use diagnostics::{Error, Result, code};
+use release::interrupted;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::cleanup;
+use crate::connection::Writer;
+use crate::graph::Graph;
+use crate::output::{ChartResult, Outcome, Summary};
+use crate::pipeline::{self, ReleaseReconciler};
+use crate::progress::ChartProgress;
+use crate::site::PreparedSite;
+
+/// Brings the cluster to the manifest. The summary tells what happened, after a failure too.
+pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
+    let (began, mut summary) = (Instant::now(), site.summary());
+    let ended = site
+        .connection
+        .locked(&site.site.release_prefix, async |writer| {
+            site.prefetch().await?;
+            site.announce();
+            walk(site, writer, began, &mut summary).await?;
+            if summary.all_errors().next().is_some() {
+                return Ok(());
+            }
+            if summary
+                .charts
+                .iter()
+                .any(|chart| chart.outcome == Outcome::NotStarted)
+            {
+                return Err(interrupted());
+            }
+            cleanup::clean_up(site, writer, &mut summary.cleanup).await
+        });
+    let ended = ended.await;
+    summary.errors.extend(ended.err());
+    (summary.elapsed, summary.plugins) = (began.elapsed(), site.plugins.usage());
+    summary
+}
+
+/// Runs the charts in the graph's order. After a failure, those that run are finished and no more start.
+async fn walk(
+    site: &Arc<PreparedSite>,
+    writer: &Writer,
+    began: Instant,
+    summary: &mut Summary,
+) -> Result<()> {
+    let (mut graph, first) = Graph::new(&site.order);
+    // Charts that may start, each with the selected chart that it last had to wait for.
+    let mut free = VecDeque::from_iter(first.into_iter().map(|chart| (chart, None)));
+    let (mut after, mut running) = (vec![None; site.order.len()], JoinSet::new());
+    // The summary has a row only for each selected chart.
+    let selected = Vec::from_iter((0..site.order.len()).filter(|at| site.targets[*at].is_some()));
+    let row = |chart: usize| selected.partition_point(|at| *at < chart);
+    let (mut last, mut failed, mut crashed) = (None, false, Ok(()));
+    loop {
+        while let Some((chart, previous)) = free
+            .pop_front()
+            .filter(|_| !failed && !writer.cancel.is_cancelled())
+        {
+            if site.targets[chart].is_none() {
+                // It takes no time, but still keeps the order between those around it.
+                free.extend(graph.finish(chart).into_iter().map(|next| (next, previous)));
+                continue;
+            }
+            after[chart] = previous;
+            running.spawn(run_chart(
+                site.clone(),
+                writer.clone(),
+                chart,
+                began,
+                running.len() + 1,
+            ));
+        }
+        match running.join_next().await {
+            None => break,
+            Some(Ok(Some((chart, result)))) => {
+                failed |= result.error.is_some();
+                (summary.charts[row(chart)], last) = (result, Some(chart));
+                free.extend(graph.finish(chart).into_iter().map(|next| (next, last)));
+            }
+            Some(Ok(None)) => {}
+            Some(Err(error)) => {
+                let message = format!("a chart's task ended early: {error}");
+                (failed, crashed) = (true, Err(Error::new(code::run::INTERNAL, message)));
+            }
+        }
+    }
+    summary.critical_path = std::iter::successors(last, |chart| after[*chart])
+        .map(row)
+        .collect();
+    summary.critical_path.reverse();
+    crashed
+}
+
+async fn run_chart(
+    site: Arc<PreparedSite>,
+    writer: Writer,
+    chart: usize,
+    began: Instant,
+    concurrency: usize,
+) -> Option<(usize, ChartResult)> {
+    let target = site.targets.get(chart)?.as_ref()?;
+    let mut progress = ChartProgress::start(target.result.clone(), began, &writer.events);
+    progress.result.concurrency = concurrency;
+    let mut reconciler = ReleaseReconciler::new(&site, target, progress);
+    let ending = pipeline::reconcile(&mut reconciler, &writer).await;
+    Some((chart, reconciler.progress.finish(ending)))
+}

@@ -1,0 +1,204 @@
+//! What `test`, `delete` and `rollback` share: a few installed releases, handled in turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use diagnostics::{Error, EventKind, Result, closest, code};
+use manifest::{ChartDocument, Protected, Test};
+use release::{Release, ReleaseId, ReleaseQuery};
+use tokio::time::Instant;
+
+use crate::connection::{Connection, RunContext, Writer};
+use crate::output::{ChartResult, Outcome, Summary};
+use crate::progress::ChartProgress;
+use crate::request::{NamedReleases, Releases};
+use crate::site;
+
+/// The timeout of a release that no chart document describes.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// The releases that a command handles, in order.
+pub struct ReleaseBatch {
+    connection: Arc<Connection>,
+    manifest: String,
+    pub items: Vec<BatchItem>,
+}
+
+pub struct BatchItem {
+    chart: Arc<ChartDocument>,
+    group: String,
+    /// The prefix whose lock covers it.
+    release_prefix: String,
+}
+
+/// Reaches the back end that holds the named releases, and lists all that is installed there.
+pub async fn installed(
+    named: &NamedReleases,
+    cx: &RunContext,
+) -> Result<(Arc<Connection>, Vec<Release>)> {
+    let (names, namespaces) = (
+        &named.names,
+        named.namespace.as_ref().map(std::slice::from_ref),
+    );
+    let connection = cx
+        .unless_stopped(cx.open(ReleaseQuery::Named { names, namespaces }))
+        .await?;
+    let installed = cx.unless_stopped(connection.list(namespaces)).await?;
+    Ok((connection, installed))
+}
+
+impl ReleaseBatch {
+    /// Every release of a manifest, in its order, or those that are named. A name that is not
+    /// installed is an error if `required`, and is otherwise passed over, as Armada's `delete` does.
+    pub async fn open(
+        releases: Releases,
+        required: bool,
+        cx: &RunContext,
+    ) -> Result<Self, Vec<Error>> {
+        let site = match releases {
+            Releases::OfSite(input) => input.load(&cx.events)?,
+            Releases::Named(named) => return Ok(Self::named(&named, required, cx).await?.0),
+        };
+        let items = site.grouped_charts().map(|(group, chart)| BatchItem {
+            chart: Arc::clone(chart),
+            group: group.to_owned(),
+            release_prefix: site.release_prefix.clone(),
+        });
+        Ok(Self {
+            connection: cx
+                .unless_stopped(site::open(&site, site.charts(), cx))
+                .await?,
+            manifest: site.name.clone(),
+            items: items.collect(),
+        })
+    }
+
+    /// The named releases, each with default settings, and their latest revisions.
+    pub async fn named(
+        named: &NamedReleases,
+        required: bool,
+        cx: &RunContext,
+    ) -> Result<(Self, Vec<Release>)> {
+        let (connection, installed) = installed(named, cx).await?;
+        let mut found = Vec::new();
+        for name in &named.names {
+            match Vec::from_iter(installed.iter().filter(|release| release.id.name == *name))
+                .as_slice()
+            {
+                [] if required => return Err(not_found(name, &installed)),
+                [] => cx.events.info(format!("there is no release `{name}`")),
+                [release] => found.push(Release::clone(release)),
+                several => {
+                    let message = format!("several releases are called `{name}`");
+                    return Err(Error::new(code::release::NOT_FOUND, message)
+                        .details(several.iter().map(|release| release.id.to_string()))
+                        .hint("choose one with --namespace"));
+                }
+            }
+        }
+        let batch = Self {
+            connection,
+            manifest: String::new(),
+            items: found.iter().map(with_defaults).collect(),
+        };
+        Ok((batch, found))
+    }
+
+    /// Calls `handle` on each installed release under its lock. With `halt`, a failure ends the batch.
+    pub async fn run(
+        &self,
+        halt: bool,
+        handle: impl AsyncFn(&Writer, &ChartDocument, Release, &mut ChartProgress) -> Result<Outcome>,
+    ) -> Summary {
+        let (began, connection) = (Instant::now(), &self.connection);
+        let unstarted = |item: &BatchItem| ChartResult::new(&item.chart, &item.group);
+        let mut summary = Summary {
+            manifest: self.manifest.clone(),
+            backend: connection.releases().name(),
+            charts: self.items.iter().map(unstarted).collect(),
+            ..Summary::default()
+        };
+        connection.events.emit(EventKind::Planned {
+            charts: self.items.len(),
+        });
+        let visit = async |writer: &Writer, chart: &ChartDocument, progress: &mut ChartProgress| {
+            let id = ReleaseId::of(chart);
+            // Tiller finds a release by name alone, and one in another namespace is not this chart's.
+            let Some(release) = writer
+                .releases()
+                .observe(&id)
+                .await?
+                .filter(|release| release.id == id)
+            else {
+                return Ok(progress.skip("not installed"));
+            };
+            progress.result.revision = Some(release.revision);
+            handle(writer, chart, release, progress).await
+        };
+        let (mut rows, mut halted) = (summary.charts.iter_mut(), false);
+        for items in self
+            .items
+            .chunk_by(|a, b| a.release_prefix == b.release_prefix)
+        {
+            let Some(first) = items
+                .first()
+                .filter(|_| !halted && summary.errors.is_empty())
+            else {
+                break;
+            };
+            let ended = connection.locked(&first.release_prefix, async |writer| {
+                for (item, row) in items.iter().zip(&mut rows) {
+                    writer.check().await?;
+                    let mut progress = ChartProgress::start(row.clone(), began, &writer.events);
+                    let ending = visit(writer, &item.chart, &mut progress).await;
+                    *row = progress.finish(ending);
+                    halted = halt && row.error.is_some();
+                    if halted {
+                        break;
+                    }
+                }
+                Ok(())
+            });
+            summary.errors.extend(ended.await.err());
+        }
+        summary.elapsed = began.elapsed();
+        summary
+    }
+}
+
+fn with_defaults(Release { id, labels, .. }: &Release) -> BatchItem {
+    let chart = ChartDocument {
+        name: id.name.clone(),
+        release: id.name.clone(),
+        namespace: id.namespace.clone(),
+        protected: labels.protected.then(Protected::default),
+        timeout: DEFAULT_TIMEOUT,
+        delete_timeout: DEFAULT_TIMEOUT,
+        test: Test {
+            enabled: true,
+            timeout: DEFAULT_TIMEOUT,
+            cleanup: false,
+        },
+        ..ChartDocument::default()
+    };
+    BatchItem {
+        chart: Arc::new(chart),
+        group: String::new(),
+        release_prefix: labels
+            .owner
+            .as_ref()
+            .map_or(&id.name, |owner| &owner.prefix)
+            .clone(),
+    }
+}
+
+fn not_found(name: &str, installed: &[Release]) -> Error {
+    let names = || installed.iter().map(|release| release.id.name.as_str());
+    let prefixed = names().find(|full| full.ends_with(&format!("-{name}")));
+    let hint = match prefixed.or_else(|| closest(name, names())) {
+        Some(full) => format!("did you mean `{full}`?"),
+        None => "give the full name, prefix included; `armada-run releases` lists them".into(),
+    };
+    let message = format!("there is no release `{name}`");
+    Error::new(code::release::NOT_FOUND, message).hint(hint)
+}

@@ -1,0 +1,41 @@
+//! A file for each command that a [`crate::Runner`] carries out.
+
+pub mod apply;
+mod batch;
+mod cleanup;
+mod delete;
+pub mod plan;
+mod rollback;
+mod status;
+mod test;
+
+use std::sync::Arc;
+
+use diagnostics::Error;
+
+use crate::connection::RunContext;
+use crate::output::Output;
+use crate::request::RunCommand;
+use crate::site;
+
+pub async fn run(command: RunCommand, cx: &RunContext) -> Result<Output, Vec<Error>> {
+    let prepare = |request| cx.unless_stopped(site::prepare(request, cx));
+    Ok(match command {
+        RunCommand::Apply(site) => {
+            Output::Summary(apply::apply(&Arc::new(prepare(site).await?)).await)
+        }
+        RunCommand::DryRun(site) => Output::Summary(plan::dry_run(&prepare(site).await?).await?),
+        RunCommand::Plan(site) => Output::Plan(plan::plan(&prepare(site).await?).await?),
+        RunCommand::Status(site) => Output::Status(status::status(&prepare(site).await?).await?),
+        RunCommand::Test(releases, options) => {
+            Output::Summary(test::test(releases, options, cx).await?)
+        }
+        RunCommand::Delete { releases, purge } => {
+            Output::Summary(delete::delete(releases, purge, cx).await?)
+        }
+        RunCommand::Rollback(release, options) => {
+            Output::Summary(rollback::rollback(release, options, cx).await?)
+        }
+        RunCommand::List(named) => Output::Releases(batch::installed(&named, cx).await?.1.into()),
+    })
+}

@@ -1,0 +1,65 @@
+//! `rollback`: returns a release to an earlier revision.
+
+use std::sync::Arc;
+
+use diagnostics::{Error, Result, code};
+use release::Release;
+
+use super::batch::ReleaseBatch;
+use crate::connection::RunContext;
+use crate::output::{Outcome, Summary};
+use crate::request::{NamedReleases, RollbackOptions};
+use crate::steps;
+
+pub async fn rollback(
+    named: NamedReleases,
+    options: RollbackOptions,
+    cx: &RunContext,
+) -> Result<Summary> {
+    let (batch, releases) = ReleaseBatch::named(&named, true, cx).await?;
+    for release in &releases {
+        revision_of(release, options.to.revision)?;
+    }
+    let done = batch.run(true, async |writer, chart, release, progress| {
+        progress.result.timeout = options.timeout.unwrap_or(chart.timeout);
+        progress.restart_clock();
+        let (mut chart, mut to) = (chart.clone(), options.to);
+        to.revision = revision_of(&release, to.revision)?;
+        // With no manifest to say otherwise, wait for all of the release's own objects.
+        chart.wait.native = true;
+        let wait = writer
+            .waits
+            .begin(Arc::new(chart), None, progress.events.clone());
+        if options.wait {
+            writer.unless_stopped(wait.watch()).await?;
+        }
+        let mut restored = steps::roll_back(writer, release, to, progress).await?;
+        progress.result.reason = format!("to revision {}", to.revision);
+        if options.wait {
+            steps::wait(writer, &mut restored, &wait, progress).await?;
+        }
+        Ok(Outcome::RolledBack)
+    });
+    Ok(done.await)
+}
+
+/// The revision to return to. As in Helm, 0 is the one before the latest.
+fn revision_of(
+    Release {
+        id,
+        revision: latest,
+        ..
+    }: &Release,
+    asked: u32,
+) -> Result<u32> {
+    let revision = if asked == 0 {
+        latest.saturating_sub(1)
+    } else {
+        asked
+    };
+    if (1..=*latest).contains(&revision) {
+        return Ok(revision);
+    }
+    let message = format!("release {id} is at revision {latest}, so it has no revision {revision}");
+    Err(Error::new(code::release::NOT_FOUND, message).hint("`helm history` lists its revisions"))
+}

@@ -1,0 +1,66 @@
+//! `status`: each release's plan and readiness, with no write and no waiting.
+
+use diagnostics::{Events, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use release::{Status, Step};
+use tokio::time::Instant;
+
+use super::plan::AT_ONCE;
+use crate::output::{ChartStatus, SiteStatus};
+use crate::pipeline::{self, ReleaseReconciler};
+use crate::progress::ChartProgress;
+use crate::site::{PreparedSite, Target};
+
+pub async fn status(site: &PreparedSite) -> Result<SiteStatus> {
+    site.prefetch().await?;
+    let charts = stream::iter(site.selected()).map(|target| status_of(site, target));
+    let charts: Vec<ChartStatus> = charts.buffered(AT_ONCE).try_collect().await?;
+    Ok(SiteStatus {
+        matches: charts.iter().all(|chart| chart.matches),
+        ready: charts.iter().all(|chart| chart.ready),
+        charts,
+    })
+}
+
+async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> {
+    // The table says it all, but the redactor must still learn what is read.
+    let quiet = Events::new(site.connection.events.redactor().clone(), |_| {});
+    let progress = ChartProgress::start(target.result.clone(), Instant::now(), &quiet);
+    let mut r = ReleaseReconciler::new(site, target, progress);
+    let latest = r.get_cached().await?;
+    let mut plan = pipeline::plan(&mut r, latest.clone(), false).await?;
+    let mut readiness = plan.observed.readiness.take();
+    if let Some(installed) = plan
+        .latest()
+        .filter(|latest| latest.release.status != Status::Uninstalled)
+    {
+        if readiness.is_none() {
+            readiness = Some(r.wait.readiness(&installed.target).await?);
+        }
+        if let Some(moment) = readiness.as_ref().and_then(|first| first.settled_at) {
+            tokio::time::sleep_until(moment).await;
+            readiness = Some(r.wait.readiness(&installed.target).await?);
+        }
+    }
+    let reason = match plan.step {
+        Step::Keep => plan
+            .actions()
+            .first()
+            .map(|owed| format!("an earlier run still owes {owed}")),
+        _ => Some(plan.describe().1),
+    };
+    let (not_ready, status) = (
+        readiness.unwrap_or_default().not_ready,
+        latest.as_ref().map(|latest| latest.status),
+    );
+    Ok(ChartStatus {
+        chart: target.chart.name.clone(),
+        release: target.desired.id.clone(),
+        revision: latest.map(|latest| latest.revision),
+        status,
+        matches: reason.is_none(),
+        reason: reason.unwrap_or_default(),
+        ready: status == Some(Status::Deployed) && not_ready.is_empty(),
+        not_ready,
+    })
+}

@@ -1,0 +1,45 @@
+//! The result of `plan`.
+
+use diagnostics::Error;
+use release::{ReleaseId, diff::Diff};
+use serde::Serialize;
+
+use super::mask::mask_fields;
+use super::summary::{Cleanup, StepName};
+
+/// What `apply` would do.
+#[derive(Debug, Default, Serialize)]
+pub struct Plan {
+    pub manifest: String,
+    pub backend: String,
+    /// Whether an apply would change anything.
+    pub changes: bool,
+    pub charts: Vec<PlannedChart>,
+    pub cleanup: Cleanup,
+}
+
+/// What `apply` would do with one chart.
+#[derive(Debug, Default, Serialize)]
+pub struct PlannedChart {
+    pub chart: String,
+    pub group: String,
+    pub release: ReleaseId,
+    pub step: StepName,
+    pub reason: String,
+    /// The current revision.
+    pub revision: Option<u32>,
+    /// The actions that would run, such as `upgrade.pre: delete job db-sync`.
+    pub actions: Vec<String>,
+    /// Whether the step writes a revision, which `diff` then describes.
+    #[serde(skip)]
+    pub writes: bool,
+    #[serde(flatten)]
+    pub diff: Diff,
+    pub deleted_claims: Vec<String>,
+    pub error: Option<Error>,
+}
+
+mask_fields! {
+    Plan { manifest, backend, charts, cleanup; changes }
+    PlannedChart { chart, group, release, reason, actions, diff, deleted_claims, error; step, revision, writes }
+}

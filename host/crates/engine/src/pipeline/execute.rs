@@ -1,0 +1,262 @@
+//! Execute: the purge and the actions before a write, and the write itself.
+
+use cluster::{ApiType, KubeObject};
+use diagnostics::{Error, Phase, Result, code};
+use release::{
+    CallContext, Guard, Release, ReleaseLabels, Status, Step, Write, WriteKind, may_have_hook,
+    remove_and_wait,
+};
+use serde_json::Value;
+
+use super::monitor::WriteMonitor;
+use super::plan::ReleasePlan;
+use super::prune;
+use super::reconciler::ReleaseReconciler;
+use crate::connection::Writer;
+use crate::revision::Revision;
+use crate::steps;
+
+/// Purges, deletes Jobs and runs the pre actions. Returns the revision to write over.
+pub async fn before_write(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    writer: &Writer,
+) -> Result<Option<Release>> {
+    let (mut over, id) = (plan.observed.release().cloned(), &r.target.desired.id);
+    if plan.step == Step::Keep {
+        return Ok(over);
+    }
+    if over.is_some() {
+        r.progress.events.info(plan.describe().1);
+    }
+    writer.unless_stopped(r.wait.watch()).await?;
+    let mut jobs = match plan
+        .latest()
+        .filter(|_| r.site.options.retry_failed_jobs && !plan.purges())
+    {
+        Some(latest) => {
+            writer
+                .unless_stopped(r.wait.readiness(&latest.target))
+                .await?
+                .failed_jobs
+        }
+        None => Vec::new(),
+    };
+    // A Job cannot be changed, and no `upgrade.pre` action runs before the first good revision.
+    let failed_install = plan.failed_revision().filter(|_| plan.installs);
+    let first_jobs = failed_install.into_iter().flat_map(Revision::objects);
+    let first_jobs = Vec::from_iter(first_jobs.filter(|object| object.is("batch", "Job")));
+    if !plan.purges() && plan.pre_actions.1.is_empty() && jobs.is_empty() && first_jobs.is_empty() {
+        return Ok(over);
+    }
+    // What follows destroys things, so first make sure that there is something to put back.
+    let objects = plan
+        .render(r, over.as_ref())
+        .await?
+        .objects(&r.progress.events)?;
+    for job in first_jobs {
+        let place = (
+            job.namespace_or(&id.namespace).to_owned(),
+            job.name().to_owned(),
+        );
+        if job
+            .find_in(&objects, &id.namespace)
+            .is_some_and(|next| next["spec"] != job["spec"])
+            && !jobs.contains(&place)
+        {
+            jobs.push(place);
+        }
+    }
+    if let Some(release) = over.take_if(|_| plan.purges()) {
+        purge(r, &release, writer).await?;
+    }
+    if let Some(over) = &mut over {
+        let revision = Some(over.revision);
+        writer
+            .update_labels(over, |labels| labels.disturbed = revision)
+            .await?;
+    }
+    r.progress.enter(Phase::PreActions);
+    for (namespace, name) in &jobs {
+        r.progress
+            .events
+            .info(format!("deleting Job/{name}, to make it again"));
+        remove_and_wait(
+            writer.cluster().await?,
+            &ApiType::jobs(),
+            namespace,
+            name,
+            &r.call(),
+        )
+        .await?;
+    }
+    if plan.installs && !plan.pre_actions.1.is_empty() {
+        writer
+            .cluster()
+            .await?
+            .ensure_namespace(&id.namespace)
+            .await?;
+    }
+    r.act(plan.pre_actions, &objects, plan.objects(), writer)
+        .await?;
+    Ok(over)
+}
+
+async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, writer: &Writer) -> Result<()> {
+    r.progress.enter(Phase::Purging);
+    // The plan may rest on a reading that is seconds old, and a purge cannot be undone.
+    let is_as_planned =
+        |now: &Release| (now.revision, now.status) == (planned.revision, planned.status);
+    let Some(mut release) = r.observe().await?.filter(is_as_planned) else {
+        let message = format!("{} changed just before its purge", planned.id);
+        return Err(Error::new(code::release::RACE, message).hint("run again"));
+    };
+    writer
+        .update_labels(&mut release, |labels| {
+            labels.purging = Some(planned.revision)
+        })
+        .await?;
+    let call = writer.call(r.target.chart.delete_timeout, &r.progress.events);
+    steps::uninstall(writer, &release, true, &call).await?;
+    r.progress.result.purged = true;
+    Ok(())
+}
+
+/// Writes the next revision after `over`, or only the labels of one that is kept, and returns it.
+pub async fn write(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    over: Option<&Release>,
+    writer: &Writer,
+) -> Result<Revision> {
+    let desired = &r.target.desired;
+    if let Some(mut kept) = plan.latest().filter(|_| plan.step == Step::Keep).cloned() {
+        let labels = r.with_owner(kept.release.labels.clone());
+        match plan.adopts() {
+            true => writer.adopt(&mut kept.release, labels, desired).await?,
+            false => {
+                writer
+                    .update_labels(&mut kept.release, |old| *old = labels)
+                    .await?
+            }
+        }
+        return Ok(kept);
+    }
+    let failed = failed_objects(r, plan).await;
+    // Tiller recovers by making the failed revision good, and would then delete its claims.
+    let guard = Guard::over(writer.cluster().await?, &failed, &desired.id).await?;
+    guard.raise().await?;
+    let written = write_revision(r, plan, over, writer).await?;
+    guard.lift(written.objects(), &desired.id).await?;
+    if !failed.is_empty() {
+        prune::prune(
+            writer.cluster().await?,
+            &failed,
+            &written,
+            &r.progress.events,
+        )
+        .await;
+    }
+    Ok(written)
+}
+
+/// The objects of each failed revision that the step writes over.
+async fn failed_objects(r: &ReleaseReconciler<'_>, plan: &ReleasePlan<'_>) -> Vec<Value> {
+    let Some(latest) = plan.failed_revision() else {
+        return Vec::new();
+    };
+    let mut objects = latest.objects().to_vec();
+    for content in latest.earlier_failures(r.connection).await {
+        for object in content.objects(&r.progress.events).unwrap_or_default() {
+            if !objects.contains(&object) {
+                objects.push(object);
+            }
+        }
+    }
+    objects
+}
+
+async fn write_revision(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    over: Option<&Release>,
+    writer: &Writer,
+) -> Result<Revision> {
+    let (chart, desired) = (&r.target.chart, &r.target.desired);
+    let (kind, phase, hook) = match plan.step {
+        Step::Upgrade(_) => (
+            WriteKind::Upgrade(chart.upgrade_options),
+            Phase::Upgrading,
+            "post-upgrade",
+        ),
+        _ => (WriteKind::Install, Phase::Installing, "post-install"),
+    };
+    let runs_hooks = !matches!(kind, WriteKind::Upgrade(options) if options.no_hooks);
+    // Our engine does the waiting, except where the timing of a hook depends on the back end's.
+    let wait = chart.wait.native && runs_hooks && may_have_hook(desired, hook);
+    let next = over.map_or(0, |over| over.revision).saturating_add(1);
+    let labels = r.with_owner(ReleaseLabels {
+        lock: Some((next, r.lock_id.clone())),
+        pending: plan.pending.clone(),
+        ..ReleaseLabels::default()
+    });
+    let slot = Some(r.slot().await?);
+    let backend = writer.backend().await?;
+    r.wait.mark_baseline().await;
+    r.progress.enter(phase);
+
+    let call = CallContext {
+        cancel: writer.cancel.child_token(),
+        ..r.call()
+    };
+    let writing = backend.write(
+        desired,
+        over,
+        Write {
+            kind,
+            wait,
+            labels,
+            slot,
+        },
+        &call,
+    );
+    let monitor = WriteMonitor::new(r, over, wait.then_some(hook));
+    match monitor.run(writing, &call.cancel).await {
+        Ok(release) => {
+            r.progress.result.revision = Some(release.revision);
+            Revision::written(writer, release, &r.progress.events).await
+        }
+        Err(error) => {
+            // The write's own error says more than any from recording it.
+            let _ = record_failure(r, next, &error, writer).await;
+            Err(error)
+        }
+    }
+}
+
+/// Notes on a failed revision that it was not interrupted. Reading it also teaches the redactor
+/// its secrets, which the error may quote.
+async fn record_failure(
+    r: &mut ReleaseReconciler<'_>,
+    next: u32,
+    error: &Error,
+    writer: &Writer,
+) -> Result<()> {
+    let Some(release) = r
+        .observe()
+        .await?
+        .filter(|release| release.revision >= next)
+    else {
+        return Ok(());
+    };
+    r.progress.result.revision = Some(release.revision);
+    let mut failed = Revision::read(writer, release, &r.progress.events)
+        .await?
+        .release;
+    if failed.status == Status::Failed && error.code != code::run::INTERRUPTED {
+        writer
+            .update_labels(&mut failed, |labels| labels.lock = None)
+            .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! The pipeline of one release: desired, observe, decide, plan, execute, verify.
+//!
+//! `plan`, `status` and `--dry-run` stop at the [`ReleasePlan`]. `apply` executes that same value.
+
+mod execute;
+mod monitor;
+mod observe;
+mod plan;
+mod prune;
+mod reconciler;
+mod rollback;
+mod settle;
+mod verify;
+
+use diagnostics::{Error, Result, code};
+use release::{Release, Step, decide};
+
+pub use self::plan::ReleasePlan;
+pub use self::reconciler::ReleaseReconciler;
+use crate::connection::Writer;
+use crate::output::Outcome;
+
+/// Works out what to do with a release whose latest revision is `latest`. Changes nothing.
+/// `resumed` says that this run found that revision interrupted.
+pub async fn plan<'a>(
+    r: &mut ReleaseReconciler<'a>,
+    latest: Option<Release>,
+    resumed: bool,
+) -> Result<ReleasePlan<'a>> {
+    let observed = observe::observe(r, latest, resumed).await?;
+    let step = decide(observed.release(), &observed.state, &r.policy());
+    Ok(ReleasePlan::new(r, observed, step))
+}
+
+/// Brings a release to what the manifest says, and returns once it is ready.
+pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result<Outcome> {
+    let (latest, mut settling) = (r.get_cached().await?, settle::Settling::default());
+    let mut plan = plan(r, latest, false).await?;
+    while settling.pending_revision(r, &plan, writer).await? {
+        let latest = r.observe().await?;
+        plan = self::plan(r, latest, settling.resumed).await?;
+    }
+
+    let (step, reason) = plan.describe();
+    (r.progress.result.step, r.progress.result.reason) = (Some(step), reason.clone());
+    plan.check(&r.progress.events)?;
+    if let Step::Skip(_) = plan.step {
+        let skipped = Error::new(code::run::PROTECTED_SKIPPED, format!("skipped: {reason}"));
+        r.progress.events.warn(skipped);
+        return Ok(Outcome::Protected);
+    }
+
+    let over = execute::before_write(r, &plan, writer).await?;
+    let deployed = async {
+        let revision = execute::write(r, &plan, over.as_ref(), writer).await?;
+        verify::verify(r, &plan, revision, writer).await
+    };
+    match deployed.await {
+        Ok(()) => Ok(plan.outcome()),
+        Err(error) => Err(rollback::on_failure(r, &plan, error, writer).await),
+    }
+}

@@ -1,0 +1,133 @@
+//! What every stage of the pipeline has at hand for one release.
+
+use std::sync::Arc;
+
+use cluster::wait::Wait;
+use diagnostics::{Phase, Result};
+use manifest::Action;
+use plugin::{ActionCall, ActionPhase};
+use release::{CallContext, Policy, Release, ReleaseLabels, interrupted};
+use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::connection::{Connection, Writer};
+use crate::progress::ChartProgress;
+use crate::site::{PreparedSite, Target};
+
+/// The plugin calls of one phase, in order.
+pub type PhaseActions<'a> = (ActionPhase, &'a [Action]);
+
+/// One release on its way through the pipeline.
+pub struct ReleaseReconciler<'a> {
+    pub site: &'a PreparedSite,
+    pub connection: &'a Connection,
+    pub target: &'a Target,
+    pub progress: ChartProgress,
+    pub wait: Wait,
+    pub lock_id: String,
+}
+
+impl<'a> ReleaseReconciler<'a> {
+    pub fn new(site: &'a PreparedSite, target: &'a Target, mut progress: ChartProgress) -> Self {
+        progress.enter(Phase::Observing);
+        Self {
+            site,
+            connection: &site.connection,
+            target,
+            wait: new_wait(site, target, &progress),
+            progress,
+            lock_id: site.lock_id(),
+        }
+    }
+
+    /// Forgets what the wait has seen, before it turns to another revision.
+    pub fn restart_wait(&mut self) {
+        self.wait = new_wait(self.site, self.target, &self.progress);
+    }
+
+    /// A call with what is left of the chart's timeout.
+    pub fn call(&self) -> CallContext {
+        self.connection
+            .call(self.progress.left(), &self.progress.events)
+    }
+
+    /// Queues for a slot of `--concurrency`.
+    pub async fn slot(&mut self) -> Result<OwnedSemaphorePermit> {
+        let slots = Arc::clone(&self.connection.helm_slots);
+        if let Ok(slot) = Arc::clone(&slots).try_acquire_owned() {
+            return Ok(slot);
+        }
+        let slot = async { slots.acquire_owned().await.map_err(|_| interrupted()) };
+        self.progress
+            .queued(self.connection.unless_stopped(slot))
+            .await
+    }
+
+    /// The latest revision, from the run's bulk reading.
+    pub async fn get_cached(&self) -> Result<Option<Release>> {
+        let latest = self
+            .connection
+            .releases()
+            .get_cached(&self.target.desired.id);
+        self.connection.unless_stopped(latest).await
+    }
+
+    /// The latest revision, read now.
+    pub async fn observe(&self) -> Result<Option<Release>> {
+        let latest = self.connection.releases().observe(&self.target.desired.id);
+        self.connection.unless_stopped(latest).await
+    }
+
+    pub fn policy(&self) -> Policy<'_> {
+        let options = &self.site.options;
+        Policy {
+            protected: self.target.chart.protected,
+            purge_failed: options.purge_failed,
+            redeploy: options.redeploy,
+            retry_failed_jobs: options.retry_failed_jobs,
+            lock: &self.lock_id,
+            timeout: self.target.timeout,
+        }
+    }
+
+    /// `labels`, with those that say whose the release is.
+    pub fn with_owner(&self, labels: ReleaseLabels) -> ReleaseLabels {
+        ReleaseLabels {
+            owner: Some(self.site.owner()),
+            protected: self.target.chart.protected.is_some(),
+            ..labels
+        }
+    }
+
+    /// Calls the plugins of one phase.
+    pub async fn act(
+        &self,
+        (phase, actions): PhaseActions<'_>,
+        objects: &[Value],
+        previous_objects: &[Value],
+        writer: &Writer,
+    ) -> Result<()> {
+        for action in actions {
+            writer.check().await?;
+            let call = ActionCall {
+                phase,
+                chart: &self.target.chart,
+                objects,
+                previous_objects,
+                deadline: self.progress.deadline,
+                events: &self.progress.events,
+            };
+            writer
+                .unless_stopped(self.site.plugins.act(action, call))
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+fn new_wait(site: &PreparedSite, target: &Target, progress: &ChartProgress) -> Wait {
+    let (chart, waiters) = (Arc::clone(&target.chart), Arc::new(site.plugins.clone()));
+    site.connection
+        .waits
+        .begin(chart, Some(waiters), progress.events.clone())
+}

@@ -1,0 +1,82 @@
+//! `--rollback-on-failure`: the way back from an upgrade that failed.
+
+use diagnostics::{Error, Phase, Result, code};
+use manifest::Action;
+use release::{Release, Rollback};
+
+use super::plan::ReleasePlan;
+use super::reconciler::ReleaseReconciler;
+use crate::connection::Writer;
+use crate::revision::Revision;
+use crate::steps;
+
+/// Returns to the last good revision, if that is asked for, and adds how that went to `error`.
+pub async fn on_failure(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    error: Error,
+    writer: &Writer,
+) -> Error {
+    let applies = r.site.options.rollback_on_failure
+        && !plan.installs
+        && error.code != code::run::INTERRUPTED;
+    let before = plan.observed.release().filter(|_| applies);
+    let Some((before, good)) = before.and_then(|before| Some((before.revision, before.last_good?)))
+    else {
+        return error;
+    };
+    let rolled_back = match r.observe().await {
+        Ok(Some(latest)) if latest.revision > before => {
+            roll_back(r, plan, latest, good, writer).await
+        }
+        // The upgrade stored no revision, so there is nothing to undo.
+        Ok(_) => return error,
+        Err(also) => Err(also),
+    };
+    match rolled_back {
+        Ok(()) => error.details([format!("rolled back to revision {good}, which is ready")]),
+        Err(also) => error
+            .details([format!(
+                "the rollback to revision {good} failed too: {also}"
+            )])
+            .details(also.details.clone()),
+    }
+}
+
+async fn roll_back(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    mut latest: Release,
+    revision: u32,
+    writer: &Writer,
+) -> Result<()> {
+    r.progress.restart_clock();
+    r.restart_wait();
+    writer.unless_stopped(r.wait.watch()).await?;
+    // A Job cannot be changed back either, so those that the upgrade deleted go again.
+    let (phase, actions) = plan.pre_actions;
+    let deletions: Vec<Action> = actions.iter().filter_map(Action::job_deletions).collect();
+    if !deletions.is_empty() {
+        let wanted = Revision::read(writer, latest.at(revision), &r.progress.events).await?;
+        let failed = Revision::read(writer, latest.clone(), &r.progress.events).await?;
+        writer
+            .update_labels(&mut latest, |labels| {
+                labels.disturbed = Some(failed.release.revision)
+            })
+            .await?;
+        r.progress.enter(Phase::PreActions);
+        r.act(
+            (phase, &deletions),
+            wanted.objects(),
+            failed.objects(),
+            writer,
+        )
+        .await?;
+    }
+    let to = Rollback {
+        revision,
+        ..Rollback::default()
+    };
+    let mut restored = steps::roll_back(writer, latest, to, &mut r.progress).await?;
+    steps::wait(writer, &mut restored, &r.wait, &mut r.progress).await
+}

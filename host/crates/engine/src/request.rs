@@ -1,0 +1,109 @@
+//! What a caller asks of the [`crate::Runner`].
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cluster::KubeOptions;
+use cluster::wait::WaitOptions;
+use diagnostics::Redactor;
+use fetch::{Env, net::NetSettings};
+use manifest::SiteInput;
+use release::{BackendOptions, Rollback};
+
+use crate::select::Selection;
+
+/// One run.
+pub struct Request {
+    pub command: RunCommand,
+    pub connect: ConnectOptions,
+    pub downloads: NetSettings,
+    /// Environment variables in place of the runner's own.
+    pub env: Option<Env>,
+    /// Masks this run's events and result. It may already know the caller's secrets.
+    pub redactor: Arc<Redactor>,
+}
+
+/// What a run does.
+pub enum RunCommand {
+    Apply(SiteRequest),
+    /// A plan, reported as the summary of an apply.
+    DryRun(SiteRequest),
+    Plan(SiteRequest),
+    Status(SiteRequest),
+    Test(Releases, TestOptions),
+    Delete {
+        releases: Releases,
+        purge: bool,
+    },
+    Rollback(NamedReleases, RollbackOptions),
+    List(NamedReleases),
+}
+
+/// How to reach the cluster and its releases.
+#[derive(Clone)]
+pub struct ConnectOptions {
+    pub kube: KubeOptions,
+    pub backend: BackendOptions,
+    pub lock_namespace: String,
+    pub wait: WaitOptions,
+}
+
+/// A site to apply, plan or check.
+#[derive(Default)]
+pub struct SiteRequest {
+    pub input: SiteInput,
+    pub selection: Selection,
+    pub options: ApplyOptions,
+    /// Folders and bundles of plugins.
+    pub plugins: Vec<String>,
+    /// The keys of which one must have signed the plugins.
+    pub trust: Vec<PathBuf>,
+}
+
+/// What an apply does, and so what a plan shows.
+#[derive(Debug, Clone, Default)]
+pub struct ApplyOptions {
+    /// Replaces every chart's own timeout.
+    pub timeout: Option<Duration>,
+    /// Armada's `--wait`: one chart at a time.
+    pub sequence_all: bool,
+    pub disable_update_pre: bool,
+    pub disable_update_post: bool,
+    pub cleanup: bool,
+    pub purge_failed: bool,
+    pub redeploy: bool,
+    pub retry_failed_jobs: bool,
+    pub rollback_on_failure: bool,
+}
+
+/// The installed releases that a command is about.
+pub enum Releases {
+    OfSite(SiteInput),
+    Named(NamedReleases),
+}
+
+/// Releases by their full names, in one namespace or in any.
+#[derive(Default)]
+pub struct NamedReleases {
+    pub names: Vec<String>,
+    pub namespace: Option<String>,
+}
+
+/// Switches of [`RunCommand::Test`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct TestOptions {
+    /// Also tests the charts whose tests are off.
+    pub enable_all: bool,
+    /// Deletes the test pods afterwards, whatever the chart says.
+    pub cleanup: bool,
+}
+
+/// Switches of [`RunCommand::Rollback`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RollbackOptions {
+    /// Revision 0 is the one before the latest.
+    pub to: Rollback,
+    pub wait: bool,
+    pub timeout: Option<Duration>,
+}

@@ -1,0 +1,13 @@
+//! Operations on one release that the pipeline and the other commands share.
+
+mod restart;
+mod rollback;
+mod test;
+mod uninstall;
+mod wait;
+
+pub use restart::restart;
+pub use rollback::roll_back;
+pub use test::test;
+pub use uninstall::{delete_command, uninstall};
+pub use wait::wait;

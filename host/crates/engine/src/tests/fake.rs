@@ -1,0 +1,181 @@
+//! A back end and an empty API server, both in memory.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cluster::{Cluster, Identity};
+use diagnostics::{Events, Result};
+use http::{Method, Request, Response};
+use kube::client::Body;
+use release::{
+    Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels,
+    ReleaseReader, Rollback, Status, Write, WriteKind,
+};
+use serde_json::json;
+
+/// One release, and the writes that it has been sent.
+#[derive(Default)]
+pub struct FakeBackend {
+    pub latest: Mutex<Option<Release>>,
+    pub content: Content,
+    /// How a deployed revision compares; the same if not given.
+    pub inputs: Option<Inputs>,
+    /// When someone else's pending revision is deployed; never if not given.
+    pub settles_after: Option<Duration>,
+    pub writes: Mutex<Vec<&'static str>>,
+}
+
+impl FakeBackend {
+    fn record(&self, verb: &'static str, latest: Option<Release>) {
+        self.writes.lock().unwrap().push(verb);
+        *self.latest.lock().unwrap() = latest;
+    }
+}
+
+#[async_trait]
+impl ReleaseReader for FakeBackend {
+    fn name(&self) -> String {
+        "Fake".into()
+    }
+
+    fn recreates_pods(&self) -> bool {
+        true
+    }
+
+    fn check(&self, _: &Desired, _: &Events) -> Result<()> {
+        Ok(())
+    }
+
+    async fn list(&self, _: Option<&[String]>) -> Result<Vec<Release>> {
+        Ok(Vec::from_iter(self.latest.lock().unwrap().clone()))
+    }
+
+    async fn prefetch(&self, _: &[ReleaseId]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        self.observe(id).await
+    }
+
+    async fn observe(&self, _: &ReleaseId) -> Result<Option<Release>> {
+        Ok(self.latest.lock().unwrap().clone())
+    }
+
+    async fn changed(&self, _: &Release) -> Result<()> {
+        tokio::time::sleep(self.settles_after.unwrap_or(Duration::MAX)).await;
+        self.latest.lock().unwrap().as_mut().unwrap().status = Status::Deployed;
+        Ok(())
+    }
+
+    async fn content(&self, _: &Release) -> Result<Arc<Content>> {
+        Ok(Arc::new(self.content.clone()))
+    }
+
+    async fn compare(&self, _: &Release, _: &Desired, _: &CallContext) -> Result<Inputs> {
+        Ok(self.inputs.unwrap_or(Inputs::Same))
+    }
+
+    async fn render(&self, _: &Desired, _: Option<&Release>, _: &CallContext) -> Result<Content> {
+        Ok(self.content.clone())
+    }
+}
+
+#[async_trait]
+impl Backend for FakeBackend {
+    async fn write(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        write: Write,
+        _: &CallContext,
+    ) -> Result<Release> {
+        let revision = over.map_or(1, |over| over.revision + 1);
+        let release = Release {
+            id: desired.id.clone(),
+            revision,
+            status: Status::Deployed,
+            since: jiff::Timestamp::now(),
+            last_good: Some(revision),
+            labels: write.labels,
+        };
+        let verb = match write.kind {
+            WriteKind::Install => "install",
+            WriteKind::Upgrade(_) => "upgrade",
+        };
+        self.record(verb, Some(release.clone()));
+        Ok(release)
+    }
+
+    async fn set_labels(
+        &self,
+        release: &Release,
+        labels: ReleaseLabels,
+        adopt: Option<&Desired>,
+    ) -> Result<Release> {
+        let release = Release {
+            labels,
+            ..release.clone()
+        };
+        self.writes.lock().unwrap().extend(adopt.map(|_| "adopt"));
+        *self.latest.lock().unwrap() = Some(release.clone());
+        Ok(release)
+    }
+
+    async fn mark_failed(&self, release: &Release, _: &CallContext) -> Result<()> {
+        let status = Status::Failed;
+        self.record(
+            "mark failed",
+            Some(Release {
+                status,
+                ..release.clone()
+            }),
+        );
+        Ok(())
+    }
+
+    async fn rollback(&self, release: &Release, _: Rollback, _: &CallContext) -> Result<Release> {
+        let release = release.at(release.revision + 1);
+        self.record("rollback", Some(release.clone()));
+        Ok(release)
+    }
+
+    async fn uninstall(&self, _: &Release, _: bool, _: &CallContext) -> Result<()> {
+        self.record("uninstall", None);
+        Ok(())
+    }
+
+    async fn test(&self, _: &Release, _: &CallContext) -> Result<Vec<String>> {
+        self.writes.lock().unwrap().push("test");
+        Ok(Vec::new())
+    }
+}
+
+/// A cluster that has no objects, and accepts every write.
+pub fn empty_cluster(events: &Events) -> Cluster {
+    let answer = |request: Request<Body>| async move {
+        let query = request.uri().query().unwrap_or_default();
+        let status = match *request.method() == Method::GET && query.is_empty() {
+            true => 404,
+            false => 200,
+        };
+        let body = json!({"metadata": {"resourceVersion": "1"}, "items": []}).to_string();
+        let body = if query.contains("watch=") {
+            String::new()
+        } else {
+            body
+        };
+        let response = Response::builder().status(status);
+        Ok::<_, Infallible>(response.body(Body::from(body.into_bytes())).unwrap())
+    };
+    let client = kube::Client::new(tower::service_fn(answer), "default");
+    Cluster::new(
+        client,
+        "memory".into(),
+        Identity::default(),
+        &Default::default(),
+        events,
+    )
+}

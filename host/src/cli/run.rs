@@ -1,0 +1,72 @@
+//! Runs a command on the engine, and turns its result into a reply.
+
+use std::num::NonZeroUsize;
+
+use diagnostics::Error;
+use engine::{ConnectOptions, Output, Request, RunCommand, Runner};
+use fetch::net::NetSettings;
+use serde_json::json;
+
+use super::context::{Context, Reply};
+use crate::terminal;
+
+/// All of a request but its command.
+pub struct RunSettings {
+    pub connect: ConnectOptions,
+    pub downloads: NetSettings,
+    pub concurrency: Option<NonZeroUsize>,
+}
+
+impl RunSettings {
+    /// Shows the run's events until it ends, and passes a signal on to it.
+    pub async fn run(self, command: RunCommand, cx: &Context) -> Result<Output, Vec<Error>> {
+        // Helm spends part of its start waiting for the API server, so one process does not fill a core.
+        let default = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let concurrency = self.concurrency.map_or_else(default, NonZeroUsize::get);
+        let mut run =
+            Runner::new(cx.env.clone(), cx.cache_dir.clone(), concurrency).start(Request {
+                command,
+                connect: self.connect,
+                downloads: self.downloads,
+                env: None,
+                redactor: cx.events.redactor().clone(),
+            });
+        while let Some(Some(event)) = cx.cancel.run_until_cancelled(run.next_event()).await {
+            (cx.show)(event);
+        }
+        run.cancel();
+        while let Some(event) = run.next_event().await {
+            (cx.show)(event);
+        }
+        run.result().await
+    }
+}
+
+pub fn reply(output: &Output, cx: &Context) -> Reply {
+    let (text, errors, has_failed) = match output {
+        Output::Summary(summary) => {
+            let errors = Vec::from_iter(summary.all_errors().cloned());
+            // The run may have changed the cluster, so no failure counts as bad input.
+            let has_failed = !errors.is_empty();
+            (terminal::summary(summary, cx.colour), errors, has_failed)
+        }
+        Output::Plan(plan) => {
+            let errors = plan.charts.iter().filter_map(|chart| chart.error.clone());
+            (terminal::plan(plan, cx.colour), errors.collect(), false)
+        }
+        Output::Status(status) => {
+            let has_failed = !(status.matches && status.ready);
+            (
+                terminal::status(&status.charts, cx.colour),
+                Vec::new(),
+                has_failed,
+            )
+        }
+        Output::Releases(list) => (terminal::releases(list, cx.colour), Vec::new(), false),
+    };
+    Reply {
+        errors,
+        exit: has_failed.then_some(1),
+        ..Reply::new(text, json!(output))
+    }
+}
