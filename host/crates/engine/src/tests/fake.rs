@@ -1,19 +1,19 @@
 //! A back end and an empty API server, both in memory.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use cluster::{Cluster, Identity};
 use diagnostics::{Events, Result};
-use http::{Method, Request, Response};
+use http::{Request, Response};
 use kube::client::Body;
 use release::{
     Backend, CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseLabels,
     ReleaseReader, Rollback, Status, Write, WriteKind,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// One release, and the writes that it has been sent.
 #[derive(Default)]
@@ -153,22 +153,33 @@ impl Backend for FakeBackend {
     }
 }
 
-/// A cluster that has no objects, and accepts every write.
+/// A cluster that has no objects but the run's Lease.
 pub fn empty_cluster(events: &Events) -> Cluster {
-    let answer = |request: Request<Body>| async move {
-        let query = request.uri().query().unwrap_or_default();
-        let status = match *request.method() == Method::GET && query.is_empty() {
-            true => 404,
-            false => 200,
-        };
-        let body = json!({"metadata": {"resourceVersion": "1"}, "items": []}).to_string();
-        let body = if query.contains("watch=") {
-            String::new()
-        } else {
-            body
-        };
-        let response = Response::builder().status(status);
-        Ok::<_, Infallible>(response.body(Body::from(body.into_bytes())).unwrap())
+    let lease = Arc::<OnceLock<Value>>::default();
+    let answer = move |request: Request<Body>| {
+        let lease = Arc::clone(&lease);
+        async move {
+            let uri = request.uri().to_string();
+            let sent = request.into_body().collect_bytes().await.unwrap();
+            let (status, body) = if uri.contains("/leases") {
+                let mut lease = lease
+                    .get_or_init(|| serde_json::from_slice(&sent).unwrap())
+                    .clone();
+                lease["metadata"]["resourceVersion"] = "1".into();
+                (200, lease.to_string())
+            } else if uri.contains("watch=") {
+                (200, String::new())
+            } else if uri.contains("limit=") {
+                (
+                    200,
+                    json!({"metadata": {"resourceVersion": "1"}}).to_string(),
+                )
+            } else {
+                (404, String::new())
+            };
+            let response = Response::builder().status(status);
+            Ok::<_, Infallible>(response.body(Body::from(body.into_bytes())).unwrap())
+        }
     };
     let client = kube::Client::new(tower::service_fn(answer), "default");
     Cluster::new(
