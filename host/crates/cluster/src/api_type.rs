@@ -99,3 +99,17 @@ impl ApiType {
         self.group == group && self.kind == kind
     }
 }
+
+/// The path under which a version of a group is served.
+pub(super) fn root(group: &str, version: &str) -> String {
+    match group {
+        "" => format!("/api/{version}"),
+        group => format!("/apis/{group}/{version}"),
+    }
+}
+
+/// Whether `text` can be a group, a version, a plural or a namespace.
+pub(super) fn is_word(text: &str) -> bool {
+    let inner = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(inner)
+}

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::api_type::{is_word, root};
 use super::transport::{ApiRequest, Backoff, decode, found};
-use super::{ApiType, Cluster, locked};
+use super::{ApiType, Cluster, KubeObject, Objects, locked};
 use diagnostics::Result;
 
 impl Cluster {
@@ -47,6 +48,14 @@ impl Cluster {
         let wanted = |served: &ApiType| served.kind == kind;
         let key = format!("{api_version} {kind}");
         self.discover(key, group, Some(version), wanted).await
+    }
+
+    /// The objects of a rendered object's type and namespace, unless the cluster does not serve it.
+    pub async fn objects_like(&self, object: &Value, namespace: &str) -> Result<Option<Objects>> {
+        let kind = self
+            .resolve_kind(object.api_version(), object.kind())
+            .await?;
+        Ok(kind.map(|kind| self.objects(&kind, Some(object.namespace_or(namespace)))))
     }
 
     async fn discover(
@@ -120,18 +129,4 @@ impl Cluster {
             None => Ok(Value::Null),
         }
     }
-}
-
-/// The path under which a version of a group is served.
-pub(super) fn root(group: &str, version: &str) -> String {
-    match group {
-        "" => format!("/api/{version}"),
-        group => format!("/apis/{group}/{version}"),
-    }
-}
-
-/// Whether `text` can be a group, a version, a plural or a namespace.
-pub(super) fn is_word(text: &str) -> bool {
-    let inner = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
-    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(inner)
 }

@@ -1,7 +1,7 @@
 //! Consistent lists, a page at a time.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::Objects;
 use super::objects::escape;
@@ -79,6 +79,21 @@ pub(super) struct Position {
 }
 
 impl Objects {
+    /// Every object that a label selector matches. The empty selector matches all.
+    pub async fn list(&self, label_selector: &str) -> Result<Vec<Value>> {
+        self.values(&Filter::labelled(label_selector)).await
+    }
+
+    /// As [`Self::list`], with only the `metadata` of each.
+    pub async fn list_metadata(&self, label_selector: &str) -> Result<Vec<Value>> {
+        self.values(&Filter::labelled(label_selector).metadata_only())
+            .await
+    }
+
+    pub(super) async fn values(&self, filter: &Filter) -> Result<Vec<Value>> {
+        Ok(self.snapshot(filter, |item| self.value(item)).await?.items)
+    }
+
     /// A consistent list. Each item goes through `read` as its page arrives.
     pub(super) async fn snapshot<T>(
         &self,
@@ -136,4 +151,13 @@ pub(super) fn unreadable(call: &ApiRequest, error: &serde_json::Error) -> Error 
         REFUSED,
         format!("cannot {}: unreadable object: {error}", call.action),
     )
+}
+
+/// Labels as an equality selector.
+pub fn selector(labels: &manifest::Labels) -> String {
+    let pairs: Vec<String> = labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    pairs.join(",")
 }

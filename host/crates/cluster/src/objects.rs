@@ -7,8 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::ApiType;
-use super::discovery::{is_word, root};
-use super::list::Filter;
+use super::api_type::{is_word, root};
 use super::transport::{ApiRequest, JSON, Transport, decode, found};
 use diagnostics::code::cluster::{BAD_NAME, CONFLICT};
 use diagnostics::{Error, Result};
@@ -35,21 +34,6 @@ impl Objects {
     /// The object, or `None` if there is none of that name.
     pub async fn get(&self, name: &str) -> Result<Option<Value>> {
         found(self.send(&self.call("get", Some(name))?).await)
-    }
-
-    /// Every object that a label selector matches. The empty selector matches all.
-    pub async fn list(&self, label_selector: &str) -> Result<Vec<Value>> {
-        self.values(&Filter::labelled(label_selector)).await
-    }
-
-    /// As [`Self::list`], with only the `metadata` of each.
-    pub async fn list_metadata(&self, label_selector: &str) -> Result<Vec<Value>> {
-        self.values(&Filter::labelled(label_selector).metadata_only())
-            .await
-    }
-
-    pub(super) async fn values(&self, filter: &Filter) -> Result<Vec<Value>> {
-        Ok(self.snapshot(filter, |item| self.value(item)).await?.items)
     }
 
     /// Reads an item of a list, which comes without its type.

@@ -5,5 +5,7 @@
 mod env;
 pub mod net;
 pub mod source;
+mod task;
 
 pub use env::Env;
+pub use task::locked;

@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout_at};
 
-use super::DURATION;
 use crate::list::Filter;
 use crate::transport::{JSON, found};
 use crate::watcher::{Update, Watcher};
 use crate::{ApiType, Cluster, Objects};
 use diagnostics::code::cluster::{CONFLICT, FORBIDDEN, NOT_FOUND};
 use diagnostics::{Error, Result, code};
+
+/// How long a lease outlives its last renewal.
+pub(super) const DURATION: Duration = Duration::from_secs(12);
 
 /// One run's view of the Lease.
 pub(super) struct Lease {

@@ -18,10 +18,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Cluster, locked};
 use diagnostics::code::{cluster, lock as code, run};
 use diagnostics::{Error, Events, Result};
-use lease::{Lease, Renewal};
+use lease::{DURATION, Lease, Renewal};
 
-/// How long a lease outlives its last renewal.
-const DURATION: Duration = Duration::from_secs(12);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// How long after a renewal was sent a write may begin.
 const FRESH: Duration = Duration::from_secs(8);

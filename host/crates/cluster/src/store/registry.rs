@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::OnceCell;
 use tokio::time::sleep;
 
-use super::{FRESH, Health, Store};
+use super::watched::{FRESH, Health, Store};
 use crate::{ApiType, Cluster, locked};
 
 /// How long a watch outlives its last user, for the next chart's sake.

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use reqwest::StatusCode;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{StatusCode, redirect};
 use url::Url;
 
 use super::blob::Transfer;
 use super::{Blob, FetchFailure, Net, retry};
 use diagnostics::{Error, Result, code};
-
-const MAX_REDIRECTS: usize = 10;
 
 impl Net {
     /// The body at `url`, of at most `limit` bytes. `user:password@` is sent as basic auth.
@@ -45,20 +43,6 @@ impl Net {
         })
         .await
     }
-}
-
-/// Follows redirects, but never from HTTPS to plain HTTP.
-pub(super) fn redirects() -> redirect::Policy {
-    redirect::Policy::custom(|attempt| {
-        let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
-        if was_secure && attempt.url().scheme() != "https" {
-            attempt.error("it redirects from HTTPS to plain HTTP")
-        } else if attempt.previous().len() > MAX_REDIRECTS {
-            attempt.error("it redirects too many times")
-        } else {
-            attempt.follow()
-        }
-    })
 }
 
 fn retry_after(response: &reqwest::Response) -> Option<Duration> {

@@ -1,8 +1,7 @@
 //! Pulling from and pushing to an OCI registry.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -14,17 +13,13 @@ use oci_client::{Client, Reference, RegistryOperation};
 use reqwest::StatusCode;
 use reqwest::header::HeaderValue;
 use serde::Deserialize;
-use tokio::sync::OnceCell;
 use url::{Host, Url};
 
 use super::blob::Transfer;
+use super::client::{CONNECT_TIMEOUT, Connection, USER_AGENT, tls_setup};
 use super::http::{status_fault, transport_fault};
 use super::{Blob, FetchFailure, Net, login, retry, sha256_hex};
 use diagnostics::{Error, Result, causes, code};
-
-/// Clients by registry and proxy, so that tokens and connections are shared.
-pub(super) type Connections = Mutex<HashMap<(String, Option<String>), Arc<OnceCell<Connection>>>>;
-type Connection = (Client, RegistryAuth);
 
 /// An `oci://HOST/REPOSITORY[:TAG][@sha256:HEX]` address.
 #[derive(Debug, Clone)]
@@ -173,14 +168,14 @@ impl Net {
             accept_invalid_certificates: self.settings().insecure,
             extra_root_certificates: authorities.collect(),
             use_monolithic_push: true,
-            connect_timeout: Some(super::CONNECT_TIMEOUT),
+            connect_timeout: Some(CONNECT_TIMEOUT),
             read_timeout: Some(super::STALL_TIMEOUT),
-            user_agent: super::USER_AGENT,
+            user_agent: USER_AGENT,
             http_proxy: proxy.map(str::to_owned),
             https_proxy: proxy.map(str::to_owned),
             ..ClientConfig::default()
         })
-        .map_err(super::tls_setup)?;
+        .map_err(tls_setup)?;
         let (host, events) = (host.to_owned(), self.events.clone());
         let env = self.env().clone();
         let auth = tokio::task::spawn_blocking(move || login::credentials(&host, &env, &events));

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use super::TRANSFER_TIMEOUT;
 use diagnostics::{Error, Events, Result, code};
 
+/// How long a server may stay silent.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long one attempt at a transfer may take.
+pub const TRANSFER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const PAUSES: [Duration; 3] = [
     Duration::from_millis(200),
     Duration::from_millis(600),

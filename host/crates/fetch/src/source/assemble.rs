@@ -2,10 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::Fetched;
 use diagnostics::{Error, Result, code};
+use manifest::chart::Chart;
 use manifest::{Dependency, Source};
+
+/// A chart with its dependencies attached.
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    pub chart: Arc<Chart>,
+    /// How long the slowest of its sources took.
+    pub elapsed: Duration,
+}
 
 /// One document's source.
 #[derive(Clone)]

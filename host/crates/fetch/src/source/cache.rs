@@ -14,6 +14,8 @@ use super::blocking;
 use crate::net::{Blob, sha256_hex};
 use diagnostics::{Error, Events, Result, code};
 
+/// The limit on a source's archive as downloaded.
+pub const MAX_DOWNLOAD: u64 = 256 << 20;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long an entry that nothing reads is kept.
 const KEPT: Duration = DAY.saturating_mul(90);

@@ -1,15 +1,17 @@
 //! Fetches each origin once, and reads the charts that are wanted from it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use async_trait::async_trait;
 use futures::future::join_all;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::assemble::{Loaded, SourceRequest};
-use super::{Cache, Fetched, MAX_DOWNLOAD, PluginSources, blocking, git, local, oci};
+use super::assemble::{self, Fetched, Loaded, SourceRequest};
+use super::{Cache, MAX_DOWNLOAD, blocking, git, local, oci};
 use crate::net::{Blob, Net};
 use diagnostics::{Error, Events, Result, closest, code};
 use manifest::Source;
@@ -18,11 +20,20 @@ use manifest::chart::{Archive, Chart, Disk, Limits, Loader, Parts};
 /// Origins fetched at once.
 const PARALLEL: usize = 8;
 
-pub(super) struct Fetcher<'a> {
-    pub net: &'a Net,
-    pub cache: &'a Cache,
-    pub plugins: Option<&'a dyn PluginSources>,
-    pub events: &'a Events,
+/// The source types that plugins add.
+#[async_trait]
+pub trait PluginSources: Send + Sync {
+    /// Every type that a plugin claims.
+    fn source_types(&self) -> Vec<String>;
+    /// The chart's archive.
+    async fn fetch(&self, source: &Source, events: &Events) -> Result<Vec<u8>>;
+}
+
+struct Fetcher<'a> {
+    net: &'a Net,
+    cache: &'a Cache,
+    plugins: Option<&'a dyn PluginSources>,
+    events: &'a Events,
 }
 
 /// All that decides which files a source gives. Every `local` source has the same: the disk.
@@ -61,7 +72,7 @@ fn resolved(source: &Source) -> String {
 }
 
 impl Fetcher<'_> {
-    pub(super) async fn load(&self, wants: Vec<SourceRequest>) -> Loaded {
+    async fn load(&self, wants: Vec<SourceRequest>) -> Loaded {
         let types = self
             .plugins
             .map(PluginSources::source_types)
@@ -162,7 +173,9 @@ impl Fetcher<'_> {
     async fn download(&self, source: &Source) -> Result<Blob> {
         let location = &source.location;
         match source.kind.as_str() {
-            "git" => git::snapshot(source, resolved(source), self).await,
+            "git" => {
+                git::snapshot(source, resolved(source), self.net, self.cache, self.events).await
+            }
             "oci" => oci::chart(source, self.net, self.cache).await,
             "tar" if location.contains("://") && !location.starts_with("file://") => {
                 let proxy = source.proxy_server.as_deref();
@@ -318,4 +331,23 @@ fn blame(error: Error, want: &SourceRequest) -> Error {
     error
         .context(format!("chart `{}`", want.name))
         .at(&want.source.at)
+}
+
+/// Fetches every source once, in parallel, and returns the charts in the order given.
+pub async fn fetch_all(
+    charts: &[Arc<manifest::ChartDocument>],
+    net: &Net,
+    cache_dir: &Path,
+    plugins: Option<&dyn PluginSources>,
+    events: &Events,
+) -> Result<Vec<Fetched>, Vec<Error>> {
+    let cache = Cache::new(cache_dir, events);
+    let fetcher = Fetcher {
+        net,
+        cache: &cache,
+        plugins,
+        events,
+    };
+    let loaded = fetcher.load(assemble::wants(charts)).await;
+    assemble::releases(charts, loaded)
 }

@@ -7,10 +7,9 @@ mod refs;
 use std::fs::{self, File};
 use std::path::Path;
 
-use super::blocking;
-use super::fetch::Fetcher;
-use crate::net::{Blob, Transfer};
-use diagnostics::{Error, Result, code};
+use super::{Cache, blocking};
+use crate::net::{Blob, Net, Transfer};
+use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
 use program::Git;
 use refs::{GitTarget, Refs};
@@ -22,22 +21,24 @@ use refs::{GitTarget, Refs};
 pub(super) async fn snapshot(
     source: &Source,
     location: String,
-    with: &Fetcher<'_>,
+    net: &Net,
+    cache: &Cache,
+    events: &Events,
 ) -> Result<Blob> {
     let reference = source.reference.as_deref();
-    let git = Git::new(location, source, with.net, with.events)?;
+    let git = Git::new(location, source, net, events)?;
     reference.map_or(Ok(()), refs::check)?;
     let target = resolve(&git, reference).await?;
     let cache_name = |commit: &str| format!("git {commit} {}", git.shown);
-    if let Some(blob) = with.cache.get_named(&cache_name(target.commit())).await {
+    if let Some(blob) = cache.get_named(&cache_name(target.commit())).await {
         return Ok(blob);
     }
-    let _progress = Transfer::unmetered(with.events, &git.shown);
+    let _progress = Transfer::unmetered(events, &git.shown);
     let repository = tempfile::tempdir().map_err(scratch)?;
     let commit = fetch(&git, repository.path(), &target).await?;
     let blob = export(&git, repository.path(), &commit).await?;
     // Under the commit that came, since the branch may have moved again meanwhile.
-    Ok(with.cache.put_named(&cache_name(&commit), blob).await)
+    Ok(cache.put_named(&cache_name(&commit), blob).await)
 }
 
 async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<GitTarget> {

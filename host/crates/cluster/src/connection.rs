@@ -1,0 +1,208 @@
+//! The connection to a cluster.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::kubeconfig::{self, Identity, KubeOptions};
+use crate::transport::{ApiRequest, Backoff, Transport};
+use crate::{ApiType, Objects, client, list, locked, objects};
+use diagnostics::code::cluster as code;
+use diagnostics::{Error, Events, Result};
+use fetch::Env;
+
+/// How long the first contact may take. A wrong address should fail quickly.
+const FIRST_CONTACT: Duration = Duration::from_secs(20);
+
+/// A connection to one cluster under one identity.
+#[derive(Clone)]
+pub struct Cluster(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub transport: Arc<Transport>,
+    identity: Identity,
+    env: Env,
+    pub types: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<ApiType>>>>>,
+    namespaces: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
+}
+
+impl Cluster {
+    /// Connects, and proves that the server answers and accepts the credential.
+    pub async fn connect(options: &KubeOptions, env: &Env, events: &Events) -> Result<Self> {
+        if let Some(token) = &options.bearer_token {
+            events.redactor().learn(token.trim());
+        }
+        let (config, identity) = options.load(env).await?;
+        let server = config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned();
+        let client = tokio::task::spawn_blocking(|| client::build(config))
+            .await
+            .map_err(|error| kubeconfig::unusable(&error))?
+            .map_err(|error| kubeconfig::unusable(&error))?;
+        let cluster = Self::new(client, server, identity, env, events);
+        probe(&cluster.0.transport).await.map(|()| cluster)
+    }
+
+    /// A cluster behind a client that is already set up.
+    pub fn new(
+        client: kube::Client,
+        server: String,
+        identity: Identity,
+        env: &Env,
+        events: &Events,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            transport: Arc::new(Transport::new(client, server, events.clone())),
+            identity,
+            env: env.clone(),
+            types: Mutex::default(),
+            namespaces: Mutex::default(),
+        }))
+    }
+
+    /// The environment variables of the run that connected.
+    pub fn env(&self) -> &Env {
+        &self.0.env
+    }
+
+    /// The bare client, which retries nothing.
+    pub fn client(&self) -> kube::Client {
+        self.0.transport.client.clone()
+    }
+
+    /// The API server's URL.
+    pub fn server(&self) -> &str {
+        &self.0.transport.server
+    }
+
+    /// The environment that gives a `helm` child this cluster and identity. It may name a file
+    /// that lasts only as long as the connection.
+    pub fn helm_env(&self) -> Result<Vec<(OsString, OsString)>> {
+        self.0.identity.helm_env()
+    }
+
+    /// The objects of a type in one namespace, or in all. A cluster-wide type ignores `namespace`.
+    pub fn objects(&self, kind: &ApiType, namespace: Option<&str>) -> Objects {
+        Objects {
+            transport: self.0.transport.clone(),
+            kind: kind.clone(),
+            namespace: namespace.filter(|_| kind.namespaced).map(str::to_owned),
+        }
+    }
+
+    /// Creates a namespace as Helm would, unless it exists or we may not look.
+    pub async fn ensure_namespace(&self, name: &str) -> Result<()> {
+        let once = locked(&self.0.namespaces)
+            .entry(name.to_owned())
+            .or_default()
+            .clone();
+        once.get_or_try_init(|| self.create_namespace(name))
+            .await
+            .copied()
+    }
+
+    async fn create_namespace(&self, name: &str) -> Result<()> {
+        let namespaces = self.objects(&ApiType::namespaces(), None);
+        match namespaces.get(name).await {
+            Ok(None) => {}
+            Err(error) if error.code != code::FORBIDDEN => return Err(error),
+            _ => return Ok(()),
+        }
+        let metadata = json!({"name": name, "labels": {"name": name}});
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        match namespaces.create(&namespace).await {
+            Err(error) if error.code != code::CONFLICT => {
+                Err(error.context(format!("namespace `{name}` does not exist")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The warnings recorded about the object with this uid, oldest first.
+    pub async fn warnings(&self, namespace: &str, uid: &str) -> Result<Vec<String>> {
+        let fields = format!("type=Warning,involvedObject.uid={uid}");
+        let filter = list::Filter {
+            fields,
+            ..Default::default()
+        };
+        let mut events = self
+            .objects(&ApiType::events(), Some(namespace))
+            .values(&filter)
+            .await?;
+        let text = |event: &serde_json::Value, key: &str| {
+            event[key].as_str().unwrap_or_default().to_owned()
+        };
+        events
+            .sort_by_cached_key(|event| text(event, "lastTimestamp").max(text(event, "eventTime")));
+        let line = |event| {
+            format!(
+                "{}: {}",
+                text(event, "reason"),
+                text(event, "message").trim()
+            )
+        };
+        Ok(events.iter().map(line).collect())
+    }
+
+    /// The last lines of a container's log. Asked once only, as a dead node fails each request.
+    pub async fn pod_log(
+        &self,
+        namespace: &str,
+        pod: &str,
+        container: Option<&str>,
+        lines: u32,
+    ) -> Result<Vec<String>> {
+        let mut call = self
+            .objects(&ApiType::pods(), Some(namespace))
+            .call("get", Some(pod))?;
+        call.action = format!("get pods/log `{pod}` in namespace `{namespace}`");
+        call.accept = "*/*";
+        call.path = format!("{}/log?tailLines={lines}&limitBytes=262144", call.path);
+        if let Some(container) = container {
+            call.path = format!("{}&container={}", call.path, objects::escape(container));
+        }
+        let body = self
+            .0
+            .transport
+            .fetch_once(&call)
+            .await
+            .map_err(|fault| fault.error)?;
+        Ok(String::from_utf8_lossy(&body)
+            .lines()
+            .map(str::to_owned)
+            .collect())
+    }
+}
+
+/// Asks for something that every known user may read, and an anonymous one may not.
+async fn probe(transport: &Transport) -> Result<()> {
+    let call = ApiRequest::get("/api".to_owned(), "reach the cluster".to_owned());
+    let attempts = async {
+        let mut backoff = Backoff::default();
+        loop {
+            match transport.fetch_once(&call).await {
+                Ok(_) => return Ok(()),
+                Err(fault) if fault.after.is_some() => backoff.pause(fault.after).await,
+                Err(fault) if fault.error.code == code::FORBIDDEN => {
+                    let message = "the cluster does not know this identity";
+                    return Err(Error::new(code::UNAUTHORIZED, message)
+                        .details(fault.error.details.clone())
+                        .hint(
+                            "give the kubeconfig's user a credential, or pass `--bearer-token`",
+                        ));
+                }
+                Err(fault) => return Err(fault.error),
+            }
+        }
+    };
+    tokio::time::timeout(FIRST_CONTACT, attempts)
+        .await
+        .unwrap_or_else(|elapsed| Err(transport.broken(&call, &elapsed).error))
+}

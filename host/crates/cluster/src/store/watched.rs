@@ -1,0 +1,177 @@
+//! One store, and the watch that keeps it current.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+
+use super::{Object, Query, Selector, table::ObjectCache};
+use crate::list::Filter;
+use crate::watcher::{Update, Watcher};
+use crate::{Objects, locked, selector};
+use diagnostics::{Error, Result};
+
+/// How long a list counts as current with no watch behind it.
+pub(super) const FRESH: Duration = Duration::from_millis(250);
+/// Up to this many objects per query, one list of the namespace is cheaper than a read for each.
+const OBJECTS_PER_REQUEST: usize = 16;
+
+/// How far a store can be trusted.
+#[derive(Debug, Clone)]
+pub enum Health {
+    Loading,
+    /// Just read, and not watched yet.
+    Listed,
+    /// Current, as far as a watch can be.
+    Live,
+    /// Out of touch, and trying again.
+    Interrupted(Error),
+    /// Out of touch for good.
+    Broken(Error),
+}
+
+/// The copy of one type's objects, in one namespace or in all.
+pub struct Store {
+    pub(super) objects: Objects,
+    created: Instant,
+    table: Mutex<ObjectCache>,
+    health: watch::Sender<Health>,
+    /// Rung when someone starts to wait for changes.
+    pub(super) wanted: Notify,
+}
+
+impl Store {
+    pub(super) fn new(objects: Objects) -> Self {
+        Self {
+            table: Mutex::new(ObjectCache::new(objects.kind.is("batch", "Job"))),
+            objects,
+            created: Instant::now(),
+            health: watch::Sender::new(Health::Loading),
+            wanted: Notify::new(),
+        }
+    }
+
+    /// Whether what it holds is current.
+    pub fn health(&self) -> Health {
+        self.health.borrow().clone()
+    }
+
+    /// Waits for the first list, or for the first failure to get it.
+    pub async fn loaded(&self) -> Result<()> {
+        self.until(|now| !matches!(now, Health::Loading)).await
+    }
+
+    /// Starts the watch, and waits for the server's answer to it.
+    pub async fn watching(&self) -> Result<()> {
+        self.watch_now();
+        self.until(|now| !matches!(now, Health::Loading | Health::Listed))
+            .await
+    }
+
+    async fn until(&self, reached: impl Fn(&Health) -> bool) -> Result<()> {
+        let _ = self.health.subscribe().wait_for(reached).await;
+        match self.health() {
+            Health::Broken(error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The objects that match, in order of name.
+    pub fn select(&self, query: &Query) -> Vec<Arc<Object>> {
+        locked(&self.table).present.select(query)
+    }
+
+    /// The last state of the deleted Jobs that match.
+    pub fn departed(&self, query: &Query) -> Vec<Arc<Object>> {
+        locked(&self.table).departed.select(query)
+    }
+
+    /// A moment to compare with [`Object::first_seen`] and [`Object::generation_seen`].
+    pub fn clock(&self) -> u64 {
+        locked(&self.table).clock
+    }
+
+    /// Whether changes from before the last [`Self::refresh`] may still be on their way.
+    pub fn is_behind(&self) -> bool {
+        locked(&self.table).is_behind()
+    }
+
+    /// Rings `bell` whenever a match changes or the store's health does, for as long as it exists.
+    pub fn listen(&self, query: &Query, listener: &Arc<Notify>) {
+        locked(&self.table).listeners.add(query, listener);
+    }
+
+    /// Starts the watch now, if it is not running yet.
+    pub fn watch_now(&self) {
+        self.wanted.notify_one();
+    }
+
+    /// Makes sure that what these queries find is loaded, and no older than `since`.
+    pub async fn refresh(&self, queries: &[Query], since: Option<Instant>) -> Result<()> {
+        self.loaded().await?;
+        if since.is_none_or(|since| self.created >= since) {
+            return Ok(());
+        }
+        let held = locked(&self.table).present.len();
+        let mut queries = queries.to_vec();
+        if queries.len() > 1 && held <= queries.len().saturating_mul(OBJECTS_PER_REQUEST) {
+            for query in &mut queries {
+                query.selector = Selector::Labels(Default::default());
+            }
+            queries.dedup();
+        }
+        try_join_all(queries.iter().map(|query| self.read(query)))
+            .await
+            .map(drop)
+    }
+
+    async fn read(&self, query: &Query) -> Result<()> {
+        let filter = match &query.selector {
+            Selector::Name(name) => Filter::named(name),
+            Selector::Labels(labels) => Filter::labelled(&selector(labels)),
+            Selector::OwnedBy(_) => Filter::default(),
+        };
+        let mut objects = self.objects.clone();
+        objects.namespace = objects.kind.namespaced.then(|| query.namespace.to_string());
+        let snapshot = objects
+            .snapshot(&filter, |json| Object::read(&objects.kind, json))
+            .await?;
+        let version = snapshot.version.parse().unwrap_or_default();
+        locked(&self.table).read(query, snapshot.items, version);
+        Ok(())
+    }
+
+    pub(super) fn watcher(&self) -> Watcher {
+        Watcher::new(self.objects.clone(), Filter::default())
+    }
+
+    /// Takes in the feed's next update. False means that there will be no more.
+    pub(super) async fn advance(&self, watcher: &mut Watcher) -> bool {
+        let update = watcher
+            .next(|json| Object::read(&self.objects.kind, json))
+            .await;
+        let version = watcher.version().parse().unwrap_or_default();
+        let mut table = locked(&self.table);
+        let mut health = None;
+        match update {
+            Ok(Update::Changed(object)) => table.changed(object),
+            Ok(Update::Deleted(object)) => table.deleted(object),
+            Ok(Update::Bookmark) => table.reached(version),
+            Ok(Update::Listed(snapshot)) => {
+                table.listed(snapshot.items, version);
+                health = Some(Health::Listed);
+            }
+            Ok(Update::Connected) => health = Some(Health::Live),
+            Ok(Update::Interrupted(error)) => health = Some(Health::Interrupted(error)),
+            Err(error) => health = Some(Health::Broken(error)),
+        }
+        let broken = matches!(health, Some(Health::Broken(_)));
+        if let Some(health) = health {
+            self.health.send_replace(health);
+            table.listeners.notify_all();
+        }
+        !broken
+    }
+}
