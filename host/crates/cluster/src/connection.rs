@@ -10,10 +10,10 @@ use tokio::sync::OnceCell;
 
 use crate::kubeconfig::{self, Identity, KubeOptions};
 use crate::transport::{ApiRequest, Backoff, Transport};
-use crate::{ApiType, Objects, client, list, locked, objects};
+use crate::{ApiType, Objects, client, list::Filter, locked, objects};
 use diagnostics::code::cluster as code;
 use diagnostics::{Error, Events, Result};
-use fetch::Env;
+use fetch::{Env, source::blocking};
 
 /// How long the first contact may take. A wrong address should fail quickly.
 const FIRST_CONTACT: Duration = Duration::from_secs(20);
@@ -37,15 +37,10 @@ impl Cluster {
             events.redactor().learn(token.trim());
         }
         let (config, identity) = options.load(env).await?;
-        let server = config
-            .cluster_url
-            .to_string()
-            .trim_end_matches('/')
-            .to_owned();
-        let client = tokio::task::spawn_blocking(|| client::build(config))
-            .await
-            .map_err(|error| kubeconfig::unusable(&error))?
-            .map_err(|error| kubeconfig::unusable(&error))?;
+        let server = config.cluster_url.to_string();
+        let server = server.trim_end_matches('/').to_owned();
+        let client = blocking(|| client::build(config)).await;
+        let client = client.map_err(|error| kubeconfig::unusable(&error))?;
         let cluster = Self::new(client, server, identity, env, events);
         probe(&cluster.0.transport).await.map(|()| cluster)
     }
@@ -99,13 +94,9 @@ impl Cluster {
 
     /// Creates a namespace as Helm would, unless it exists or we may not look.
     pub async fn ensure_namespace(&self, name: &str) -> Result<()> {
-        let once = locked(&self.0.namespaces)
-            .entry(name.to_owned())
-            .or_default()
-            .clone();
-        once.get_or_try_init(|| self.create_namespace(name))
-            .await
-            .copied()
+        let once = Arc::clone(locked(&self.0.namespaces).entry(name.into()).or_default());
+        once.get_or_try_init(|| self.create_namespace(name)).await?;
+        Ok(())
     }
 
     async fn create_namespace(&self, name: &str) -> Result<()> {
@@ -128,26 +119,15 @@ impl Cluster {
     /// The warnings recorded about the object with this uid, oldest first.
     pub async fn warnings(&self, namespace: &str, uid: &str) -> Result<Vec<String>> {
         let fields = format!("type=Warning,involvedObject.uid={uid}");
-        let filter = list::Filter {
+        let filter = Filter {
             fields,
-            ..Default::default()
+            ..Filter::default()
         };
-        let mut events = self
-            .objects(&ApiType::events(), Some(namespace))
-            .values(&filter)
-            .await?;
-        let text = |event: &serde_json::Value, key: &str| {
-            event[key].as_str().unwrap_or_default().to_owned()
-        };
-        events
-            .sort_by_cached_key(|event| text(event, "lastTimestamp").max(text(event, "eventTime")));
-        let line = |event| {
-            format!(
-                "{}: {}",
-                text(event, "reason"),
-                text(event, "message").trim()
-            )
-        };
+        let events = self.objects(&ApiType::events(), Some(namespace));
+        let mut events = events.values(&filter).await?;
+        let text = |event: &Value, key: &str| event[key].as_str().unwrap_or_default().to_owned();
+        events.sort_by_cached_key(|it| text(it, "lastTimestamp").max(text(it, "eventTime")));
+        let line = |it| format!("{}: {}", text(it, "reason"), text(it, "message").trim());
         Ok(events.iter().map(line).collect())
     }
 
@@ -159,25 +139,18 @@ impl Cluster {
         container: Option<&str>,
         lines: u32,
     ) -> Result<Vec<String>> {
-        let mut call = self
-            .objects(&ApiType::pods(), Some(namespace))
-            .call("get", Some(pod))?;
+        let pods = self.objects(&ApiType::pods(), Some(namespace));
+        let mut call = pods.call("get", Some(pod))?;
         call.action = format!("get pods/log `{pod}` in namespace `{namespace}`");
         call.accept = "*/*";
         call.path = format!("{}/log?tailLines={lines}&limitBytes=262144", call.path);
         if let Some(container) = container {
             call.path = format!("{}&container={}", call.path, objects::escape(container));
         }
-        let body = self
-            .0
-            .transport
-            .fetch_once(&call)
-            .await
-            .map_err(|fault| fault.error)?;
-        Ok(String::from_utf8_lossy(&body)
-            .lines()
-            .map(str::to_owned)
-            .collect())
+        let body = self.0.transport.fetch_once(&call).await;
+        let body = body.map_err(|failure| failure.error)?;
+        let text = String::from_utf8_lossy(&body);
+        Ok(text.lines().map(str::to_owned).collect())
     }
 }
 
@@ -189,16 +162,14 @@ async fn probe(transport: &Transport) -> Result<()> {
         loop {
             match transport.fetch_once(&call).await {
                 Ok(_) => return Ok(()),
-                Err(fault) if fault.after.is_some() => backoff.pause(fault.after).await,
-                Err(fault) if fault.error.code == code::FORBIDDEN => {
+                Err(failure) if failure.after.is_some() => backoff.pause(failure.after).await,
+                Err(failure) if failure.error.code == code::FORBIDDEN => {
                     let message = "the cluster does not know this identity";
-                    return Err(Error::new(code::UNAUTHORIZED, message)
-                        .details(fault.error.details.clone())
-                        .hint(
-                            "give the kubeconfig's user a credential, or pass `--bearer-token`",
-                        ));
+                    let hint = "give the kubeconfig's user a credential, or pass `--bearer-token`";
+                    let error = Error::new(code::UNAUTHORIZED, message).hint(hint);
+                    return Err(error.details(failure.error.details.clone()));
                 }
-                Err(fault) => return Err(fault.error),
+                Err(failure) => return Err(failure.error),
             }
         }
     };

@@ -79,11 +79,8 @@ impl Cluster {
             None => self.versions(group).await?,
         };
         for version in versions {
-            *slot = self
-                .served(group, &version)
-                .await?
-                .into_iter()
-                .find(&wanted);
+            let served = self.served(group, &version).await?;
+            *slot = served.into_iter().find(&wanted);
             if slot.is_some() {
                 break;
             }
@@ -106,15 +103,13 @@ impl Cluster {
     async fn served(&self, group: &str, version: &str) -> Result<Vec<ApiType>> {
         let answer = self.describe(root(group, version)).await?;
         let read = |resource: &Value| {
+            // A name with a slash is a subresource.
+            let plural = resource["name"].as_str().filter(|name| is_word(name))?;
             Some(ApiType {
                 group: group.to_owned(),
                 version: version.to_owned(),
                 kind: resource["kind"].as_str()?.to_owned(),
-                // A name with a slash is a subresource.
-                plural: resource["name"]
-                    .as_str()
-                    .filter(|name| is_word(name))?
-                    .to_owned(),
+                plural: plural.to_owned(),
                 namespaced: resource["namespaced"].as_bool()?,
             })
         };

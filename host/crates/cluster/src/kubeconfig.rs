@@ -24,6 +24,9 @@ const HELM_OVERRIDES: [&str; 7] = [
     "HELM_KUBETOKEN",
 ];
 
+/// The only context of the kubeconfig that Helm gets with a bearer token.
+const TOKEN_CONTEXT: &str = "default";
+
 /// What the command line says about the connection.
 #[derive(Default, Clone)]
 pub struct KubeOptions {
@@ -32,7 +35,7 @@ pub struct KubeOptions {
     pub bearer_token: Option<String>,
 }
 
-/// The outcome of reading an [`KubeOptions`].
+/// The outcome of reading [`KubeOptions`].
 #[derive(Default)]
 pub struct Identity {
     files: Vec<PathBuf>,
@@ -63,7 +66,7 @@ impl KubeOptions {
                 token: Some(bearer.to_owned().into()),
                 ..AuthInfo::default()
             };
-            token = Some((bearer.to_owned(), without_credentials(&context, &cluster)?));
+            token = Some((bearer.to_owned(), without_credentials(&cluster)?));
         }
         let identity = Identity {
             files,
@@ -129,31 +132,19 @@ impl Identity {
         let files = match &self.token {
             Some((token, file)) => {
                 env.insert("HELM_KUBETOKEN", token.into());
-                env.insert("HELM_KUBECONTEXT", context_or_default(&self.context).into());
+                env.insert("HELM_KUBECONTEXT", TOKEN_CONTEXT.into());
                 file.path().into()
             }
             None => {
                 // Named even when it is the current one, which someone may switch during the run.
                 env.insert("HELM_KUBECONTEXT", (&self.context).into());
-                std::env::join_paths(&self.files).map_err(|_| {
-                    Error::new(
-                        KUBECONFIG,
-                        "Helm cannot use a kubeconfig whose path has a `:`",
-                    )
-                    .hint("move or link the file")
-                })?
+                let message = "Helm cannot use a kubeconfig whose path has a `:`";
+                let error = Error::new(KUBECONFIG, message).hint("move or link the file");
+                std::env::join_paths(&self.files).map_err(|_| error)?
             }
         };
         env.insert("KUBECONFIG", files);
         Ok(env.into_iter().map(|(k, v)| (k.into(), v)).collect())
-    }
-}
-
-fn context_or_default(context: &str) -> &str {
-    if context.is_empty() {
-        "default"
-    } else {
-        context
     }
 }
 
@@ -173,13 +164,9 @@ pub(super) fn unusable(error: &dyn std::error::Error) -> Error {
 }
 
 fn from_service_account() -> Result<(Config, String, Value)> {
-    let config = Config::incluster().map_err(|_| {
-        Error::new(
-            KUBECONFIG,
-            "found no kubeconfig, and no pod's service account",
-        )
-        .hint("pass `--kubeconfig FILE`, or set `KUBECONFIG` to a file that exists")
-    })?;
+    let message = "found no kubeconfig, and no pod's service account";
+    let hint = "pass `--kubeconfig FILE`, or set `KUBECONFIG` to a file that exists";
+    let config = Config::incluster().map_err(|_| Error::new(KUBECONFIG, message).hint(hint))?;
     let cluster = json!({
         "server": config.cluster_url.to_string(),
         "certificate-authority": config.root_cert_file,
@@ -187,8 +174,8 @@ fn from_service_account() -> Result<(Config, String, Value)> {
     Ok((config, String::new(), cluster))
 }
 
-fn without_credentials(context: &str, cluster: &Value) -> Result<NamedTempFile> {
-    let name = context_or_default(context);
+fn without_credentials(cluster: &Value) -> Result<NamedTempFile> {
+    let name = TOKEN_CONTEXT;
     let kubeconfig = json!({
         "apiVersion": "v1",
         "kind": "Config",
@@ -203,11 +190,8 @@ fn without_credentials(context: &str, cluster: &Value) -> Result<NamedTempFile> 
         Ok(file)
     };
     write().map_err(|error: std::io::Error| {
-        Error::new(
-            KUBECONFIG,
-            format!("cannot write a temporary kubeconfig: {error}"),
-        )
-        .hint("set `TMPDIR` to a folder that can be written")
+        let message = format!("cannot write a temporary kubeconfig: {error}");
+        Error::new(KUBECONFIG, message).hint("set `TMPDIR` to a folder that can be written")
     })
 }
 
@@ -227,12 +211,12 @@ contexts:
     async fn load(text: &str, context: Option<&str>, token: Option<&str>) -> Result<Identity> {
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        let access = KubeOptions {
+        let options = KubeOptions {
             kubeconfig: Some(file.path().into()),
             context: context.map(Into::into),
             bearer_token: token.map(Into::into),
         };
-        access
+        options
             .load(&Env::default())
             .await
             .map(|(_, identity)| identity)

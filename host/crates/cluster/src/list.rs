@@ -147,10 +147,8 @@ impl Objects {
 }
 
 pub(super) fn unreadable(call: &ApiRequest, error: &serde_json::Error) -> Error {
-    Error::new(
-        REFUSED,
-        format!("cannot {}: unreadable object: {error}", call.action),
-    )
+    let message = format!("cannot {}: unreadable object: {error}", call.action);
+    Error::new(REFUSED, message)
 }
 
 /// Labels as an equality selector.

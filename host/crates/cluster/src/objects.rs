@@ -72,12 +72,8 @@ impl Objects {
         propagation: Propagation,
     ) -> Result<bool> {
         let options = json!({"propagationPolicy": propagation, "preconditions": {"uid": uid}});
-        let call = writing(
-            self.call("delete", Some(name))?,
-            Method::DELETE,
-            JSON,
-            &options,
-        );
+        let call = self.call("delete", Some(name))?;
+        let call = writing(call, Method::DELETE, JSON, &options);
         match found(self.transport.fetch(&call).await) {
             Err(error) if uid.is_some() && error.code == CONFLICT => Ok(false),
             other => other.map(|answer| answer.is_some()),
@@ -135,10 +131,8 @@ fn path(kind: &ApiType, namespace: Option<&str>, name: Option<&str>) -> Result<S
 pub(super) fn check_name(name: &str) -> Result<()> {
     let odd = |c: char| c == '/' || c == '%' || c.is_control();
     if matches!(name, "" | "." | "..") || name.contains(odd) {
-        return Err(Error::new(
-            BAD_NAME,
-            format!("{name:?} is not a valid name for an object"),
-        ));
+        let message = format!("{name:?} is not a valid name for an object");
+        return Err(Error::new(BAD_NAME, message));
     }
     Ok(())
 }

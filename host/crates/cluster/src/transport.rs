@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Method, Request, Response, header};
+use http::{Method, Request, header};
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::Value;
@@ -59,6 +59,25 @@ pub(super) struct ApiFailure {
     pub after: Option<Duration>,
 }
 
+impl ApiFailure {
+    fn new(error: Error, retry: Retry) -> Self {
+        Self {
+            error,
+            retry,
+            after: None,
+        }
+    }
+}
+
+impl From<Error> for ApiFailure {
+    fn from(error: Error) -> Self {
+        match error.code {
+            code::UNREACHABLE => Self::new(error, Retry::Always),
+            _ => Self::new(error, Retry::Never),
+        }
+    }
+}
+
 /// Whether another attempt makes sense.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Retry {
@@ -101,20 +120,21 @@ impl Transport {
     /// The body of a successful answer.
     pub async fn fetch(&self, call: &ApiRequest) -> Result<Bytes> {
         let harmless = matches!(call.method, Method::GET | Method::DELETE | Method::PATCH);
-        let mut first_fault = None;
+        let mut first_failure = None;
         let mut backoff = Backoff::default();
         loop {
-            let fault = match self.fetch_once(call).await {
+            let failure = match self.fetch_once(call).await {
                 Ok(body) => return Ok(body),
-                Err(fault) => fault,
+                Err(failure) => failure,
             };
             let again =
-                fault.retry == Retry::Always || fault.retry == Retry::IfHarmless && harmless;
-            if !again || first_fault.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-                return Err(fault.error);
+                failure.retry == Retry::Always || failure.retry == Retry::IfHarmless && harmless;
+            if !again || first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                return Err(failure.error);
             }
-            self.events.debug(format!("trying again: {}", fault.error));
-            backoff.pause(fault.after).await;
+            self.events
+                .debug(format!("trying again: {}", failure.error));
+            backoff.pause(failure.after).await;
         }
     }
 
@@ -123,20 +143,17 @@ impl Transport {
             true => None,
             false => self.slots.acquire().await.ok(),
         };
-        let response = self.open(call).await?;
-        self.read(call, response).await
+        let body = self.open(call).await?;
+        self.answer(call, body.collect_bytes()).await
     }
 
     /// One attempt, as far as the headers of a successful answer.
-    pub async fn open(&self, call: &ApiRequest) -> Result<Response<Body>, ApiFailure> {
+    pub async fn open(&self, call: &ApiRequest) -> Result<Body, ApiFailure> {
         self.events.debug(format!("{} {}", call.method, call.path));
         let request = Request::builder()
             .method(&call.method)
             .uri(&call.path)
-            .header(
-                header::USER_AGENT,
-                concat!("armada-run/", env!("CARGO_PKG_VERSION")),
-            )
+            .header(header::USER_AGENT, fetch::net::USER_AGENT)
             .header(header::ACCEPT, call.accept);
         let request = match &call.body {
             Some((kind, bytes)) => request
@@ -144,38 +161,38 @@ impl Transport {
                 .body(bytes.clone().into()),
             None => request.body(Body::empty()),
         };
-        let request = request.map_err(|error| ApiFailure {
-            error: Error::new(code::BAD_NAME, format!("cannot {}: {error}", call.action)),
-            retry: Retry::Never,
-            after: None,
-        })?;
-        let response = match timeout(SILENCE, self.client.send(request)).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => return Err(self.broken(call, &error)),
-            Err(elapsed) => return Err(self.broken(call, &elapsed)),
-        };
+        let bad = |error| Error::new(code::BAD_NAME, format!("cannot {}: {error}", call.action));
+        let response = self
+            .answer(call, self.client.send(request.map_err(bad)?))
+            .await?;
         if response.status().is_success() {
-            return Ok(response);
+            return Ok(response.into_body());
         }
         let status = response.status().as_u16();
         let after = response.headers().get(header::RETRY_AFTER);
         let after = after.and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
-        let body = self.read(call, response).await?;
+        let body = self
+            .answer(call, response.into_body().collect_bytes())
+            .await?;
         Err(ApiFailure {
             after: after.map(|seconds| Duration::from_secs(seconds.min(10))),
             ..self.refused(call, status, &message_in(&body))
         })
     }
 
-    async fn read(&self, call: &ApiRequest, response: Response<Body>) -> Result<Bytes, ApiFailure> {
-        match timeout(SILENCE, response.into_body().collect_bytes()).await {
-            Ok(Ok(body)) => Ok(body),
-            Ok(Err(error)) => Err(self.broken(call, &error)),
+    /// Waits for the headers or the body, unless the connection falls silent.
+    async fn answer<T>(
+        &self,
+        call: &ApiRequest,
+        part: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, ApiFailure> {
+        match timeout(SILENCE, part).await {
+            Ok(part) => part.map_err(|error| self.broken(call, &error)),
             Err(elapsed) => Err(self.broken(call, &elapsed)),
         }
     }
 
-    /// The fault for a request that got no whole answer.
+    /// The failure for a request that got no whole answer.
     pub fn broken(
         &self,
         call: &ApiRequest,
@@ -190,23 +207,17 @@ impl Transport {
             .filter_map(|error| error.downcast_ref::<std::io::Error>())
             .any(|error| error.kind() == std::io::ErrorKind::ConnectionRefused);
         let cause = chain().last().map(ToString::to_string).unwrap_or_default();
-        let message = format!(
-            "cannot {}: no answer from {}: {cause}",
-            call.action, self.server
-        );
-        ApiFailure {
-            error: Error::new(code::UNREACHABLE, message)
-                .hint("check that the cluster is up, and the server and CA in the kubeconfig"),
-            retry: if never_sent {
-                Retry::Always
-            } else {
-                Retry::IfHarmless
-            },
-            after: None,
+        let (action, server) = (&call.action, &self.server);
+        let message = format!("cannot {action}: no answer from {server}: {cause}");
+        let hint = "check that the cluster is up, and the server and CA in the kubeconfig";
+        let error = Error::new(code::UNREACHABLE, message).hint(hint);
+        match never_sent {
+            true => ApiFailure::new(error, Retry::Always),
+            false => ApiFailure::new(error, Retry::IfHarmless),
         }
     }
 
-    /// The fault for an answer with an error status.
+    /// The failure for an answer with an error status.
     pub fn refused(&self, call: &ApiRequest, status: u16, reason: &str) -> ApiFailure {
         let warming_up = locked(&self.last_outage).is_some_and(|at| at.elapsed() < WARM_UP);
         let retry = match status {
@@ -217,11 +228,7 @@ impl Transport {
             500 | 502..=504 => Retry::IfHarmless,
             _ => Retry::Never,
         };
-        ApiFailure {
-            error: refusal(&call.action, status, reason),
-            retry,
-            after: None,
-        }
+        ApiFailure::new(refusal(&call.action, status, reason), retry)
     }
 }
 
@@ -251,14 +258,9 @@ fn refusal(action: &str, status: u16, reason: &str) -> Error {
 /// A Status object's message, or the start of whatever a proxy sent instead.
 fn message_in(body: &[u8]) -> String {
     let status: Value = serde_json::from_slice(body).unwrap_or_default();
-    match status["message"].as_str() {
-        Some(message) => message.to_owned(),
-        None => String::from_utf8_lossy(body)
-            .trim()
-            .chars()
-            .take(200)
-            .collect(),
-    }
+    let message = status["message"].as_str().map(str::to_owned);
+    let text = String::from_utf8_lossy(body);
+    message.unwrap_or_else(|| text.trim().chars().take(200).collect())
 }
 
 /// Reads an answer's JSON.

@@ -1,4 +1,5 @@
 //! Watches that resume where they broke off.
+//! Not kube's watcher: it reports neither bookmarks nor reconnects, and the store needs both.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::Objects;
 use super::list::{Filter, Position, Snapshot, unreadable};
 use super::objects::{check_name, escape};
 use super::transport::{ApiFailure, ApiRequest, Backoff, Retry, decode};
-use diagnostics::code::cluster::{EXPIRED, UNREACHABLE};
+use diagnostics::code::cluster::EXPIRED;
 use diagnostics::{Error, Result};
 
 /// The server sends a bookmark every minute, so this much silence is a dead connection.
@@ -30,7 +31,7 @@ pub(super) enum Update<T> {
     /// Every change up to [`Watcher::version`] has been reported.
     Bookmark,
     Connected,
-    /// The feed is behind until the next `Connected`, and keeps trying.
+    /// The watcher is behind until the next `Connected`, and keeps trying.
     Interrupted(Error),
 }
 
@@ -41,7 +42,7 @@ struct Line<'a> {
     object: &'a RawValue,
 }
 
-/// What the feed itself needs of a line's object, which for an error is a Status.
+/// What the watcher itself needs of a line's object, which for an error is a Status.
 #[derive(Deserialize)]
 struct Header {
     #[serde(default)]
@@ -119,7 +120,7 @@ pub(super) struct Watcher {
     version: Option<String>,
     stream: Option<Stream>,
     backoff: Backoff,
-    /// Set after a fault, with the pause that the server asked for.
+    /// Set after a failure, with the pause that the server asked for.
     pause: Option<Duration>,
 }
 
@@ -148,19 +149,19 @@ impl Watcher {
             if let Some(asked) = self.pause.take() {
                 self.backoff.pause(Some(asked)).await;
             }
-            let fault = match self.step(&read).await {
+            let failure = match self.step(&read).await {
                 Ok(Some(update)) => return Ok(update),
                 Ok(None) => continue,
-                Err(fault) => fault,
+                Err(failure) => failure,
             };
             self.stream = None;
-            self.pause = Some(fault.after.unwrap_or_default());
-            if fault.error.code == EXPIRED {
+            self.pause = Some(failure.after.unwrap_or_default());
+            if failure.error.code == EXPIRED {
                 self.version = None;
-            } else if fault.retry == Retry::Never {
-                return Err(fault.error);
+            } else if failure.retry == Retry::Never {
+                return Err(failure.error);
             }
-            return Ok(Update::Interrupted(fault.error));
+            return Ok(Update::Interrupted(failure.error));
         }
     }
 
@@ -176,7 +177,7 @@ impl Watcher {
         let transport = &self.objects.transport;
         let Some(stream) = &mut self.stream else {
             let call = self.watch(version)?;
-            let body = transport.open(&call).await?.into_body();
+            let body = transport.open(&call).await?;
             self.stream = Some(Stream::new(call, body));
             return Ok(Some(Update::Connected));
         };
@@ -222,21 +223,6 @@ impl Watcher {
             call.accept = METADATA;
         }
         Ok(call)
-    }
-}
-
-impl From<Error> for ApiFailure {
-    fn from(error: Error) -> Self {
-        let retry = if error.code == UNREACHABLE {
-            Retry::Always
-        } else {
-            Retry::Never
-        };
-        Self {
-            error,
-            retry,
-            after: None,
-        }
     }
 }
 

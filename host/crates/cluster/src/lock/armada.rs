@@ -10,7 +10,7 @@ use crate::{ApiType, Cluster, Objects};
 use diagnostics::Result;
 
 const NAME: &str = "locks.armada.process.lock";
-/// Armada's default `lock_expiration`.
+/// The default `lock_expiration` (Armada's `armada/conf/default.py`).
 const EXPIRY: Duration = Duration::from_secs(600);
 
 fn locks(cluster: &Cluster) -> Objects {

@@ -1,4 +1,5 @@
 //! The requests on the Lease object.
+//! The leader-election crates poll, and trust the clocks of other machines; this does neither.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,7 +7,6 @@ use std::time::Duration;
 use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout_at};
 
 use crate::list::Filter;
@@ -51,12 +51,7 @@ impl Lease {
         }
     }
 
-    /// Takes the lease if there is none, and returns its version.
-    pub async fn create(&self) -> Result<Option<String>> {
-        self.claim(None).await
-    }
-
-    /// Takes the lease if it is still absent, or still at the version `stale`.
+    /// Takes the lease if it is still absent, or still at the version `stale`. Returns its new version.
     pub async fn claim(&self, stale: Option<String>) -> Result<Option<String>> {
         match self.write(stale.as_deref()).await {
             Ok(lease) => Ok(Some(version(&lease))),
@@ -90,7 +85,7 @@ impl Lease {
     }
 
     /// Waits until the lease is gone, or has expired at the version that is returned.
-    pub async fn vacancy(&self, waiting_for: impl Fn(String)) -> Result<Option<String>> {
+    pub async fn until_free(&self, waiting_for: impl Fn(String)) -> Result<Option<String>> {
         let mut watcher = Watcher::new(self.leases.clone(), Filter::named(&self.name));
         let mut lease = Value::Null;
         let mut expires = None;
@@ -122,16 +117,10 @@ impl Lease {
             if holder(&lease).is_empty() || holder(&lease) == self.identity {
                 return Ok(Some(version(&lease)));
             }
-            let since = lease["spec"]["acquireTime"]
-                .as_str()
-                .and_then(|time| time.get(..19));
-            let since = since
-                .map(|time| format!(" since {time}Z"))
-                .unwrap_or_default();
-            waiting_for(format!(
-                "the lock {self}, held by {}{since}",
-                holder(&lease)
-            ));
+            let since = lease["spec"]["acquireTime"].as_str().unwrap_or_default();
+            let since = since.get(..19).map(|time| format!(" since {time}Z"));
+            let (holder, since) = (holder(&lease), since.unwrap_or_default());
+            waiting_for(format!("the lock {self}, held by {holder}{since}"));
             let duration = lease["spec"]["leaseDurationSeconds"]
                 .as_u64()
                 .map_or(DURATION, Duration::from_secs);
@@ -216,22 +205,18 @@ fn name(release_prefix: &str) -> String {
     {
         format!("armada-run-{release_prefix}")
     } else {
-        format!(
-            "armada-run.{}",
-            hex::encode(&Sha256::digest(release_prefix)[..16])
-        )
+        let digest = fetch::net::sha256_hex(release_prefix.as_bytes());
+        format!("armada-run.{digest:.32}")
     }
 }
 
 fn identity(env: &fetch::Env) -> String {
-    let variable = |name| env.text(name).map(str::to_owned);
-    let host = std::fs::read_to_string("/proc/sys/kernel/hostname")
-        .ok()
-        .or_else(|| variable("HOSTNAME"));
-    let host = host.as_deref().map_or("unknown-host", str::trim);
-    let user = variable("USER")
-        .map(|user| format!("{user}@"))
-        .unwrap_or_default();
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").ok();
+    let host = host.as_deref().or(env.text("HOSTNAME"));
+    let host = host.map_or("unknown-host", str::trim);
+    let user = env
+        .text("USER")
+        .map_or(String::new(), |it| format!("{it}@"));
     // Containers share host names and process ids.
     let run =
         getrandom::u32().unwrap_or_else(|_| Timestamp::now().subsec_nanosecond().unsigned_abs());

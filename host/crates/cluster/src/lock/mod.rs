@@ -45,7 +45,7 @@ enum State {
         renewed: Instant,
         version: String,
         /// Why the latest renewal failed.
-        fault: Option<Error>,
+        failure: Option<Error>,
     },
     Lost(Error),
 }
@@ -62,7 +62,7 @@ impl Lock {
         let lease = Arc::new(Lease::new(cluster, namespace, release_prefix));
         let mut sent = Instant::now();
         let first = async {
-            let (created, armada) = tokio::join!(lease.create(), armada::is_held(cluster));
+            let (created, armada) = tokio::join!(lease.claim(None), armada::is_held(cluster));
             Ok((created?, armada))
         };
         let (mut version, armada_was_busy) = unless(cancel, GRACE, first).await?;
@@ -72,7 +72,7 @@ impl Lock {
             if let Some(version) = version {
                 break version;
             }
-            let vacant = notice.repeated(lease.vacancy(|text| notice.set(text)));
+            let vacant = notice.repeated(lease.until_free(|text| notice.set(text)));
             let stale = unless(cancel, Duration::ZERO, vacant).await?;
             sent = Instant::now();
             version = unless(cancel, GRACE, lease.claim(stale)).await?;
@@ -93,7 +93,7 @@ impl Lock {
         let (sender, state) = watch::channel(State::Held {
             renewed,
             version,
-            fault: None,
+            failure: None,
         });
         let renewer = tokio::spawn(renew(lease.clone(), renewed, sender, events.clone()));
         Self {
@@ -108,21 +108,23 @@ impl Lock {
     pub async fn writable(&self) -> Result<()> {
         let mut state = self.state.clone();
         let decided = state.wait_for(|state| match state {
-            State::Held { renewed, fault, .. } => {
+            State::Held {
+                renewed, failure, ..
+            } => {
                 renewed.elapsed() < FRESH
-                    || fault
+                    || failure
                         .as_ref()
-                        .is_some_and(|fault| fault.code == cluster::FORBIDDEN)
+                        .is_some_and(|failure| failure.code == cluster::FORBIDDEN)
             }
             State::Lost(_) => true,
         });
         drop(timeout(LONGEST_PAUSE, decided).await);
         match &*self.state.borrow() {
             State::Held { renewed, .. } if renewed.elapsed() < DURATION => Ok(()),
-            State::Held { fault, .. } => {
+            State::Held { failure, .. } => {
                 let message = format!("cannot renew the lock {}", self.lease);
                 Err(Error::new(code::UNRENEWED, message)
-                    .details(fault.iter().map(ToString::to_string)))
+                    .details(failure.iter().map(ToString::to_string)))
             }
             State::Lost(error) => Err(error.clone()),
         }
@@ -190,7 +192,7 @@ async fn renew(
                 state.send_replace(State::Held {
                     renewed,
                     version,
-                    fault: None,
+                    failure: None,
                 });
                 if std::mem::take(&mut paused) {
                     events.info("the lock is renewed again");
@@ -208,8 +210,8 @@ async fn renew(
                     events.warn(Error::new(code::PAUSED, message));
                 }
                 state.send_modify(|state| {
-                    if let State::Held { fault, .. } = state {
-                        *fault = Some(error);
+                    if let State::Held { failure, .. } = state {
+                        *failure = Some(error);
                     }
                 });
             }

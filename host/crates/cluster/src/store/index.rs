@@ -85,7 +85,7 @@ impl Index {
     }
 
     /// The object of the same name as `like`.
-    pub fn namesake(&self, like: &Object) -> Option<&Arc<Object>> {
+    pub fn same_name(&self, like: &Object) -> Option<&Arc<Object>> {
         self.objects.get(&id(like))
     }
 

@@ -13,7 +13,7 @@ use crate::{ApiType, Cluster, locked};
 /// How long a watch outlives its last user, for the next chart's sake.
 const LINGER: Duration = Duration::from_secs(3);
 /// From so many namespaces on, a type is read cluster-wide if the cluster has at most so many
-/// objects of it and we may. That trades a request per namespace for strangers' objects.
+/// objects of it and we may. That trades a request per namespace for objects of other namespaces.
 const WIDEN: [(usize, usize); 3] = [(8, 2_000), (64, 8_000), (512, 20_000)];
 
 /// The stores of one run.
@@ -121,7 +121,7 @@ async fn run(store: Arc<Store>, types: Weak<Types>) {
     }
 }
 
-/// Takes a store off the books if nobody holds it, or has asked for it since the last check.
+/// Unregisters a store if nobody holds it, or has asked for it since the last check.
 fn retire(store: &Arc<Store>, types: &Weak<Types>) -> bool {
     let Some(types) = types.upgrade() else {
         return Arc::strong_count(store) == 1;

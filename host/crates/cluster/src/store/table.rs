@@ -18,7 +18,7 @@ pub(super) struct ObjectCache {
     keeps_departed: bool,
     /// How far the watch has come.
     version: u64,
-    /// Reads that are ahead of the watch. Older news of what they covered is stale.
+    /// Reads that are ahead of the watch. Older events for the objects that they covered are stale.
     reads: Vec<(Query, u64)>,
 }
 
@@ -102,9 +102,9 @@ impl ObjectCache {
         }
     }
 
-    /// Whether we know better than news of this object as of `version`.
+    /// True if the cache already holds a later state of this object than `version`.
     fn is_stale(&self, object: &Object, version: u64) -> bool {
-        let held = self.present.namesake(object);
+        let held = self.present.same_name(object);
         let covers =
             |query: &Query| query.matches(object) || held.is_some_and(|o| query.matches(o));
         version != 0
@@ -116,7 +116,7 @@ impl ObjectCache {
     }
 
     fn put(&mut self, object: Object) {
-        let old = self.present.namesake(&object).cloned();
+        let old = self.present.same_name(&object).cloned();
         if old
             .as_ref()
             .is_some_and(|old| old.version == object.version && old.version != 0)
@@ -136,7 +136,7 @@ impl ObjectCache {
             .owner
             .as_ref()
             .is_some_and(|owner| &*owner.kind == "CronJob");
-        let held = self.departed.namesake(&object);
+        let held = self.departed.same_name(&object);
         if self.keeps_departed && !scheduled && held.is_none_or(|o| o.version <= object.version) {
             self.departed.insert(object);
         }
@@ -146,7 +146,7 @@ impl ObjectCache {
         self.clock += 1;
         let earlier = [&self.present, &self.departed]
             .into_iter()
-            .filter_map(|index| index.namesake(&object))
+            .filter_map(|index| index.same_name(&object))
             .find(|earlier| earlier.uid == object.uid);
         object.first_seen = earlier.map_or(self.clock, |earlier| earlier.first_seen);
         object.generation_seen = earlier

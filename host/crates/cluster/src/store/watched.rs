@@ -38,7 +38,7 @@ pub struct Store {
     created: Instant,
     table: Mutex<ObjectCache>,
     health: watch::Sender<Health>,
-    /// Rung when someone starts to wait for changes.
+    /// Notified when someone starts to wait for changes.
     pub(super) wanted: Notify,
 }
 
@@ -98,7 +98,7 @@ impl Store {
         locked(&self.table).is_behind()
     }
 
-    /// Rings `bell` whenever a match changes or the store's health does, for as long as it exists.
+    /// Notifies `listener` whenever a match changes or the store's health does, for as long as it exists.
     pub fn listen(&self, query: &Query, listener: &Arc<Notify>) {
         locked(&self.table).listeners.add(query, listener);
     }
@@ -147,7 +147,7 @@ impl Store {
         Watcher::new(self.objects.clone(), Filter::default())
     }
 
-    /// Takes in the feed's next update. False means that there will be no more.
+    /// Takes in the watcher's next update. False means that there will be no more.
     pub(super) async fn advance(&self, watcher: &mut Watcher) -> bool {
         let update = watcher
             .next(|json| Object::read(&self.objects.kind, json))

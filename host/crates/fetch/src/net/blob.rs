@@ -22,15 +22,22 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
 /// A private copy of some bytes, so that what was hashed is what gets read.
 pub struct Blob {
     data: SpooledTempFile,
-    sha256: String,
+    hasher: Sha256,
 }
 
 impl Blob {
+    fn empty() -> Self {
+        Self {
+            data: SpooledTempFile::new(IN_MEMORY),
+            hasher: Sha256::new(),
+        }
+    }
+
     /// Copies all that `reader` gives. Blocking.
     pub fn copy_of(mut reader: impl Read) -> io::Result<Self> {
-        let mut writer = BlobWriter::default();
-        io::copy(&mut reader, &mut writer)?;
-        Ok(writer.finish())
+        let mut blob = Blob::empty();
+        io::copy(&mut reader, &mut blob)?;
+        Ok(blob)
     }
 
     /// Copies bytes from memory. Blocking.
@@ -39,50 +46,25 @@ impl Blob {
     }
 
     /// The digest, in lower-case hex.
-    pub fn sha256(&self) -> &str {
-        &self.sha256
+    pub fn sha256(&self) -> String {
+        hex::encode(self.hasher.clone().finalize())
     }
 
     /// Reads from the start.
-    pub fn reader(&mut self) -> io::Result<impl Read + '_> {
-        self.data.rewind()?;
+    pub fn reader(&mut self) -> Result<impl Read + '_> {
+        self.data.rewind().map_err(scratch)?;
         Ok(&mut self.data)
     }
 
     /// All of it, in memory.
     pub fn into_bytes(mut self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let read = self.reader().and_then(|mut r| r.read_to_end(&mut bytes));
-        read.map_err(scratch)?;
+        self.reader()?.read_to_end(&mut bytes).map_err(scratch)?;
         Ok(bytes)
     }
 }
 
-/// Hashes bytes as they are written.
-struct BlobWriter {
-    data: SpooledTempFile,
-    hasher: Sha256,
-}
-
-impl BlobWriter {
-    fn finish(self) -> Blob {
-        Blob {
-            data: self.data,
-            sha256: hex::encode(self.hasher.finalize()),
-        }
-    }
-}
-
-impl Default for BlobWriter {
-    fn default() -> Self {
-        Self {
-            data: SpooledTempFile::new(IN_MEMORY),
-            hasher: Sha256::new(),
-        }
-    }
-}
-
-impl Write for BlobWriter {
+impl Write for Blob {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.data.write_all(bytes)?;
         self.hasher.update(bytes);
@@ -128,29 +110,26 @@ impl<'a> Transfer<'a> {
         self.check(self.total.unwrap_or(0), limit)?;
         self.report(false);
         let mut body = std::pin::pin!(body);
-        let mut writer = BlobWriter::default();
+        let mut blob = Blob::empty();
         while let Some(chunk) = body.next().await {
             let chunk = chunk?;
             let step = self.bytes / PROGRESS_STEP;
             self.bytes = self.bytes.saturating_add(chunk.len() as u64);
             self.check(self.bytes, limit)?;
-            writer.write_all(&chunk).map_err(scratch)?;
+            blob.write_all(&chunk).map_err(scratch)?;
             if self.bytes / PROGRESS_STEP > step {
                 self.report(false);
             }
         }
-        Ok(writer.finish())
+        Ok(blob)
     }
 
     fn check(&self, size: u64, limit: u64) -> Result<()> {
         if size <= limit {
             return Ok(());
         }
-        let message = format!(
-            "{} is larger than the limit of {} MiB",
-            self.location,
-            limit >> 20
-        );
+        let (location, limit) = (self.location, limit >> 20);
+        let message = format!("{location} is larger than the limit of {limit} MiB");
         Err(Error::new(code::net::TOO_LARGE, message).hint("check that the address is right"))
     }
 
@@ -170,7 +149,8 @@ impl Drop for Transfer<'_> {
     }
 }
 
-fn scratch(error: io::Error) -> Error {
+/// The error for a failure in the temporary folder.
+pub fn scratch(error: io::Error) -> Error {
     let message = format!("cannot keep a download in the temporary folder: {error}");
     Error::new(code::net::SCRATCH, message).hint("free some space, or point TMPDIR elsewhere")
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -12,10 +12,10 @@ use rustls_pki_types::pem::PemObject;
 use tokio::sync::OnceCell;
 
 use super::STALL_TIMEOUT;
-use crate::Env;
+use crate::{Env, locked};
 use diagnostics::{Error, Events, Location, Result, causes, code};
 
-pub(super) const USER_AGENT: &str = concat!("armada-run/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("armada-run/", env!("CARGO_PKG_VERSION"));
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 10;
 
@@ -39,6 +39,7 @@ pub struct Net {
 
 pub(super) type Connection = (oci_client::Client, oci_client::secrets::RegistryAuth);
 
+#[derive(Default)]
 pub(super) struct Shared {
     settings: NetSettings,
     env: Env,
@@ -55,9 +56,7 @@ impl Net {
         let shared = Arc::new(Shared {
             settings,
             env,
-            authorities: OnceLock::new(),
-            clients: Mutex::default(),
-            registries: Mutex::default(),
+            ..Shared::default()
         });
         Self { shared, events }
     }
@@ -116,8 +115,7 @@ impl Net {
 
     pub(super) fn client(&self, proxy: Option<&str>) -> Result<reqwest::Client> {
         let key = proxy.map(str::to_owned);
-        let clients = self.shared.clients.lock();
-        let mut clients = clients.unwrap_or_else(PoisonError::into_inner);
+        let mut clients = locked(&self.shared.clients);
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }

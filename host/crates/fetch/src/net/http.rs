@@ -29,13 +29,13 @@ impl Net {
                     .hint("write https://HOST/PATH, and percent-encode a password's punctuation")
             })?;
         let client = self.client(proxy)?;
-        let failed = |error: reqwest::Error| transport_fault(&shown, &error);
+        let failed = |error: reqwest::Error| transport_failure(&shown, &error);
         retry(&self.events, &shown, || async {
             let response = client.get(url.clone()).send().await.map_err(failed)?;
             if response.status() != StatusCode::OK {
                 let hint = "put `user:password@` before the host, or check those that are there";
                 let pause = retry_after(&response);
-                return Err(status_fault(&shown, response.status(), pause, hint));
+                return Err(status_failure(&shown, response.status(), pause, hint));
             }
             Transfer::new(&self.events, &shown, response.content_length())
                 .receive(response.bytes_stream().map_err(failed), limit)
@@ -50,8 +50,8 @@ fn retry_after(response: &reqwest::Response) -> Option<Duration> {
     seconds.parse().ok().map(Duration::from_secs)
 }
 
-/// The fault behind an answer other than success.
-pub(super) fn status_fault(
+/// The failure for an answer other than success.
+pub(super) fn status_failure(
     shown: &str,
     status: StatusCode,
     pause: Option<Duration>,
@@ -69,8 +69,8 @@ pub(super) fn status_fault(
     }
 }
 
-/// The fault behind a request that got no answer, or half of one.
-pub(super) fn transport_fault(shown: &str, error: &reqwest::Error) -> FetchFailure {
+/// The failure for a request that got no answer, or half of one.
+pub(super) fn transport_failure(shown: &str, error: &reqwest::Error) -> FetchFailure {
     // Only the root cause: the outer ones repeat the URL, with its query.
     let outer: &dyn std::error::Error = error;
     let cause = std::iter::successors(outer.source(), |cause| cause.source())

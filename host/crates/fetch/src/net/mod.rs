@@ -7,7 +7,7 @@ mod login;
 mod registry;
 mod retry;
 
-pub use blob::{Blob, Transfer, sha256_hex};
-pub use client::{Net, NetSettings, install_crypto, shown, split_login};
-pub use registry::{Artifact, OciReference, Registry};
+pub use blob::{Blob, Transfer, scratch, sha256_hex};
+pub use client::{Net, NetSettings, USER_AGENT, install_crypto, shown, split_login};
+pub use registry::{OciReference, Registry, sha256_of};
 pub use retry::{FetchFailure, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};

@@ -1,7 +1,7 @@
 //! Pulling from and pushing to an OCI registry.
 
 use std::fmt;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -12,13 +12,13 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use reqwest::StatusCode;
 use reqwest::header::HeaderValue;
-use serde::Deserialize;
 use url::{Host, Url};
 
 use super::blob::Transfer;
 use super::client::{CONNECT_TIMEOUT, Connection, USER_AGENT, tls_setup};
-use super::http::{status_fault, transport_fault};
+use super::http::{status_failure, transport_failure};
 use super::{Blob, FetchFailure, Net, login, retry, sha256_hex};
+use crate::{locked, task::blocking};
 use diagnostics::{Error, Result, causes, code};
 
 /// An `oci://HOST/REPOSITORY[:TAG][@sha256:HEX]` address.
@@ -91,61 +91,36 @@ impl fmt::Display for OciReference {
     }
 }
 
-fn sha256_of(digest: &str) -> Option<&str> {
+/// The hex digits of `sha256:HEX`, unless it is of another kind or malformed.
+pub fn sha256_of(digest: &str) -> Option<&str> {
     let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
     let hex = digest.strip_prefix("sha256:")?;
     (hex.len() == 64 && hex.bytes().all(is_hex)).then_some(hex)
 }
 
-/// What matters here of an OCI manifest.
-#[derive(Debug, Deserialize)]
-pub struct Artifact {
-    #[serde(default)]
-    pub layers: Vec<Layer>,
-}
-
-/// One blob of an [`Artifact`].
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Layer {
-    pub media_type: String,
-    digest: String,
-}
-
-impl Layer {
-    /// The hex digest, unless it is of another kind or malformed.
-    pub fn sha256(&self) -> Option<&str> {
-        sha256_of(&self.digest)
-    }
-}
-
 /// One [`OciReference`], and a logged-in client for its registry.
 pub struct Registry<'a> {
     net: &'a Net,
-    place: &'a OciReference,
+    address: &'a OciReference,
     client: Client,
     auth: RegistryAuth,
 }
 
 impl Net {
-    /// Prepares to talk to the registry of `place`. `proxy` overrides the proxy variables.
+    /// Prepares to talk to the registry of `address`. `proxy` overrides the proxy variables.
     pub async fn registry<'a>(
         &'a self,
-        place: &'a OciReference,
+        address: &'a OciReference,
         proxy: Option<&str>,
     ) -> Result<Registry<'a>> {
-        let host = place.reference.registry();
-        let cell = {
-            let connections = self.shared.registries.lock();
-            let mut connections = connections.unwrap_or_else(PoisonError::into_inner);
-            let key = (host.to_owned(), proxy.map(str::to_owned));
-            Arc::clone(connections.entry(key).or_default())
-        };
+        let host = address.reference.registry();
+        let key = (host.to_owned(), proxy.map(str::to_owned));
+        let cell = Arc::clone(locked(&self.shared.registries).entry(key).or_default());
         let connection = cell.get_or_try_init(|| self.connect(host, proxy)).await?;
         let (client, auth) = connection.clone();
         Ok(Registry {
             net: self,
-            place,
+            address,
             client,
             auth,
         })
@@ -178,8 +153,8 @@ impl Net {
         .map_err(tls_setup)?;
         let (host, events) = (host.to_owned(), self.events.clone());
         let env = self.env().clone();
-        let auth = tokio::task::spawn_blocking(move || login::credentials(&host, &env, &events));
-        Ok((client, auth.await.unwrap_or(RegistryAuth::Anonymous)))
+        let auth = blocking(move || login::credentials(&host, &env, &events));
+        Ok((client, auth.await))
     }
 }
 
@@ -201,14 +176,14 @@ async fn lacks_tls(client: &reqwest::Client, host: &str) -> bool {
 impl Registry<'_> {
     /// The manifest's bytes, checked against the digest if the address pins one.
     pub async fn manifest(&self) -> Result<Vec<u8>> {
-        let image = &self.place.reference;
+        let image = &self.address.reference;
         let pull = || async {
             let accept = [OCI_IMAGE_MEDIA_TYPE];
             let pulled = self.client.pull_manifest_raw(image, &self.auth, &accept);
-            pulled.await.map_err(|error| self.fault(error))
+            pulled.await.map_err(|error| self.failure(error))
         };
-        let (bytes, _) = retry(&self.net.events, &self.place.to_string(), pull).await?;
-        match self.place.pinned() {
+        let (bytes, _) = retry(&self.net.events, &self.address.to_string(), pull).await?;
+        match self.address.pinned() {
             Some(pinned) if pinned != sha256_hex(&bytes) => Err(self.wrong_digest()),
             _ => Ok(bytes.into()),
         }
@@ -216,15 +191,18 @@ impl Registry<'_> {
 
     /// The blob with this hex digest, checked against it.
     pub async fn blob(&self, sha256: &str, limit: u64) -> Result<Blob> {
-        let (image, shown) = (&self.place.reference, self.place.to_string());
+        let (image, shown) = (&self.address.reference, self.address.to_string());
         let digest = format!("sha256:{sha256}");
         let host = image.resolve_registry();
         self.client.store_auth_if_needed(host, &self.auth).await;
         let pull = || async {
             let body = self.client.pull_blob_stream(image, digest.as_str()).await;
-            let body = body.map_err(|error| self.fault(error))?;
+            let body = body.map_err(|error| self.failure(error))?;
             Transfer::new(&self.net.events, &shown, body.content_length)
-                .receive(body.stream.map_err(|error| self.fault(error.into())), limit)
+                .receive(
+                    body.stream.map_err(|error| self.failure(error.into())),
+                    limit,
+                )
                 .await
         };
         let blob = retry(&self.net.events, &shown, pull).await?;
@@ -236,7 +214,7 @@ impl Registry<'_> {
 
     /// Uploads `blobs`, and then the manifest that names them.
     pub async fn push(&self, blobs: &[Bytes], manifest: &Bytes) -> Result<()> {
-        let (client, image) = (&self.client, &self.place.reference);
+        let (client, image) = (&self.client, &self.address.reference);
         let push = || async {
             let operation = RegistryOperation::Push;
             client.auth(image, &self.auth, operation).await?;
@@ -248,27 +226,27 @@ impl Registry<'_> {
             let pushed = client.push_manifest_raw(image, manifest.clone(), media_type);
             pushed.await.map(drop)
         };
-        let attempt = || async { push().await.map_err(|error| self.fault(error)) };
-        retry(&self.net.events, &self.place.to_string(), attempt).await
+        let attempt = || async { push().await.map_err(|error| self.failure(error)) };
+        retry(&self.net.events, &self.address.to_string(), attempt).await
     }
 
     fn wrong_digest(&self) -> Error {
-        let message = format!("{} served other bytes than the digest names", self.place);
+        let message = format!("{} served other bytes than the digest names", self.address);
         Error::new(code::net::WRONG_DIGEST, message)
             .hint("the registry or a proxy is damaged or has been tampered with: push it again")
     }
 
-    fn fault(&self, error: OciError) -> FetchFailure {
-        let shown = self.place.to_string();
+    fn failure(&self, error: OciError) -> FetchFailure {
+        let shown = self.address.to_string();
         let why = match self.auth {
             RegistryAuth::Anonymous => "Docker has no login for it",
             _ => "Docker's login has the wrong password, or no right to this repository",
         };
-        let host = self.place.reference.registry();
+        let host = self.address.reference.registry();
         let login = format!("{why}: run `docker login {host}`, or check DOCKER_CONFIG");
         match (status_of(&error), &error) {
-            (Some(status), _) => status_fault(&shown, status, None, &login),
-            (_, OciError::RequestError(error)) => transport_fault(&shown, error),
+            (Some(status), _) => status_failure(&shown, status, None, &login),
+            (_, OciError::RequestError(error)) => transport_failure(&shown, error),
             (_, OciError::DigestError(_)) => self.wrong_digest().into(),
             (_, OciError::IoError(error)) => {
                 if error.get_ref().is_some_and(|e| e.is::<DigestError>()) {
@@ -314,15 +292,15 @@ mod tests {
 
     #[test]
     fn a_host_without_a_dot_is_not_docker_hub() {
-        let place = OciReference::parse("oci://registry/charts/api:1.0").unwrap();
-        assert_eq!(place.to_string(), "oci://registry/charts/api:1.0");
+        let address = OciReference::parse("oci://registry/charts/api:1.0").unwrap();
+        assert_eq!(address.to_string(), "oci://registry/charts/api:1.0");
     }
 
     #[test]
     fn a_digest_beats_the_tag_beside_it() {
         let hex = "ab".repeat(32);
-        let place = OciReference::parse(&format!("oci://r.test:5000/a:v1@sha256:{hex}")).unwrap();
-        assert_eq!(place.pinned(), Some(hex.as_str()));
+        let address = OciReference::parse(&format!("oci://r.test:5000/a:v1@sha256:{hex}")).unwrap();
+        assert_eq!(address.pinned(), Some(hex.as_str()));
         assert!(
             !OciReference::parse("oci://r.test:5000/a")
                 .unwrap()

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::{sleep, timeout};
+
 use diagnostics::{Error, Events, Result, code};
 
 /// How long a server may stay silent.
@@ -38,48 +40,39 @@ where
 {
     let mut pauses = PAUSES.into_iter();
     loop {
-        let pause = match (
-            within(TRANSFER_TIMEOUT, shown, attempt()).await,
-            pauses.next(),
-        ) {
-            (Ok(value), _) => return Ok(value),
-            (Err(FetchFailure::Transient(error, asked)), Some(pause)) => {
-                events.debug(format!("{error}; trying again"));
-                asked.unwrap_or_default().clamp(pause, LONGEST_PAUSE)
-            }
-            (Err(FetchFailure::Final(error) | FetchFailure::Transient(error, _)), _) => {
-                return Err(error);
+        // The limit ends an attempt however steadily it trickles.
+        let (error, asked) = match timeout(TRANSFER_TIMEOUT, attempt()).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(FetchFailure::Transient(error, asked))) => (error, asked),
+            Ok(Err(FetchFailure::Final(error))) => return Err(error),
+            Err(_) => {
+                let limit = TRANSFER_TIMEOUT.as_secs();
+                let message = format!("the transfer with {shown} did not finish in {limit} s");
+                let hint = "check the server, and any proxy";
+                return Err(Error::new(code::net::UNREACHABLE, message).hint(hint));
             }
         };
-        tokio::time::sleep(pause).await;
+        let Some(pause) = pauses.next() else {
+            return Err(error);
+        };
+        events.debug(format!("{error}; trying again"));
+        sleep(asked.unwrap_or_default().clamp(pause, LONGEST_PAUSE)).await;
     }
-}
-
-/// Ends an attempt that lasts longer than `limit`, however steadily it trickles.
-async fn within<T>(
-    limit: Duration,
-    shown: &str,
-    attempt: impl Future<Output = Result<T, FetchFailure>>,
-) -> Result<T, FetchFailure> {
-    tokio::time::timeout(limit, attempt).await.map_err(|_| {
-        let message = format!(
-            "the transfer with {shown} did not finish in {} s",
-            limit.as_secs()
-        );
-        Error::new(code::net::UNREACHABLE, message).hint("check the server, and any proxy")
-    })?
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_transfer_that_never_ends_is_given_up_for_good() {
-        let endless = std::future::pending::<Result<(), FetchFailure>>();
-        let ended = within(Duration::ZERO, "oci://r.test/a", endless).await;
+        let endless = std::future::pending::<Result<(), FetchFailure>>;
+        let ended = retry(&Events::silent(), "oci://r.test/a", endless).await;
         assert!(
-            matches!(ended, Err(FetchFailure::Final(error)) if error.message.contains("oci://r.test/a"))
+            ended
+                .unwrap_err()
+                .message
+                .contains("oci://r.test/a did not finish")
         );
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use diagnostics::{Error, Result, code};
 use manifest::chart::Chart;
@@ -33,19 +33,37 @@ pub(super) struct Loaded {
     pub errors: Vec<Error>,
 }
 
+impl SourceRequest {
+    /// Says in an error which document it is about.
+    pub fn locate(&self, error: Error) -> Error {
+        let error = error.context(format!("chart `{}`", self.name));
+        error.at(&self.source.at)
+    }
+}
+
+impl Loaded {
+    pub fn record(&mut self, request: SourceRequest, chart: Result<Arc<Chart>>, started: Instant) {
+        let elapsed = started.elapsed();
+        match chart {
+            Ok(chart) => drop(self.charts.insert(request.name, Fetched { chart, elapsed })),
+            Err(error) => self.errors.push(request.locate(error)),
+        }
+    }
+}
+
 type Dependencies = Option<Vec<Arc<Dependency>>>;
 
 /// Every document that `charts` need, each once.
-pub(super) fn wants(charts: &[Arc<manifest::ChartDocument>]) -> Vec<SourceRequest> {
+pub(super) fn requests(charts: &[Arc<manifest::ChartDocument>]) -> Vec<SourceRequest> {
     let mut queue: Vec<(&String, &Source, &Dependencies)> = charts
         .iter()
         .rev()
         .map(|chart| (&chart.name, &chart.source, &chart.dependencies))
         .collect();
-    let (mut seen, mut wants) = (HashSet::new(), Vec::new());
+    let (mut seen, mut requests) = (HashSet::new(), Vec::new());
     while let Some((name, source, dependencies)) = queue.pop() {
         if seen.insert(name) {
-            wants.push(SourceRequest {
+            requests.push(SourceRequest {
                 name: name.clone(),
                 source: source.clone(),
                 subcharts: dependencies.is_none(),
@@ -54,7 +72,7 @@ pub(super) fn wants(charts: &[Arc<manifest::ChartDocument>]) -> Vec<SourceReques
             queue.extend(below.map(|it| (&it.name, &it.source, &it.dependencies)));
         }
     }
-    wants
+    requests
 }
 
 /// Attaches each chart's dependencies, and checks that Helm can make a release of it.
@@ -69,7 +87,10 @@ pub(super) fn releases(
     let mut releases = Vec::with_capacity(charts.len());
     for chart in charts {
         if let Some(fetched) = assembly.attach(&chart.name, &chart.source, &chart.dependencies) {
-            assembly.loaded.errors.extend(flaw(chart, &fetched));
+            assembly
+                .loaded
+                .errors
+                .extend(check_release(chart, &fetched));
             releases.push(fetched);
         }
     }
@@ -126,17 +147,17 @@ fn combine(own: &Fetched, parts: Vec<Fetched>) -> Result<Fetched> {
     Ok(Fetched { chart, elapsed })
 }
 
-fn flaw(document: &manifest::ChartDocument, Fetched { chart, .. }: &Fetched) -> Option<Error> {
+fn check_release(
+    document: &manifest::ChartDocument,
+    Fetched { chart, .. }: &Fetched,
+) -> Option<Error> {
     let name = &document.name;
     if chart.is_library() {
         let message = format!("chart `{name}` is a library chart, so it cannot be a release");
         let hint =
             "take it out of its group, and list it in the `dependencies` of the charts that use it";
-        return Some(
-            Error::new(code::chart::LIBRARY, message)
-                .at(&document.at)
-                .hint(hint),
-        );
+        let error = Error::new(code::chart::LIBRARY, message);
+        return Some(error.at(&document.at).hint(hint));
     }
     let missing: Vec<&str> = chart.missing_dependencies().collect();
     if missing.is_empty() {

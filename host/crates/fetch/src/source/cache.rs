@@ -53,8 +53,8 @@ impl Cache {
     pub(super) async fn put(&self, mut blob: Blob) -> Blob {
         let folder = Arc::clone(&self.0);
         blocking(move || {
-            let name = blob.sha256().to_owned();
-            folder.keep(&name, blob.reader());
+            let name = blob.sha256();
+            folder.keep(&name, blob.reader().map_err(io::Error::other));
             blob
         })
         .await
@@ -74,7 +74,7 @@ impl Cache {
     /// Keeps `blob` under a name whose meaning never changes, such as a commit's id.
     pub(super) async fn put_named(&self, name: &str, blob: Blob) -> Blob {
         let blob = self.put(blob).await;
-        let (folder, alias, sha256) = (Arc::clone(&self.0), alias(name), blob.sha256().to_owned());
+        let (folder, alias, sha256) = (Arc::clone(&self.0), alias(name), blob.sha256());
         blocking(move || folder.keep(&alias, Ok(sha256.as_bytes()))).await;
         blob
     }

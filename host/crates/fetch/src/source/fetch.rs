@@ -15,7 +15,7 @@ use super::{Cache, MAX_DOWNLOAD, blocking, git, local, oci};
 use crate::net::{Blob, Net};
 use diagnostics::{Error, Events, Result, closest, code};
 use manifest::Source;
-use manifest::chart::{Archive, Chart, Disk, Limits, Loader, Parts};
+use manifest::chart::{Archive, Disk, Limits, Loader, Parts};
 
 /// Origins fetched at once.
 const PARALLEL: usize = 8;
@@ -31,7 +31,7 @@ pub trait PluginSources: Send + Sync {
 
 struct Fetcher<'a> {
     net: &'a Net,
-    cache: &'a Cache,
+    cache: Cache,
     plugins: Option<&'a dyn PluginSources>,
     events: &'a Events,
 }
@@ -72,26 +72,24 @@ fn resolved(source: &Source) -> String {
 }
 
 impl Fetcher<'_> {
-    async fn load(&self, wants: Vec<SourceRequest>) -> Loaded {
-        let types = self
-            .plugins
-            .map(PluginSources::source_types)
-            .unwrap_or_default();
+    async fn load(&self, requests: Vec<SourceRequest>) -> Loaded {
+        let mut types = Source::BUILT_IN.map(str::to_owned).to_vec();
+        types.extend(self.plugins.iter().flat_map(|it| it.source_types()));
         let mut loaded = Loaded::default();
         let mut origins: BTreeMap<Origin, Vec<SourceRequest>> = BTreeMap::new();
-        for want in wants {
-            match check(&want.source, &types) {
+        for request in requests {
+            match check(&request.source, &types) {
                 Ok(()) => origins
-                    .entry(Origin::of(&want.source))
+                    .entry(Origin::of(&request.source))
                     .or_default()
-                    .push(want),
-                Err(error) => loaded.errors.push(blame(error, &want)),
+                    .push(request),
+                Err(error) => loaded.errors.push(request.locate(error)),
             }
         }
         let slots = Semaphore::new(PARALLEL);
         let fetches = origins
             .into_values()
-            .map(|wants| self.origin(wants, &slots));
+            .map(|requests| self.origin(requests, &slots));
         for part in join_all(fetches).await {
             loaded.charts.extend(part.charts);
             loaded.errors.extend(part.errors);
@@ -99,22 +97,22 @@ impl Fetcher<'_> {
         loaded
     }
 
-    async fn origin(&self, wants: Vec<SourceRequest>, slots: &Semaphore) -> Loaded {
+    async fn origin(&self, requests: Vec<SourceRequest>, slots: &Semaphore) -> Loaded {
         let _slot = slots.acquire().await;
         let started = Instant::now();
-        let Some(first) = wants.first().cloned() else {
+        let Some(first) = requests.first().cloned() else {
             return Loaded::default();
         };
         if first.source.kind == "local" {
-            return blocking(move || from_disk(wants)).await;
+            return blocking(move || from_disk(requests)).await;
         }
         let shown = self.net.conceal(&first.source.location);
         let loaded = match self.archive(&first.source).await {
-            Ok(blob) => blocking(move || from_archive(blob, &shown, wants, started)).await,
+            Ok(blob) => blocking(move || from_archive(blob, &shown, requests, started)).await,
             Err(error) => Err(error),
         };
         loaded.unwrap_or_else(|error| Loaded {
-            errors: vec![blame(error, &first)],
+            errors: vec![first.locate(error)],
             ..Loaded::default()
         })
     }
@@ -129,16 +127,16 @@ impl Fetcher<'_> {
         }
         // By origin, not by the pin alone: a new version under a forgotten pin must be refused,
         // and not be served as the old one.
-        let Source {
-            kind,
-            location,
-            reference,
-            with,
-            ..
-        } = source;
-        let name = json!([pin, kind, location, reference, with]).to_string();
+        let name = json!([
+            pin,
+            source.kind,
+            source.location,
+            source.reference,
+            source.with
+        ]);
+        let name = name.to_string();
         let cached = self.cache.get_named(&name).await;
-        if let Some(blob) = cached.filter(|blob| blob.sha256() == pin) {
+        if let Some(blob) = cached.filter(|blob| blob.sha256() == *pin) {
             return Ok(blob);
         }
         match self.download_pinned(source, pin).await {
@@ -157,14 +155,12 @@ impl Fetcher<'_> {
 
     async fn download_pinned(&self, source: &Source, pin: &str) -> Result<Blob> {
         let blob = self.download(source).await?;
-        if blob.sha256() != pin {
+        let found = blob.sha256();
+        if found != pin {
             let shown = self.net.conceal(&source.location);
             let message = format!("{shown} does not have the pinned checksum");
             return Err(Error::new(code::source::CHECKSUM, message)
-                .details([
-                    format!("pinned: {pin}"),
-                    format!("found:  {}", blob.sha256()),
-                ])
+                .details([format!("pinned: {pin}"), format!("found:  {found}")])
                 .hint("if the archive was meant to change, update `sha256`"));
         }
         Ok(blob)
@@ -174,9 +170,9 @@ impl Fetcher<'_> {
         let location = &source.location;
         match source.kind.as_str() {
             "git" => {
-                git::snapshot(source, resolved(source), self.net, self.cache, self.events).await
+                git::snapshot(source, resolved(source), self.net, &self.cache, self.events).await
             }
-            "oci" => oci::chart(source, self.net, self.cache).await,
+            "oci" => oci::chart(source, self.net, &self.cache).await,
             "tar" if location.contains("://") && !location.starts_with("file://") => {
                 let proxy = source.proxy_server.as_deref();
                 self.net.download(location, proxy, MAX_DOWNLOAD).await
@@ -186,17 +182,8 @@ impl Fetcher<'_> {
                 blocking(move || local::archive(&path)).await
             }
             kind => {
-                let unknown = || {
-                    Error::new(
-                        code::source::UNKNOWN_TYPE,
-                        format!("no source has the type `{kind}`"),
-                    )
-                };
-                let bytes = self
-                    .plugins
-                    .ok_or_else(unknown)?
-                    .fetch(source, self.events)
-                    .await?;
+                let plugins = self.plugins.ok_or_else(|| unknown_type(kind))?;
+                let bytes = plugins.fetch(source, self.events).await?;
                 blocking(move || Blob::of(&bytes)).await
             }
         }
@@ -207,23 +194,22 @@ fn is_http(location: &str) -> bool {
     url::Url::parse(location).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-fn check(source: &Source, plugin_types: &[String]) -> Result<()> {
+fn unknown_type(kind: &str) -> Error {
+    let message = format!("no source has the type `{kind}`");
+    Error::new(code::source::UNKNOWN_TYPE, message)
+}
+
+fn check(source: &Source, types: &[String]) -> Result<()> {
     let kind = source.kind.as_str();
-    let known = || {
-        Source::BUILT_IN
-            .into_iter()
-            .chain(plugin_types.iter().map(String::as_str))
-    };
-    if !known().any(|known| known == kind) {
-        let hint = match closest(kind, known()) {
+    if !types.iter().any(|known| known == kind) {
+        let hint = match closest(kind, types.iter().map(String::as_str)) {
             Some(close) => format!("did you mean `{close}`?"),
             None => {
-                let known = known().collect::<Vec<_>>().join(", ");
+                let known = types.join(", ");
                 format!("use one of {known}, or load a plugin for it with --plugins")
             }
         };
-        let message = format!("no source has the type `{kind}`");
-        return Err(Error::new(code::source::UNKNOWN_TYPE, message).hint(hint));
+        return Err(unknown_type(kind).hint(hint));
     }
     if source.sha256.is_some() && matches!(kind, "git" | "local") {
         let message = format!("`sha256` pins an archive, and a `{kind}` source has none");
@@ -233,63 +219,51 @@ fn check(source: &Source, plugin_types: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn from_disk(wants: Vec<SourceRequest>) -> Loaded {
+fn from_disk(requests: Vec<SourceRequest>) -> Loaded {
     let mut loader = Loader::new(&Disk);
     let mut loaded = Loaded::default();
-    for want in wants {
-        let (started, folder) = (Instant::now(), local::chart_folder(&want.source));
-        let chart = loader
-            .load(&folder, parts(&want))
-            .map_err(|error| match error.code {
-                code::chart::NOT_FOUND => error.hint(local::hint(&folder)),
-                _ => error,
-            });
-        record(&mut loaded, want, chart, started);
+    for request in requests {
+        let (started, folder) = (Instant::now(), local::chart_folder(&request.source));
+        let chart = loader.load(&folder, parts(&request));
+        let chart = chart.map_err(|error| if_not_found(error, || local::hint(&folder)));
+        loaded.record(request, chart, started);
     }
     loaded
 }
 
 fn from_archive(
-    mut blob: Blob,
+    blob: Blob,
     shown: &str,
-    wants: Vec<SourceRequest>,
+    requests: Vec<SourceRequest>,
     started: Instant,
 ) -> Result<Loaded> {
-    let is_git = wants.iter().any(|want| want.source.kind == "git");
-    let archive = unpack(&mut blob, is_git).map_err(|error| error.context(shown))?;
-    drop(blob);
+    let is_git = requests.iter().any(|request| request.source.kind == "git");
+    let archive = unpack(blob, is_git).map_err(|error| error.context(shown))?;
     let mut loader = Loader::new(&archive);
     let mut loaded = Loaded::default();
-    for want in wants {
-        let folder = archive.chart_folder(&want.source.subpath);
-        let chart = loader
-            .load(&folder, parts(&want))
-            .map_err(|error| match error.code {
-                code::chart::NOT_FOUND => error.hint(subpath_hint(&archive, &want.source.subpath)),
-                _ => error,
-            });
-        record(
-            &mut loaded,
-            want,
-            chart.map_err(|error| error.context(shown)),
-            started,
-        );
+    for request in requests {
+        let subpath = &request.source.subpath;
+        let hint = || subpath_hint(&archive, subpath);
+        let chart = loader.load(&archive.chart_folder(subpath), parts(&request));
+        let chart = chart.map_err(|error| if_not_found(error, hint).context(shown));
+        loaded.record(request, chart, started);
     }
     Ok(loaded)
 }
 
-fn unpack(blob: &mut Blob, is_git: bool) -> Result<Archive> {
-    let reader = blob.reader().map_err(|error| {
-        Error::new(
-            code::net::SCRATCH,
-            format!("cannot read the download back: {error}"),
-        )
-    })?;
+fn if_not_found(error: Error, hint: impl Fn() -> String) -> Error {
+    match error.code {
+        code::chart::NOT_FOUND => error.hint(hint()),
+        _ => error,
+    }
+}
+
+fn unpack(mut blob: Blob, is_git: bool) -> Result<Archive> {
     if is_git {
         // A repository holds more than charts, so its links are checked only when followed.
-        return Archive::unpack(reader, Limits::REPOSITORY);
+        return Archive::unpack(blob.reader()?, Limits::REPOSITORY);
     }
-    let archive = Archive::unpack(reader, Limits::SOURCE)?;
+    let archive = Archive::unpack(blob.reader()?, Limits::SOURCE)?;
     archive.check_links()?;
     Ok(archive)
 }
@@ -309,28 +283,12 @@ fn subpath_hint(archive: &Archive, subpath: &str) -> String {
     }
 }
 
-fn parts(want: &SourceRequest) -> Parts {
+fn parts(request: &SourceRequest) -> Parts {
     Parts {
         // Armada gave Helm these as folders. The other types are packaged charts.
-        ignore: matches!(want.source.kind.as_str(), "local" | "git" | "tar"),
-        subcharts: want.subcharts,
+        ignore: matches!(request.source.kind.as_str(), "local" | "git" | "tar"),
+        subcharts: request.subcharts,
     }
-}
-
-fn record(loaded: &mut Loaded, want: SourceRequest, chart: Result<Arc<Chart>>, started: Instant) {
-    match chart {
-        Ok(chart) => {
-            let elapsed = started.elapsed();
-            loaded.charts.insert(want.name, Fetched { chart, elapsed });
-        }
-        Err(error) => loaded.errors.push(blame(error, &want)),
-    }
-}
-
-fn blame(error: Error, want: &SourceRequest) -> Error {
-    error
-        .context(format!("chart `{}`", want.name))
-        .at(&want.source.at)
 }
 
 /// Fetches every source once, in parallel, and returns the charts in the order given.
@@ -341,13 +299,12 @@ pub async fn fetch_all(
     plugins: Option<&dyn PluginSources>,
     events: &Events,
 ) -> Result<Vec<Fetched>, Vec<Error>> {
-    let cache = Cache::new(cache_dir, events);
     let fetcher = Fetcher {
         net,
-        cache: &cache,
+        cache: Cache::new(cache_dir, events),
         plugins,
         events,
     };
-    let loaded = fetcher.load(assemble::wants(charts)).await;
+    let loaded = fetcher.load(assemble::requests(charts)).await;
     assemble::releases(charts, loaded)
 }

@@ -66,11 +66,8 @@ pub(super) fn archive(path: &Path) -> Result<Blob> {
     let metadata = path.metadata().map_err(missing)?;
     if !metadata.is_file() {
         let hint = "for a folder, use `type: local`";
-        return Err(refuse(
-            code::source::INVALID,
-            "it is not a file".into(),
-            hint,
-        ));
+        let why = "it is not a file".to_owned();
+        return Err(refuse(code::source::INVALID, why, hint));
     }
     if metadata.len() > MAX_DOWNLOAD {
         let why = format!("it is over {} MiB", MAX_DOWNLOAD >> 20);

@@ -1,7 +1,9 @@
 //! Artifacts in OCI registries, through the cache.
 
+use serde_json::Value;
+
 use super::{Cache, MAX_DOWNLOAD};
-use crate::net::{Artifact, Blob, Net, OciReference, sha256_hex};
+use crate::net::{Blob, Net, OciReference, sha256_hex, sha256_of};
 use diagnostics::{Error, Result, code};
 use manifest::Source;
 
@@ -22,66 +24,61 @@ pub struct Pulled {
 ///
 /// A tag is always asked for again. What a digest names is taken from the cache.
 pub async fn pull(
-    place: &OciReference,
+    address: &OciReference,
     media_types: &[&str],
     proxy: Option<&str>,
     net: &Net,
     cache: &Cache,
 ) -> Result<Option<Pulled>> {
-    let cached = match place.pinned() {
+    let cached = match address.pinned() {
         Some(sha256) => cache.get(sha256).await,
         None => None,
     };
     let manifest = match cached {
         Some(blob) => blob.into_bytes()?,
         None => {
-            let manifest = net.registry(place, proxy).await?.manifest().await?;
+            let manifest = net.registry(address, proxy).await?.manifest().await?;
             cache.put_bytes(manifest).await?.into_bytes()?
         }
     };
-    let layers = serde_json::from_slice(&manifest).map_or(Vec::new(), |it: Artifact| it.layers);
-    let wanted = layers
-        .iter()
-        .find(|layer| media_types.contains(&layer.media_type.as_str()));
-    let Some(sha256) = wanted.and_then(|layer| layer.sha256()) else {
+    let parsed: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+    let mut layers = parsed["layers"].as_array().into_iter().flatten();
+    let wanted = layers.find(|layer| media_types.iter().any(|it| layer["mediaType"] == *it));
+    let Some(sha256) = wanted.and_then(|layer| sha256_of(layer["digest"].as_str()?)) else {
         return Ok(None);
     };
     let layer = match cache.get(sha256).await {
         Some(layer) => layer,
         None => {
-            let registry = net.registry(place, proxy).await?;
+            let registry = net.registry(address, proxy).await?;
             cache.put(registry.blob(sha256, MAX_DOWNLOAD).await?).await
         }
     };
-    let pinned = place.pin(&sha256_hex(&manifest));
+    let pinned = address.pin(&sha256_hex(&manifest));
     Ok(Some(Pulled { pinned, layer }))
 }
 
 /// The archive of an `oci` source.
 pub(super) async fn chart(source: &Source, net: &Net, cache: &Cache) -> Result<Blob> {
-    let place = place_of(source)?;
+    let address = address_of(source)?;
     let proxy = source.proxy_server.as_deref();
-    let pulled = pull(&place, &CHART_TYPES, proxy, net, cache).await?;
-    pulled.map(|pulled| pulled.layer).ok_or_else(|| {
-        Error::new(
-            code::source::INVALID,
-            format!("{place} is not a Helm chart"),
-        )
-        .hint("upload charts with `helm push`")
-    })
+    let pulled = pull(&address, &CHART_TYPES, proxy, net, cache).await?;
+    let message = format!("{address} is not a Helm chart");
+    let error = Error::new(code::source::INVALID, message).hint("upload charts with `helm push`");
+    Ok(pulled.ok_or(error)?.layer)
 }
 
-fn place_of(source: &Source) -> Result<OciReference> {
+fn address_of(source: &Source) -> Result<OciReference> {
     let location = source.location.trim_end_matches('/');
     // A tag cannot hold a version's `+`, so Helm pushes it as `_`.
     let parse = |text: &str| OciReference::parse(&text.replace('+', "_"));
-    let place = parse(location)?;
+    let address = parse(location)?;
     let invalid = |why: &str, hint: &str| {
         let location = crate::net::shown(location);
         Err(Error::new(code::source::INVALID, format!("{location} {why}")).hint(hint))
     };
-    match (source.reference.as_deref(), place.is_versioned()) {
-        (None, true) => Ok(place),
+    match (source.reference.as_deref(), address.is_versioned()) {
+        (None, true) => Ok(address),
         (Some(digest), false) if digest.starts_with("sha256:") => {
             parse(&format!("{location}@{digest}"))
         }
@@ -95,24 +92,27 @@ fn place_of(source: &Source) -> Result<OciReference> {
 mod tests {
     use super::*;
 
-    fn place(location: &str, reference: Option<&str>) -> Result<String> {
+    fn address(location: &str, reference: Option<&str>) -> Result<String> {
         let source = Source {
             location: location.into(),
             reference: reference.map(Into::into),
             ..Source::default()
         };
-        place_of(&source).map(|place| place.to_string())
+        address_of(&source).map(|address| address.to_string())
     }
 
     #[test]
     fn a_chart_is_named_by_exactly_one_version() {
         let digest = format!("sha256:{}", "0".repeat(64));
-        let by_digest = place("oci://r.test/a", Some(&digest));
+        let by_digest = address("oci://r.test/a", Some(&digest));
         assert_eq!(by_digest.unwrap(), format!("oci://r.test/a@{digest}"));
-        let by_tag = place("oci://r.test:5000/a/", Some("1.0.0+b7"));
+        let by_tag = address("oci://r.test:5000/a/", Some("1.0.0+b7"));
         assert_eq!(by_tag.unwrap(), "oci://r.test:5000/a:1.0.0_b7");
-        assert_eq!(place("oci://r.test/a:2", None).unwrap(), "oci://r.test/a:2");
-        assert!(place("oci://r.test:5000/a", None).is_err());
-        assert!(place("oci://r.test/a:2", Some("3")).is_err());
+        assert_eq!(
+            address("oci://r.test/a:2", None).unwrap(),
+            "oci://r.test/a:2"
+        );
+        assert!(address("oci://r.test:5000/a", None).is_err());
+        assert!(address("oci://r.test/a:2", Some("3")).is_err());
     }
 }

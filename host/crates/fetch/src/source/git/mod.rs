@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use super::{Cache, blocking};
-use crate::net::{Blob, Net, Transfer};
+use crate::net::{Blob, Net, Transfer, scratch};
 use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
 use program::Git;
@@ -114,9 +114,4 @@ async fn export(git: &Git<'_>, repository: &Path, commit: &str) -> Result<Blob> 
     git.local(repository, &["archive", "--format=tar", &output, commit])
         .await?;
     blocking(move || File::open(file).and_then(Blob::copy_of).map_err(scratch)).await
-}
-
-fn scratch(error: std::io::Error) -> Error {
-    let message = format!("cannot clone into the temporary folder: {error}");
-    Error::new(code::net::SCRATCH, message).hint("free some space, or point TMPDIR elsewhere")
 }

@@ -6,8 +6,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::login::Address;
-use crate::Env;
-use crate::net::{FetchFailure, Net, NetSettings, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};
+use crate::net::{FetchFailure, Net, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};
 use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
 
@@ -24,8 +23,8 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_NAMESPACE",
 ];
 
-/// Words of git, curl and ssh for faults that may pass.
-const PASSING: [&str; 12] = [
+/// What git, curl and ssh print for a transient failure. git exits with 128 whatever the cause.
+const TRANSIENT: [&str; 12] = [
     "could not resolve",
     "failed to connect",
     "connection refused",
@@ -47,8 +46,7 @@ pub(super) struct Git<'a> {
     pub shown: String,
     proxy: Option<Address>,
     ssh_key: Option<&'a PathBuf>,
-    settings: &'a NetSettings,
-    env: &'a Env,
+    net: &'a Net,
     events: &'a Events,
 }
 
@@ -70,11 +68,8 @@ impl<'a> Git<'a> {
             net.conceal(proxy);
         }
         let method = source.auth_method.as_deref().unwrap_or_default();
-        let ssh_key = net
-            .settings()
-            .ssh_key
-            .as_ref()
-            .filter(|_| method.eq_ignore_ascii_case("ssh"));
+        let ssh_key = net.settings().ssh_key.as_ref();
+        let ssh_key = ssh_key.filter(|_| method.eq_ignore_ascii_case("ssh"));
         if let Some(key) = ssh_key.filter(|key| !key.is_file()) {
             let message = format!("the SSH key {} does not exist", key.display());
             return Err(Error::new(code::source::NOT_FOUND, message)
@@ -85,8 +80,7 @@ impl<'a> Git<'a> {
             shown,
             proxy: proxy.map(Address::of_proxy),
             ssh_key,
-            env: net.env(),
-            settings: net.settings(),
+            net,
             events,
         })
     }
@@ -128,7 +122,7 @@ impl<'a> Git<'a> {
         let attempt = || async {
             let mut result = self.run(self.command(repository).args(args)).await;
             // To git a bundle replaces the system's authorities, so those get the first try.
-            if let (Err(error), Some(bundle)) = (&result, &self.settings.ca_bundle)
+            if let (Err(error), Some(bundle)) = (&result, &self.net.settings().ca_bundle)
                 && says(error, &["certificate"])
             {
                 let mut command = self.command(repository);
@@ -136,7 +130,7 @@ impl<'a> Git<'a> {
                     .run(command.env("GIT_SSL_CAINFO", bundle).args(args))
                     .await;
             }
-            result.map_err(|error| match says(&error, &PASSING) {
+            result.map_err(|error| match says(&error, &TRANSIENT) {
                 true => FetchFailure::Transient(error, None),
                 false => FetchFailure::Final(error),
             })
@@ -145,7 +139,7 @@ impl<'a> Git<'a> {
     }
 
     fn command(&self, repository: &Path) -> Command {
-        let mut git = self.env.command("git");
+        let mut git = self.net.env().command("git");
         git.stdin(Stdio::null()).kill_on_drop(true);
         for name in REPOSITORY_VARIABLES {
             git.env_remove(name);
@@ -156,13 +150,12 @@ impl<'a> Git<'a> {
         // Nobody is there to answer a prompt of git's or of ssh's.
         git.env("GIT_TERMINAL_PROMPT", "0")
             .env("SSH_ASKPASS_REQUIRE", "force");
-        if self.env.get("SSH_ASKPASS").is_none() {
+        if self.net.env().get("SSH_ASKPASS").is_none() {
             git.env("SSH_ASKPASS", "false");
         }
-        git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env(
-            "GIT_HTTP_LOW_SPEED_TIME",
-            STALL_TIMEOUT.as_secs().to_string(),
-        );
+        let stall = STALL_TIMEOUT.as_secs().to_string();
+        git.env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
+            .env("GIT_HTTP_LOW_SPEED_TIME", stall);
         // The same commit must give the same bytes on every machine.
         for setting in [
             "core.autocrlf=false",
@@ -177,7 +170,7 @@ impl<'a> Git<'a> {
             git.args(["-c", &format!("http.proxy={}", proxy.url)]);
             proxy.offer_login(&mut git, "PROXY");
         }
-        if self.settings.insecure {
+        if self.net.settings().insecure {
             git.env("GIT_SSL_NO_VERIFY", "1");
         }
         self.set_ssh(&mut git);
@@ -191,11 +184,16 @@ impl<'a> Git<'a> {
             git.env("ARMADA_RUN_GIT_KEY", key);
             options.push_str(r#" -i "$ARMADA_RUN_GIT_KEY" -o IdentitiesOnly=yes"#);
         }
-        if self.settings.insecure {
+        if self.net.settings().insecure {
             options.push_str(" -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null");
         }
         if !options.is_empty() {
-            let ssh = self.env.text("GIT_SSH_COMMAND").unwrap_or("ssh").to_owned();
+            let ssh = self
+                .net
+                .env()
+                .text("GIT_SSH_COMMAND")
+                .unwrap_or("ssh")
+                .to_owned();
             git.env("GIT_SSH_COMMAND", ssh + &options);
         }
     }
@@ -237,12 +235,9 @@ fn hint(error: &Error) -> &'static str {
         "load a key into ssh-agent, or set `auth_method: SSH` and give --ssh-key"
     } else if says(
         error,
-        &[
-            "could not read username",
-            "could not read password",
-            "authentication",
-        ],
-    ) {
+        &["could not read username", "could not read password"],
+    ) || says(error, &["authentication"])
+    {
         "check the address; for a private repository, set up a git credential helper"
     } else {
         "check `location`, and that `git ls-remote` can read it from here"
