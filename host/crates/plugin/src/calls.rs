@@ -8,12 +8,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::capability::{Clock, Origin, is_reserved, one_line, reserved};
+use super::capability::reserved::{is_reserved, reserved};
 use super::grant::Permission;
-use super::live::{Link, Live, SourceReader};
-use super::registry::Member;
+use super::live::{CachedReader, ClusterAccess, Live};
+use super::outside::Origin;
+use super::registry::SitePlugin;
 use super::sandbox::bindings::{action, source, waiter};
+use super::sandbox::clock::Clock;
 use super::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
+use super::sandbox::log::one_line;
 use super::sandbox::{CallSubject, Scope};
 use super::{Plugin, Plugins, Role, download};
 use cluster::wait::{Judgement, Verdict, Waiters};
@@ -113,7 +116,7 @@ impl Plugins {
     /// A scope that can read but not change the cluster.
     fn scope(
         &self,
-        member: &Member,
+        member: &SitePlugin,
         chart: &ChartDocument,
         time: Duration,
         events: &Events,
@@ -123,7 +126,7 @@ impl Plugins {
             .connection
             .get()
             .cloned()
-            .map(|(cluster, engine)| Link {
+            .map(|(cluster, engine)| ClusterAccess {
                 cluster,
                 engine,
                 chart: chart.name.clone(),
@@ -158,7 +161,7 @@ impl Plugins {
     ) -> Result<Judgement> {
         let member = self.0.member(plugin)?;
         let compiled = self.0.compiled(member, events).await?;
-        let events = &member.repeats.filter(&chart.name, events);
+        let events = &member.log_filter.filter(&chart.name, events);
         let answer = compiled
             .judge(&call, self.scope(member, chart, QUICK_CALL, events))
             .await?;
@@ -255,7 +258,7 @@ impl PluginSources for Plugins {
         let origin = Origin::parse(&source.location);
         let scope = Scope {
             permissions: member.permissions.clone(),
-            outside: Some(Arc::new(live(Some(SourceReader::new(
+            outside: Some(Arc::new(live(Some(CachedReader::new(
                 self.0.reads.clone(),
             ))))),
             origin: origin.clone(),

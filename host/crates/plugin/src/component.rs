@@ -1,4 +1,4 @@
-//! Reads what a `plugin.wasm` exports, without compiling it.
+//! ResponseCache what a `plugin.wasm` exports, without compiling it.
 
 use std::fmt;
 use std::path::Path;
@@ -10,7 +10,7 @@ use super::sandbox::limits::{COMPONENT_BYTES, mebibytes};
 use diagnostics::{Error, Result, code};
 
 const PACKAGE: &str = "armada-run:plugin/";
-const SPOKEN: semver::Version = semver::Version::new(1, 0, 0);
+const SUPPORTED: semver::Version = semver::Version::new(1, 0, 0);
 /// The packages of WASI 0.2 that are linked.
 const WASI: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 
@@ -43,35 +43,35 @@ impl fmt::Display for Role {
 /// The roles of a component that speaks our version of the interface. There is at least one.
 pub fn roles(wasm: &[u8]) -> Result<Vec<Role>> {
     if wasm.len() > COMPONENT_BYTES {
-        return Err(unfit(format!(
+        return Err(invalid(format!(
             "is larger than {}",
             mebibytes(COMPONENT_BYTES)
         )));
     }
     if Parser::is_core_wasm(wasm) {
-        return Err(unfit("is a core module, not a component")
+        return Err(invalid("is a core module, not a component")
             .hint("wrap it with `armada-run plugin build DIR --module FILE.wasm`"));
     }
     if !Parser::is_component(wasm) {
-        return Err(unfit("is not a WebAssembly component"));
+        return Err(invalid("is not a WebAssembly component"));
     }
     let Names { imports, exports } =
-        names(wasm).map_err(|cause| unfit(format!("is damaged: {}", cause.message())))?;
+        names(wasm).map_err(|cause| invalid(format!("is damaged: {}", cause.message())))?;
     for (_, version) in imports.iter().chain(&exports).filter_map(|name| ours(name)) {
-        let spoken = semver::Version::parse(version)
-            .is_ok_and(|it| it.major == SPOKEN.major && it.pre.is_empty() && it <= SPOKEN);
-        if !spoken {
+        let is_supported = semver::Version::parse(version)
+            .is_ok_and(|it| it.major == SUPPORTED.major && it.pre.is_empty() && it <= SUPPORTED);
+        if !is_supported {
             let why = format!(
-                "is built for version `{version}` of the plugin interface, but this armada-run speaks {SPOKEN}"
+                "is built for version `{version}` of the plugin interface, but this armada-run speaks {SUPPORTED}"
             );
             return Err(
-                unfit(why).hint("upgrade armada-run, or rebuild the plugin against this version")
+                invalid(why).hint("upgrade armada-run, or rebuild the plugin against this version")
             );
         }
     }
     if let Some(name) = imports.iter().find(|name| is_other_wasi(name)) {
         return Err(
-            unfit(format!("imports `{name}`, which plugins do not get")).hint(format!(
+            invalid(format!("imports `{name}`, which plugins do not get")).hint(format!(
                 "only these parts of WASI 0.2 are linked: {}; for HTTP, import {PACKAGE}http",
                 WASI.join(", ")
             )),
@@ -151,7 +151,7 @@ pub fn how_to_build(folder: &Path) -> String {
     }
 }
 
-fn unfit(why: impl fmt::Display) -> Error {
+fn invalid(why: impl fmt::Display) -> Error {
     Error::new(code::plugin::COMPONENT, format!("plugin.wasm {why}"))
         .hint("`armada-run plugin build` makes one from a Rust crate")
 }

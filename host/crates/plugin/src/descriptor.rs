@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pattern;
+use super::pattern::{self, InvalidValue};
 use diagnostics::{Error, Location, Result, code};
 use manifest::Capabilities;
 
@@ -31,24 +31,8 @@ pub struct Claims {
     pub source: Vec<String>,
 }
 
-/// A value that is not allowed, and why.
-pub(super) struct Flaw {
-    pub value: String,
-    pub why: &'static str,
-}
-
-impl Flaw {
-    pub(super) fn unless(fine: bool, value: &str, why: &'static str) -> Result<(), Self> {
-        if fine {
-            return Ok(());
-        }
-        let value = value.to_owned();
-        Err(Self { value, why })
-    }
-}
-
 impl Descriptor {
-    /// Reads and checks a `plugin.toml`. `origin` is that file or its folder, for messages.
+    /// ResponseCache and checks a `plugin.toml`. `origin` is that file or its folder, for messages.
     pub fn parse(toml: &[u8], origin: &str) -> Result<Self> {
         let file = if origin.ends_with(".toml") {
             origin.to_owned()
@@ -70,7 +54,7 @@ impl Descriptor {
             )
             .hint("`armada-run plugin new NAME --kind action` writes a valid plugin.toml")
         })?;
-        descriptor.check().map_err(|Flaw { value, why }| {
+        descriptor.check().map_err(|InvalidValue { value, why }| {
             error(
                 format!("`{value}` {why}"),
                 text.find(&format!("\"{value}\"")),
@@ -79,41 +63,41 @@ impl Descriptor {
         Ok(descriptor)
     }
 
-    fn check(&self) -> Result<(), Flaw> {
-        Flaw::unless(
+    fn check(&self) -> Result<(), InvalidValue> {
+        InvalidValue::unless(
             is_name(&self.name),
             &self.name,
             "cannot be a plugin's name: use lower-case letters, digits and dashes, starting with a letter",
         )?;
-        Flaw::unless(
+        InvalidValue::unless(
             semver::Version::parse(&self.version).is_ok(),
             &self.version,
             "is not a version such as 1.0.0",
         )?;
         for claim in &self.claims.waiter {
-            Flaw::unless(
+            InvalidValue::unless(
                 pattern::is_type_pattern(claim),
                 claim,
                 "is not PLURAL.GROUP or *.SUFFIX in lower case",
             )?;
-            Flaw::unless(
+            InvalidValue::unless(
                 !pattern::is_short_name(claim),
                 claim,
                 "has no group: write PLURAL.GROUP, which is the name of its CustomResourceDefinition",
             )?;
-            Flaw::unless(
+            InvalidValue::unless(
                 !pattern::is_built_in(claim),
                 claim,
                 "cannot be claimed: Kubernetes' own types keep the built-in rules",
             )?;
         }
         for claim in &self.claims.source {
-            Flaw::unless(
+            InvalidValue::unless(
                 is_name(claim),
                 claim,
                 "cannot be a source type: use lower-case letters, digits and dashes",
             )?;
-            Flaw::unless(
+            InvalidValue::unless(
                 !manifest::Source::BUILT_IN.contains(&claim.as_str()),
                 claim,
                 "cannot be claimed: it is a built-in source type",

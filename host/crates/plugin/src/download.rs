@@ -7,12 +7,14 @@ use bytes::Bytes;
 use http::Method;
 use url::Url;
 
-use super::capability::{Exchange, HttpScope, Origin, Outside, one_line, parse_url};
+use super::capability::http::Exchange;
 use super::grant::{Permission, Permissions};
+use super::outside::{HttpScope, Origin, Outside, parse_url};
 use super::pattern::host_of;
 use super::sandbox::bindings::source::Download;
 use super::sandbox::bindings::{ErrorKind, Fault};
 use super::sandbox::limits::SOURCE_CALL;
+use super::sandbox::log::one_line;
 use diagnostics::{Error, Events, Result, code};
 use fetch::net::sha256_hex;
 
@@ -38,9 +40,9 @@ pub async fn fetch(
     let mut last = url.clone();
     let mut admit = |_: &Method, url: &Url| {
         last = url.clone();
-        let at_home = origin.as_ref().is_some_and(|origin| origin.holds(url));
+        let is_same_origin = origin.as_ref().is_some_and(|origin| origin.holds(url));
         let granted = permissions.check(&Permission::Http(url.clone())).is_ok();
-        Ok(if at_home || granted {
+        Ok(if is_same_origin || granted {
             HttpScope::Any
         } else {
             HttpScope::PublicOnly

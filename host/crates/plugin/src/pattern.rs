@@ -2,7 +2,6 @@
 
 use url::{Host, Url};
 
-use super::descriptor::Flaw;
 use manifest::Capabilities;
 
 const VERBS: [&str; 6] = ["get", "list", "create", "patch", "delete", "*"];
@@ -48,6 +47,22 @@ const CORE_TYPES: [&str; 17] = [
     "serviceaccounts",
     "services",
 ];
+
+/// A value that is not allowed, and why.
+pub(super) struct InvalidValue {
+    pub value: String,
+    pub why: &'static str,
+}
+
+impl InvalidValue {
+    pub(super) fn unless(fine: bool, value: &str, why: &'static str) -> Result<(), Self> {
+        if fine {
+            return Ok(());
+        }
+        let value = value.to_owned();
+        Err(Self { value, why })
+    }
+}
 
 /// What is wrong with a name for which [`is_short_name`] holds.
 pub const SHORT_NAME: &str = "is not a type's full name: write the plural, and its group if it has one, as in pods or jobs.batch";
@@ -137,32 +152,32 @@ fn is_host_pattern(pattern: &str) -> bool {
 }
 
 /// Finds the first entry that could never match anything.
-pub(super) fn check(capabilities: &Capabilities) -> Result<(), Flaw> {
+pub(super) fn check(capabilities: &Capabilities) -> Result<(), InvalidValue> {
     for rule in &capabilities.kube {
         for resource in &rule.resources {
             let why = "is a subresource, and those are never granted";
-            Flaw::unless(!resource.contains('/'), resource, why)?;
+            InvalidValue::unless(!resource.contains('/'), resource, why)?;
             let why = "is not PLURAL or PLURAL.GROUP in lower case, such as pods or jobs.batch";
-            Flaw::unless(is_type_pattern(resource), resource, why)?;
-            Flaw::unless(!is_short_name(resource), resource, SHORT_NAME)?;
+            InvalidValue::unless(is_type_pattern(resource), resource, why)?;
+            InvalidValue::unless(!is_short_name(resource), resource, SHORT_NAME)?;
         }
         for verb in &rule.verbs {
             let why =
                 "is not a verb: use get, list (which covers watching), create, patch or delete";
-            Flaw::unless(VERBS.contains(&verb.as_str()), verb, why)?;
+            InvalidValue::unless(VERBS.contains(&verb.as_str()), verb, why)?;
         }
         for namespace in &rule.namespaces {
             let fine = namespace == "*" || is_dns_label(namespace);
-            Flaw::unless(fine, namespace, "is not a namespace's name or *")?;
+            InvalidValue::unless(fine, namespace, "is not a namespace's name or *")?;
         }
     }
     for host in &capabilities.http {
         let why = "is not a host: write HOST, HOST:PORT or *.DOMAIN, with no scheme or path";
-        Flaw::unless(is_host_pattern(host), host, why)?;
+        InvalidValue::unless(is_host_pattern(host), host, why)?;
     }
     for name in &capabilities.env {
         let fine = name == "*" || is_variable(name.strip_suffix('*').unwrap_or(name));
-        Flaw::unless(fine, name, "is not a variable's name, PREFIX* or *")?;
+        InvalidValue::unless(fine, name, "is not a variable's name, PREFIX* or *")?;
     }
     Ok(())
 }

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::bundle::Opened;
-use super::capability::{one_line, parse_url};
-use super::descriptor::Flaw;
 use super::grant::{Permission, Refusal};
-use super::registry::{Member, PluginSet};
+use super::outside::parse_url;
+use super::pattern::InvalidValue;
+use super::registry::{PluginSet, SitePlugin};
 use super::sandbox::bindings::Needs;
 use super::sandbox::limits::QUICK_CALL;
+use super::sandbox::log::one_line;
 use super::sandbox::{Compiled, Sandbox, Scope};
 use super::uses::{Use, Uses};
 use super::{Catalog, Plugin, Plugins, pattern};
@@ -68,7 +69,7 @@ impl Plugins {
 
 fn misconfigured(site: &Site) -> impl Iterator<Item = Error> {
     site.grants.iter().filter_map(|(name, grant)| {
-        let Flaw { value, why } = pattern::check(&grant.allow).err()?;
+        let InvalidValue { value, why } = pattern::check(&grant.allow).err()?;
         let message = format!("in the grant for plugin `{name}`, `{value}` {why}");
         Some(Error::new(code::plugin::BAD_GRANT, message).at(&grant.at))
     })
@@ -162,7 +163,7 @@ fn check_pin(plugin: &Plugin, grant: &Grant) -> Result<()> {
 
 /// Checks one use's settings, and returns what they need, all of which the plugin asks for.
 async fn checked(
-    member: &Member,
+    member: &SitePlugin,
     compiled: &Compiled,
     used: &Use<'_>,
     events: &Events,

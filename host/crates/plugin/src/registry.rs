@@ -9,8 +9,8 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::grant::Permissions;
-use super::live::{Reads, Web};
-use super::repeats::Repeats;
+use super::live::{HttpClient, PluginWrite, ResponseCache};
+use super::log_filter::LogFilter;
 use super::sandbox::{Compiled, Sandbox};
 use super::{Catalog, Plugin};
 use cluster::wait;
@@ -25,24 +25,24 @@ pub struct Plugins(pub(super) Arc<PluginSet>);
 
 pub(super) struct PluginSet {
     pub catalog: Catalog,
-    pub web: Arc<Web>,
+    pub web: Arc<HttpClient>,
     /// For sources that name no proxy.
-    pub source_web: Arc<Web>,
-    pub reads: Arc<Mutex<Reads>>,
+    pub source_web: Arc<HttpClient>,
+    pub reads: Arc<Mutex<ResponseCache>>,
     pub connection: OnceLock<(Cluster, wait::WaitEngine)>,
     /// When a waiter was first asked about each uid and generation.
     pub first_seen: Mutex<HashMap<String, Instant>>,
-    members: BTreeMap<String, Member>,
+    members: BTreeMap<String, SitePlugin>,
     sandbox: Sandbox,
     cache_dir: Option<PathBuf>,
 }
 
 /// A plugin as this site uses it.
-pub(super) struct Member {
+pub(super) struct SitePlugin {
     pub plugin: Arc<Plugin>,
     pub permissions: Arc<Permissions>,
     pub changes: Arc<Mutex<Vec<PluginWrite>>>,
-    pub repeats: Repeats,
+    pub log_filter: LogFilter,
     compiled: OnceCell<Result<Compiled>>,
 }
 
@@ -57,16 +57,6 @@ pub struct Usage {
     pub changes: Vec<PluginWrite>,
 }
 
-/// One write that a plugin made to the cluster.
-#[derive(Debug, Clone, Serialize)]
-pub struct PluginWrite {
-    pub chart: String,
-    pub verb: &'static str,
-    pub resource: String,
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
 impl PluginSet {
     pub fn new(
         catalog: Catalog,
@@ -78,16 +68,16 @@ impl PluginSet {
         let member = |plugin: &Arc<Plugin>| {
             let grant = site.grants.get(plugin.name());
             let permissions = Permissions::new(&plugin.descriptor.asks, grant, plugin.embedded);
-            let member = Member {
+            let member = SitePlugin {
                 plugin: plugin.clone(),
                 permissions: Arc::new(permissions),
                 changes: Arc::default(),
-                repeats: Repeats::default(),
+                log_filter: LogFilter::default(),
                 compiled: OnceCell::new(),
             };
             (plugin.name().to_owned(), member)
         };
-        let web = Web::new(net.clone());
+        let web = HttpClient::new(net.clone());
         Self {
             members: catalog.plugins().map(member).collect(),
             catalog,
@@ -101,7 +91,7 @@ impl PluginSet {
         }
     }
 
-    pub fn member(&self, plugin: &Plugin) -> Result<&Member> {
+    pub fn member(&self, plugin: &Plugin) -> Result<&SitePlugin> {
         self.members.get(plugin.name()).ok_or_else(|| {
             Error::new(
                 code::plugin::UNKNOWN,
@@ -111,7 +101,11 @@ impl PluginSet {
     }
 
     /// Compiles at the first call.
-    pub async fn compiled<'a>(&self, member: &'a Member, events: &Events) -> Result<&'a Compiled> {
+    pub async fn compiled<'a>(
+        &self,
+        member: &'a SitePlugin,
+        events: &Events,
+    ) -> Result<&'a Compiled> {
         let compile = || {
             self.sandbox
                 .compile(member.plugin.clone(), self.cache_dir.clone(), events)
@@ -129,13 +123,13 @@ impl Plugins {
     /// Lets actions and waiters reach the cluster. Only the first call counts.
     pub fn connect(&self, cluster: Cluster, engine: wait::WaitEngine) {
         // By now every source has been fetched.
-        *locked(&self.0.reads) = Reads::default();
+        *locked(&self.0.reads) = ResponseCache::default();
         self.0.connection.get_or_init(|| (cluster, engine));
     }
 
     /// The plugins whose code has run, in order of name.
     pub fn usage(&self) -> Vec<Usage> {
-        let usage = |member: &Member| Usage {
+        let usage = |member: &SitePlugin| Usage {
             name: member.plugin.name().to_owned(),
             version: member.plugin.descriptor.version.clone(),
             digest: member.plugin.digest().to_owned(),

@@ -33,7 +33,7 @@ pub struct VerifyArgs {
     #[arg(value_name = "DIR|oci://…")]
     bundle: String,
     #[command(flatten)]
-    kube: KubeOptions,
+    registry: RegistryArgs,
 }
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub struct PushArgs {
     #[arg(value_name = "oci://HOST/NAME:TAG")]
     address: String,
     #[command(flatten)]
-    kube: KubeOptions,
+    registry: RegistryArgs,
 }
 
 #[derive(clap::Args)]
@@ -55,11 +55,11 @@ pub struct PullArgs {
     /// A new or empty folder
     dir: PathBuf,
     #[command(flatten)]
-    kube: KubeOptions,
+    registry: RegistryArgs,
 }
 
 #[derive(clap::Args)]
-struct KubeOptions {
+struct RegistryArgs {
     /// Require a signature by this public key (repeatable; also $ARMADA_RUN_TRUST)
     #[arg(long, alias = "key", value_name = "KEY", allow_hyphen_values = true)]
     trust: Vec<PathBuf>,
@@ -71,7 +71,7 @@ struct KubeOptions {
     insecure: bool,
 }
 
-impl KubeOptions {
+impl RegistryArgs {
     fn open(self, cx: &Context) -> Result<(Trust, Net)> {
         let input = InputArgs {
             ca_bundle: self.ca_bundle,
@@ -95,7 +95,7 @@ pub async fn run(command: BundleCommand, cx: &Context) -> Result<Reply, Vec<Erro
 }
 
 async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (trust, net) = args.kube.open(cx)?;
+    let (trust, net) = args.registry.open(cx)?;
     if trust.is_empty() {
         return Err(Error::new(
             code::bundle::NEEDS_TRUST,
@@ -110,23 +110,23 @@ async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
 }
 
 async fn push(args: PushArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (trust, net) = args.kube.open(cx)?;
-    let place = OciReference::parse(&args.address)?;
+    let (trust, net) = args.registry.open(cx)?;
+    let reference = OciReference::parse(&args.address)?;
     let bundle = Bundle::read(&args.dir)?;
     let vetted = Vetted::of(&bundle, &trust)?;
-    let pinned = bundle.push(&place, &net).await?.to_string();
+    let pinned = bundle.push(&reference, &net).await?.to_string();
     let caveat = match vetted.signer {
         Some(_) => "",
         None => "; only --trust checks that its signature is still valid",
     };
     cx.events
-        .info(format!("pushed {} to {place}{caveat}", bundle.origin()));
+        .info(format!("pushed {} to {reference}{caveat}", bundle.origin()));
     // The address alone, for a script to capture.
     Ok(vetted.reply(format!("{pinned}\n"), &pinned))
 }
 
 async fn pull(args: PullArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let (trust, net) = args.kube.open(cx)?;
+    let (trust, net) = args.registry.open(cx)?;
     OciReference::parse(&args.address)?;
     let bundle = Bundle::load(&args.address, &net, &cx.cache_dir, &cx.events).await?;
     let vetted = Vetted::of(&bundle, &trust)?;
@@ -168,7 +168,7 @@ impl Vetted {
 
     fn reply(&self, text: String, location: &str) -> Reply {
         let digest = OciReference::parse(location).ok();
-        let digest = digest.and_then(|place| Some(format!("sha256:{}", place.pinned()?)));
+        let digest = digest.and_then(|reference| Some(format!("sha256:{}", reference.pinned()?)));
         let json = json!({
             "location": location,
             "digest": digest,

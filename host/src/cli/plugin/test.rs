@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::{Context, Reply};
 use diagnostics::{Error, code};
-use plugin::author::{self, Trial};
+use plugin::author::{self, CaseRunner};
 use plugin::{Plugin, bundle};
 
 #[derive(clap::Args)]
@@ -44,11 +44,11 @@ pub async fn run(args: PluginTestArgs, cx: &Context) -> Result<Reply, Vec<Error>
     if let Some(warning) = author::staleness(&args.folder) {
         cx.events.warn(warning);
     }
-    let trial = Trial::new(plugin, cache_dir, &cx.events).await?;
+    let runner = CaseRunner::new(plugin, cache_dir, &cx.events).await?;
 
     let (mut text, mut results, mut errors) = (String::new(), Vec::new(), Vec::new());
     for case in &cases {
-        let finished = async { Ok::<_, Error>(trial.run(case).await) };
+        let finished = async { Ok::<_, Error>(runner.run(case).await) };
         let outcome = cx.unless_signalled(finished).await?;
         text += &format!(
             "{:<6} {}\n",

@@ -7,7 +7,7 @@ use fetch::Env;
 use serde::Deserialize;
 use wit_component::ComponentEncoder;
 
-use super::{read, read_descriptor};
+use super::folder::{read, read_descriptor};
 use crate::Plugin;
 use crate::component::is_crate;
 use diagnostics::{Error, Location, Result, code};

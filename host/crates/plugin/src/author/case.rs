@@ -114,7 +114,8 @@ pub fn read_cases(folder: &Path) -> Result<Vec<Case>, Vec<Error>> {
     files.sort();
     let (mut cases, mut errors) = (Vec::new(), Vec::new());
     for file in files {
-        match super::read(&file, code::plugin::CASE).and_then(|bytes| parse(&bytes, &file)) {
+        match super::folder::read(&file, code::plugin::CASE).and_then(|bytes| parse(&bytes, &file))
+        {
             Ok(more) => cases.extend(more),
             Err(error) => errors.push(error),
         }

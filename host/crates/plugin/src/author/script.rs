@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::capability::{Hop, KubeOperation, Outside};
+use crate::outside::{HttpRequest, KubeOperation, Outside};
 use crate::sandbox::bindings::http::Response;
 use crate::sandbox::bindings::kube::Propagation;
 use crate::sandbox::bindings::{ErrorKind, Fault};
@@ -265,17 +265,17 @@ impl Outside for Script {
         })
     }
 
-    async fn http(&self, hop: &Hop) -> Result<Response, Fault> {
-        let headers: BTreeMap<_, _> = hop
+    async fn http(&self, request: &HttpRequest) -> Result<Response, Fault> {
+        let headers: BTreeMap<_, _> = request
             .headers
             .iter()
             .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())))
             .collect();
         let args = json!({
-            "method": hop.method.as_str(),
-            "url": hop.url.as_str(),
+            "method": request.method.as_str(),
+            "url": request.url.as_str(),
             "headers": headers,
-            "body": String::from_utf8_lossy(&hop.body),
+            "body": String::from_utf8_lossy(&request.body),
         });
         let response = self.next("http.send", &args)?.response;
         response.ok_or_else(|| Fault::new(ErrorKind::Failed, "the case has no reply"))

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::{Bundle, Files, LOCK, SIGNATURE, TOML, WASM, is_folder_name};
+use super::files::{Bundle, Files, LOCK, SIGNATURE, TOML, WASM, is_folder_name};
 use diagnostics::{Error, Result, code};
 use fetch::net::{Net, OciReference, sha256_hex};
 use fetch::source::{self, Cache, MAX_DOWNLOAD};
@@ -20,9 +20,9 @@ const CONFIG: &[u8] = b"{}";
 
 impl Bundle {
     /// Uploads a signed bundle, and returns its address by digest.
-    pub async fn push(&self, place: &OciReference, net: &Net) -> Result<OciReference> {
+    pub async fn push(&self, reference: &OciReference, net: &Net) -> Result<OciReference> {
         self.parsed_signature()?;
-        if place.pinned().is_some() {
+        if reference.pinned().is_some() {
             return Err(
                 Error::new(code::net::BAD_ADDRESS, "a bundle is pushed to a tag")
                     .hint("write oci://HOST/NAME:TAG; the digest is printed afterwards"),
@@ -36,20 +36,20 @@ impl Bundle {
         })?;
         let manifest = Bytes::from(manifest(&layer));
         let blobs = [Bytes::from_static(CONFIG), layer.into()];
-        net.registry(place, None)
+        net.registry(reference, None)
             .await?
             .push(&blobs, &manifest)
             .await?;
-        Ok(place.pin(&sha256_hex(&manifest)))
+        Ok(reference.pin(&sha256_hex(&manifest)))
     }
 
-    pub(super) async fn pull(place: &OciReference, net: &Net, cache: &Cache) -> Result<Self> {
+    pub(super) async fn pull(reference: &OciReference, net: &Net, cache: &Cache) -> Result<Self> {
         let refuse = |why: &dyn std::fmt::Display| {
-            let message = format!("{place} is not a plugin bundle: {why}");
+            let message = format!("{reference} is not a plugin bundle: {why}");
             Error::new(code::bundle::NOT_A_BUNDLE, message)
                 .hint("upload bundles with `armada-run plugin push`")
         };
-        let pulled = source::pull(place, &[LAYER_TYPE], None, net, cache).await?;
+        let pulled = source::pull(reference, &[LAYER_TYPE], None, net, cache).await?;
         let pulled = pulled.ok_or_else(|| refuse(&"it has no layer of that type"))?;
         let layer = pulled.layer.into_bytes()?;
         Self::unpack(&layer, pulled.pinned.to_string()).map_err(|error| refuse(&error))

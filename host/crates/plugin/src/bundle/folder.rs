@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Bundle, Files, LOCK, SIGNATURE, TOML, WASM, is_folder_name};
+use super::files::{Bundle, Files, LOCK, SIGNATURE, TOML, WASM, is_folder_name};
 use crate::component::how_to_build;
 use diagnostics::{Error, Location, Result, code};
 
@@ -14,16 +14,16 @@ pub(super) const MAX_TEXT: u64 = 1 << 20;
 /// Only bounds the read. The sandbox has its own limit on a component.
 const MAX_WASM: u64 = 128 << 20;
 
-/// Reads plugins that nobody vouches for, so links may lead anywhere and the lock is not read.
+/// ResponseCache plugins that nobody vouches for, so links may lead anywhere and the lock is not read.
 pub(super) fn read_unvetted(dir: &Path) -> Result<Bundle, Vec<Error>> {
-    SourceReader { dir, fence: None }.plugins()
+    FolderReader { dir, root: None }.plugins()
 }
 
 impl Bundle {
-    /// Reads a bundle's folder, which no link may leave. Blocking.
+    /// ResponseCache a bundle's folder, which no link may leave. Blocking.
     pub fn read(dir: &Path) -> Result<Self, Vec<Error>> {
-        let fence = Some(fs::canonicalize(dir).map_err(|error| no_folder(dir, &error))?);
-        let reader = SourceReader { dir, fence };
+        let root = Some(fs::canonicalize(dir).map_err(|error| no_folder(dir, &error))?);
+        let reader = FolderReader { dir, root };
         Ok(Self {
             lock: reader.optional(LOCK)?,
             signature: reader.optional(SIGNATURE)?,
@@ -77,13 +77,13 @@ impl Bundle {
     }
 }
 
-struct SourceReader<'a> {
+struct FolderReader<'a> {
     dir: &'a Path,
     /// The real path of `dir`, if links must stay inside it.
-    fence: Option<PathBuf>,
+    root: Option<PathBuf>,
 }
 
-impl SourceReader<'_> {
+impl FolderReader<'_> {
     fn plugins(&self) -> Result<Bundle, Vec<Error>> {
         let mut bundle = Bundle {
             origin: self.dir.display().to_string(),
@@ -121,7 +121,7 @@ impl SourceReader<'_> {
 
     fn plugin(&self, folder: &str) -> Result<Files> {
         let path = self.dir.join(folder);
-        if self.fence.is_some() && !is_folder_name(folder) {
+        if self.root.is_some() && !is_folder_name(folder) {
             let message = format!(
                 "`{}` cannot name a folder of a bundle",
                 folder.escape_debug()
@@ -158,9 +158,9 @@ impl SourceReader<'_> {
         };
         let real = fs::canonicalize(path).map_err(unreadable)?;
         if self
-            .fence
+            .root
             .as_ref()
-            .is_some_and(|fence| !real.starts_with(fence))
+            .is_some_and(|root| !real.starts_with(root))
         {
             let message = format!("a link leads out of the bundle, to {}", real.display());
             return Err(Error::new(code::bundle::LINK, message)

@@ -8,7 +8,7 @@ use p256::pkcs8::spki::SubjectPublicKeyInfoRef;
 use p256::pkcs8::{DecodePublicKey, EncodePublicKey, PrivateKeyInfoRef};
 use pem::{EncodeConfig, LineEnding, Pem};
 
-use super::LOCK;
+use super::files::LOCK;
 use super::folder::{MAX_TEXT, read_at_most};
 use diagnostics::{Error, Location, Result, code};
 use fetch::{Env, net::sha256_hex};
@@ -165,7 +165,7 @@ pub(super) fn refuse_key_text(place: &Path) -> Result<()> {
     }
 }
 
-/// Reads a file, or `env://VARIABLE`.
+/// ResponseCache a file, or `env://VARIABLE`.
 pub(super) fn read_key(place: &Path, env: &Env) -> Result<Vec<u8>> {
     match place
         .to_str()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bundle, Files, LOCK, TOML, WASM};
+use super::files::{Bundle, Files, LOCK, TOML, WASM};
 use crate::{Claims, Descriptor};
 use diagnostics::{Error, Result, code};
 use fetch::net::sha256_hex;
@@ -192,6 +192,20 @@ impl PluginLock {
             }
             None => Ok(()),
         }
+    }
+}
+
+impl Bundle {
+    /// Checks that the plugins are those in the lock, whoever wrote that.
+    pub fn check(&self) -> Result<PluginLock, Vec<Error>> {
+        let lock = self.stored_lock()?;
+        lock.check(self)?;
+        Ok(lock)
+    }
+
+    /// The lock as it is stored, which may be stale.
+    pub fn stored_lock(&self) -> Result<PluginLock> {
+        PluginLock::parse(self.lock_bytes()?).map_err(|error| error.at(&self.at(LOCK)))
     }
 }
 

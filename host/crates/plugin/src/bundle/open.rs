@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Bundle, Files, Trust, folder};
+use super::files::{Bundle, Files, LOCK};
+use super::{PluginLock, PublicKey, Trust, folder};
 use diagnostics::{Error, Events, code};
 use fetch::net::{Net, OciReference, shown};
-use fetch::source::blocking;
+use fetch::source::{Cache, blocking};
 
 /// One plugin's bytes, not yet parsed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,7 +28,7 @@ pub struct Opened {
     pub vetted: bool,
 }
 
-/// Reads every plugin at `locations`. With any key in `trust` or in `ARMADA_RUN_TRUST`, each must
+/// ResponseCache every plugin at `locations`. With any key in `trust` or in `ARMADA_RUN_TRUST`, each must
 /// be a vetted bundle.
 pub async fn open(
     locations: &[String],
@@ -109,6 +110,36 @@ async fn open_one(
 }
 
 impl Bundle {
+    /// ResponseCache a folder, or pulls an `oci://` address. Nothing is verified yet.
+    pub async fn load(
+        location: &str,
+        net: &Net,
+        cache_dir: &Path,
+        events: &Events,
+    ) -> Result<Self, Vec<Error>> {
+        if !location.starts_with(OciReference::SCHEME) {
+            let dir = PathBuf::from(location);
+            return blocking(move || Self::read(&dir)).await;
+        }
+        let reference = OciReference::parse(location)?;
+        let bundle = Self::pull(&reference, net, &Cache::new(cache_dir, events)).await?;
+        if reference.pinned().is_none() {
+            let message =
+                format!("{reference} is a tag, which can be moved to an older signed bundle");
+            let hint = format!("pin it as {}", bundle.origin);
+            events.warn(Error::new(code::bundle::UNPINNED, message).hint(hint));
+        }
+        Ok(bundle)
+    }
+
+    /// Checks that a trusted key signed the lock, and that the plugins are those in it.
+    pub fn verify<'a>(&self, trust: &'a Trust) -> Result<(&'a PublicKey, PluginLock), Vec<Error>> {
+        let lock = self.lock_bytes()?;
+        let signer = trust.signer(lock, &self.parsed_signature()?);
+        let signer = signer.map_err(|error| error.at(&self.at(LOCK)))?;
+        Ok((signer, self.check()?))
+    }
+
     /// Its plugins, as vouched for by `signer`.
     pub fn into_entries(self, signer: Option<String>) -> Vec<PluginFiles> {
         let entry = |(folder, Files { toml, wasm })| PluginFiles {

@@ -40,7 +40,7 @@ impl SecretKey {
         }
     }
 
-    /// Reads a file, or `env://VARIABLE`. Asks for the password only once the key is found sound.
+    /// ResponseCache a file, or `env://VARIABLE`. Asks for the password only once the key is found sound.
     pub fn read(
         place: &str,
         env: &fetch::Env,
@@ -48,7 +48,7 @@ impl SecretKey {
     ) -> Result<Self> {
         refuse_key_text(Path::new(place))?;
         let bytes = read_key(Path::new(place), env);
-        let key = bytes.and_then(|bytes| Sealed::parse(&bytes)?.open(&password()?));
+        let key = bytes.and_then(|bytes| EncryptedKey::parse(&bytes)?.open(&password()?));
         key.map_err(|error| error.at(&Location::file(place)))
     }
 
@@ -81,11 +81,11 @@ impl SecretKey {
         self.0.sign(bytes)
     }
 
-    fn seal(&self, password: &SecretString) -> Result<Sealed> {
+    fn seal(&self, password: &SecretString) -> Result<EncryptedKey> {
         let (salt, nonce) = (random::<32>()?.to_vec(), random()?);
         let der = self.0.to_pkcs8_der().map_err(bad_key)?;
         let ciphertext = cipher(password, &salt, COST)?.encrypt(&nonce.into(), der.as_bytes());
-        Ok(Sealed {
+        Ok(EncryptedKey {
             cost: COST,
             salt,
             nonce,
@@ -95,14 +95,14 @@ impl SecretKey {
 }
 
 /// The body of a private key's file.
-struct Sealed {
+struct EncryptedKey {
     cost: u8,
     salt: Vec<u8>,
     nonce: [u8; 24],
     ciphertext: Vec<u8>,
 }
 
-impl Sealed {
+impl EncryptedKey {
     fn parse(bytes: &[u8]) -> Result<Self> {
         let blocks = blocks(bytes)?;
         let Some(block) = blocks

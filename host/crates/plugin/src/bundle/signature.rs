@@ -5,8 +5,28 @@ use base64::engine::general_purpose::STANDARD;
 use p256::ecdsa::Signature;
 use serde_json::Value;
 
-use super::SIGNATURE;
-use diagnostics::{Error, Result, code};
+use super::SecretKey;
+use super::files::{Bundle, SIGNATURE};
+use diagnostics::{Error, Location, Result, code};
+
+impl Bundle {
+    /// The text for `plugins.lock.sig`.
+    pub fn signature_by(&self, key: &SecretKey) -> Result<String> {
+        Ok(encode(&key.sign(self.lock_bytes()?)))
+    }
+
+    pub(super) fn parsed_signature(&self) -> Result<Signature> {
+        let bytes = self.signature.as_deref().ok_or_else(|| {
+            Error::new(
+                code::bundle::UNSIGNED,
+                format!("the bundle is not signed: there is no {SIGNATURE}"),
+            )
+            .at(&Location::file(&self.origin))
+            .hint("have it reviewed and signed with `armada-run plugin sign`")
+        })?;
+        parse(bytes).map_err(|error| error.at(&self.at(SIGNATURE)))
+    }
+}
 
 /// The bare form, which every version of cosign verifies.
 pub(super) fn encode(signature: &Signature) -> String {

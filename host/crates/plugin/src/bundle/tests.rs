@@ -8,7 +8,9 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
+use super::files::Files;
 use super::*;
+use diagnostics::{Result, code};
 use fetch::net::sha256_hex;
 
 const BACKUP: &str = r#"name = "backup"

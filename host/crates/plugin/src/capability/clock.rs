@@ -3,51 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::time::Instant;
 
 use crate::sandbox::State;
 use crate::sandbox::bindings::clock;
-use crate::sandbox::limits::{Limit, QUICK_CALL};
-
-/// One call's time.
-pub struct Clock {
-    allowed: Duration,
-    started: Instant,
-    /// Under `plugin test`: when the call began, and how long it has slept. Nothing else moves it.
-    pretend: Option<(Timestamp, Duration)>,
-}
-
-impl Clock {
-    /// Starts now.
-    pub fn real(allowed: Duration) -> Self {
-        Self {
-            allowed,
-            started: Instant::now(),
-            pretend: None,
-        }
-    }
-
-    /// A clock that stands at `now`, and on which sleeping takes no real time.
-    pub fn pretend(allowed: Duration, now: Timestamp) -> Self {
-        Self {
-            pretend: Some((now, Duration::ZERO)),
-            ..Self::real(allowed)
-        }
-    }
-
-    /// The real time that the call may take in all.
-    pub fn allowed(&self) -> Duration {
-        match self.pretend {
-            Some(_) => self.allowed.min(3 * QUICK_CALL),
-            None => self.allowed,
-        }
-    }
-
-    /// How long until the host ends the call.
-    pub fn real_time_left(&self) -> Duration {
-        self.allowed().saturating_sub(self.started.elapsed())
-    }
-}
+use crate::sandbox::limits::Limit;
 
 /// A duration as the interface gives it.
 fn millis(duration: Duration) -> u64 {
@@ -59,7 +18,7 @@ impl clock::Host for State {
         let (at, slept) = self
             .scope
             .clock
-            .pretend
+            .simulated
             .unwrap_or_else(|| (Timestamp::now(), Duration::ZERO));
         Ok(u64::try_from(at.as_millisecond())
             .unwrap_or(0)
@@ -68,7 +27,7 @@ impl clock::Host for State {
 
     async fn time_left(&mut self) -> wasmtime::Result<u64> {
         let clock = &self.scope.clock;
-        Ok(millis(match clock.pretend {
+        Ok(millis(match clock.simulated {
             Some((_, slept)) => clock.allowed.saturating_sub(slept),
             None => clock.real_time_left(),
         }))
@@ -78,7 +37,7 @@ impl clock::Host for State {
         let duration = Duration::from_millis(duration);
         self.busy = Some("sleeping".into());
         let clock = &mut self.scope.clock;
-        match &mut clock.pretend {
+        match &mut clock.simulated {
             Some((_, slept)) => {
                 *slept = slept.saturating_add(duration);
                 if *slept > clock.allowed {

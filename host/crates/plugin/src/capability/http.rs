@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::Method;
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::Outside;
 use crate::grant::Permission;
+use crate::outside::{HttpRequest, HttpScope, Origin, Outside, invalid, parse_url, web_only};
 use crate::pattern::host_of;
 use crate::sandbox::State;
 use crate::sandbox::bindings::http::{Header, Host, Request, Response};
@@ -19,7 +18,7 @@ const REDIRECTS: usize = 10;
 const HEADERS: usize = 100;
 
 /// With these a plugin could address another site behind the same server, or split a request.
-const HOSTS_HEADERS: [&str; 7] = [
+const FORBIDDEN_HEADERS: [&str; 7] = [
     "host",
     "connection",
     "content-length",
@@ -28,75 +27,6 @@ const HOSTS_HEADERS: [&str; 7] = [
     "te",
     "proxy-authorization",
 ];
-
-/// One request that has passed its checks.
-pub struct Hop {
-    pub method: Method,
-    pub url: Url,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-    pub reach: HttpScope,
-}
-
-/// The addresses that a host's name may stand for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum HttpScope {
-    Any,
-    PublicOnly,
-}
-
-/// A source's `location`, with its credentials taken out.
-#[derive(Clone)]
-pub struct Origin {
-    pub url: Url,
-    authorization: Option<HeaderValue>,
-}
-
-impl Origin {
-    /// `None` unless `location` is an HTTP(S) URL.
-    pub fn parse(location: &str) -> Option<Self> {
-        let mut url = parse_url(location).ok()?;
-        let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let decoded: Vec<u8> = percent_encoding::percent_decode_str(&pair).collect();
-        let authorization =
-            HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(decoded)));
-        url.set_username("").and(url.set_password(None)).ok()?;
-        Some(Self {
-            url,
-            authorization: authorization.ok().filter(|_| pair != ":"),
-        })
-    }
-
-    /// Whether `url` has the same scheme, host and port.
-    pub fn holds(&self, url: &Url) -> bool {
-        self.url.origin() == url.origin()
-    }
-
-    /// Whether the location had a `user:password@`.
-    pub fn has_credentials(&self) -> bool {
-        self.authorization.is_some()
-    }
-}
-
-/// Reads an absolute HTTP(S) URL. The error does not repeat it, since it may hold a secret.
-pub fn parse_url(text: &str) -> Result<Url, Fault> {
-    Url::parse(text)
-        .map_err(|cause| invalid(format!("the URL is not valid: {cause}")))
-        .and_then(web_only)
-}
-
-fn web_only(url: Url) -> Result<Url, Fault> {
-    match url.scheme() {
-        "http" | "https" => Ok(url),
-        scheme => Err(invalid(format!(
-            "the URL's scheme is `{scheme}`, not http or https"
-        ))),
-    }
-}
-
-fn invalid(message: String) -> Fault {
-    Fault::new(ErrorKind::Invalid, message)
-}
 
 /// A request and the redirects that it leads to.
 pub struct Exchange<'a> {
@@ -119,9 +49,9 @@ impl Exchange<'_> {
     ) -> Result<Response, Fault> {
         let given = header_map(self.headers)?;
         for _ in 0..=REDIRECTS {
-            let reach = admit(&self.method, &self.url)?;
-            let at_home = self.headers_for.as_ref() == Some(&self.url.origin());
-            let mut headers = if at_home {
+            let scope = admit(&self.method, &self.url)?;
+            let is_same_origin = self.headers_for.as_ref() == Some(&self.url.origin());
+            let mut headers = if is_same_origin {
                 given.clone()
             } else {
                 HeaderMap::new()
@@ -135,12 +65,12 @@ impl Exchange<'_> {
             }
             let (method, url, body) = (self.method.clone(), self.url.clone(), self.body.clone());
             let response = outside
-                .http(&Hop {
+                .http(&HttpRequest {
                     method,
                     url,
                     headers,
                     body,
-                    reach,
+                    scope,
                 })
                 .await?;
 
@@ -184,7 +114,7 @@ fn header_map(headers: &[Header]) -> Result<HeaderMap, Fault> {
             .ok()
             .zip(HeaderValue::try_from(value).ok());
         parsed
-            .filter(|(name, _)| !HOSTS_HEADERS.contains(&name.as_str()))
+            .filter(|(name, _)| !FORBIDDEN_HEADERS.contains(&name.as_str()))
             .ok_or_else(|| {
                 invalid(format!(
                     "the header `{name}` is malformed, or is not a plugin's to set"

@@ -7,73 +7,13 @@ use serde_json::{Value, json};
 
 use super::reserved::{is_reserved, reserved};
 use crate::grant::Permission;
+use crate::outside::KubeOperation;
 use crate::pattern;
 use crate::sandbox::State;
 use crate::sandbox::bindings::kube::{self, Collection, Propagation, Snapshot};
 use crate::sandbox::bindings::{ErrorKind, Fault};
 
-/// A request about the objects of one type in one namespace.
-pub enum KubeOperation {
-    Get {
-        name: String,
-    },
-    List {
-        selector: String,
-    },
-    Create {
-        object: Value,
-    },
-    Patch {
-        name: String,
-        patch: Value,
-    },
-    Delete {
-        name: String,
-        uid: Option<String>,
-        propagation: Propagation,
-    },
-    WaitGone {
-        name: String,
-        uid: Option<String>,
-    },
-    WaitReady {
-        name: String,
-    },
-    Watch {
-        selector: String,
-        cursor: Option<String>,
-    },
-}
-
 impl KubeOperation {
-    /// The verb that must be granted.
-    pub fn verb(&self) -> &'static str {
-        match self {
-            Self::Get { .. } | Self::WaitGone { .. } | Self::WaitReady { .. } => "get",
-            Self::List { .. } | Self::Watch { .. } => "list",
-            Self::Create { .. } => "create",
-            Self::Patch { .. } => "patch",
-            Self::Delete { .. } => "delete",
-        }
-    }
-
-    /// Whether it changes the cluster.
-    pub fn writes(&self) -> bool {
-        !matches!(self.verb(), "get" | "list")
-    }
-
-    /// The name that goes into the URL.
-    pub fn name(&self) -> Option<&str> {
-        match self {
-            Self::Get { name }
-            | Self::Patch { name, .. }
-            | Self::Delete { name, .. }
-            | Self::WaitGone { name, .. }
-            | Self::WaitReady { name } => Some(name),
-            Self::List { .. } | Self::Create { .. } | Self::Watch { .. } => None,
-        }
-    }
-
     fn names_reserved(&self, resource: &str) -> bool {
         let in_body = match self {
             Self::Create { object: body } | Self::Patch { patch: body, .. } => {

@@ -2,17 +2,29 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::PluginWrite;
-use crate::capability::{KubeOperation, cursor, is_reserved, may_be_reserved, reserved};
+use crate::capability::kube::cursor;
+use crate::capability::reserved::{is_reserved, may_be_reserved, reserved};
+use crate::outside::KubeOperation;
 use crate::sandbox::bindings::{ErrorKind, Fault, kube};
 use cluster::wait::{Verdict, WaitEngine};
 use cluster::{ApiType, Cluster, Propagation, locked};
 use diagnostics::{Error, Events, code};
 
-/// One call's way to the cluster.
-pub struct Link {
+/// One write that a plugin made to the cluster.
+#[derive(Debug, Clone, Serialize)]
+pub struct PluginWrite {
+    pub chart: String,
+    pub verb: &'static str,
+    pub resource: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+/// One call's connection to the cluster.
+pub struct ClusterAccess {
     pub cluster: Cluster,
     pub engine: WaitEngine,
     pub chart: String,
@@ -36,7 +48,7 @@ impl From<Error> for Fault {
     }
 }
 
-impl Link {
+impl ClusterAccess {
     pub(super) async fn resolve(&self, resource: &str) -> Result<ApiType, Fault> {
         // The grant was checked for this spelling, so no alias may stand in for it.
         let kind = self

@@ -9,26 +9,26 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
-pub use kube::Link;
-pub use reads::{Reads, SourceReader};
-pub use web::Web;
+pub use kube::{ClusterAccess, PluginWrite};
+pub use reads::{CachedReader, ResponseCache};
+pub use web::HttpClient;
 
-use super::capability::{Hop, KubeOperation, Outside};
+use super::outside::{HttpRequest, KubeOperation, Outside};
 use super::sandbox::bindings::http::Response;
 use super::sandbox::bindings::{ErrorKind, Fault};
 use cluster::ApiType;
 
 /// What lies outside the sandbox in a run.
 pub struct Live {
-    pub web: Arc<Web>,
+    pub web: Arc<HttpClient>,
     /// `None` until the cluster is reached.
-    pub link: Option<Link>,
+    pub link: Option<ClusterAccess>,
     /// Only a source has one.
-    pub reader: Option<SourceReader>,
+    pub reader: Option<CachedReader>,
 }
 
 impl Live {
-    fn link(&self) -> Result<&Link, Fault> {
+    fn link(&self) -> Result<&ClusterAccess, Fault> {
         self.link
             .as_ref()
             .ok_or_else(|| Fault::new(ErrorKind::Unavailable, "no cluster is connected"))
@@ -50,10 +50,10 @@ impl Outside for Live {
         self.link()?.perform(kind, namespace, operation).await
     }
 
-    async fn http(&self, hop: &Hop) -> Result<Response, Fault> {
+    async fn http(&self, request: &HttpRequest) -> Result<Response, Fault> {
         match &self.reader {
-            Some(reader) => reader.read(hop, self.web.send(hop)).await,
-            None => self.web.send(hop).await,
+            Some(reader) => reader.read(request, self.web.send(request)).await,
+            None => self.web.send(request).await,
         }
     }
 

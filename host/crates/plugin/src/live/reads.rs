@@ -7,7 +7,7 @@ use http::Method;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::capability::Hop;
+use crate::outside::HttpRequest;
 use crate::sandbox::bindings::Fault;
 use crate::sandbox::bindings::http::Response;
 use crate::sandbox::limits::BODY_BYTES;
@@ -22,19 +22,19 @@ type Answer = Result<Response, Fault>;
 
 /// What sources have read in this run, up to [`BODY_BYTES`] in all.
 #[derive(Default)]
-pub struct Reads {
+pub struct ResponseCache {
     answers: HashMap<Key, Arc<OnceCell<Answer>>>,
     bytes: usize,
 }
 
-/// One call's share in [`Reads`].
-pub struct SourceReader {
-    reads: Arc<Mutex<Reads>>,
+/// One call's share in [`ResponseCache`].
+pub struct CachedReader {
+    reads: Arc<Mutex<ResponseCache>>,
     asked: Mutex<HashSet<Key>>,
 }
 
-impl SourceReader {
-    pub fn new(reads: Arc<Mutex<Reads>>) -> Self {
+impl CachedReader {
+    pub fn new(reads: Arc<Mutex<ResponseCache>>) -> Self {
         Self {
             reads,
             asked: Mutex::default(),
@@ -43,13 +43,17 @@ impl SourceReader {
 
     /// The answer that another call got to the same GET, or else that of `send`. A call that
     /// repeats itself is retrying or polling, so it always gets a fresh one.
-    pub(super) async fn read(&self, hop: &Hop, send: impl Future<Output = Answer>) -> Answer {
-        let headers = hop.headers.iter();
+    pub(super) async fn read(
+        &self,
+        request: &HttpRequest,
+        send: impl Future<Output = Answer>,
+    ) -> Answer {
+        let headers = request.headers.iter();
         let headers = headers.map(|(name, value)| (name.clone(), value.clone()));
-        let key = (hop.url.clone(), headers.collect());
+        let key = (request.url.clone(), headers.collect());
         let is_first = {
             let mut asked = locked(&self.asked);
-            let shareable = hop.method == Method::GET && hop.body.is_empty();
+            let shareable = request.method == Method::GET && request.body.is_empty();
             shareable && asked.len() < SHARED_PER_CALL && asked.insert(Key::clone(&key))
         };
         if !is_first {

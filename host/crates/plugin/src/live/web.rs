@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use reqwest::{Client, ClientBuilder, Proxy, redirect};
 use url::{Host, Url};
 
-use crate::capability::{Hop, HttpScope};
+use crate::outside::{HttpRequest, HttpScope};
 use crate::pattern::host_of;
 use crate::sandbox::bindings::http::Response;
 use crate::sandbox::bindings::{ErrorKind, Fault};
@@ -15,21 +15,21 @@ use diagnostics::causes;
 use fetch::net::{Net, STALL_TIMEOUT};
 
 /// An HTTP client that follows no redirect. It is built at the first request.
-pub struct Web {
+pub struct HttpClient {
     pub net: Net,
     proxy: Option<String>,
     /// An action may wait long for an answer on purpose. A source has no reason to.
-    gives_up_on_silence: bool,
+    has_read_timeout: bool,
     client: OnceLock<Result<Client, Fault>>,
 }
 
-impl Web {
+impl HttpClient {
     /// For actions and waiters.
     pub fn new(net: Net) -> Self {
         Self {
             net,
             proxy: None,
-            gives_up_on_silence: false,
+            has_read_timeout: false,
             client: OnceLock::new(),
         }
     }
@@ -38,7 +38,7 @@ impl Web {
     pub fn for_sources(&self, proxy: Option<&str>) -> Self {
         Self {
             proxy: proxy.map(str::to_owned),
-            gives_up_on_silence: true,
+            has_read_timeout: true,
             ..Self::new(self.net.clone())
         }
     }
@@ -56,7 +56,7 @@ impl Web {
             .net
             .client_builder()?
             .redirect(redirect::Policy::none());
-        if self.gives_up_on_silence {
+        if self.has_read_timeout {
             builder = builder.read_timeout(STALL_TIMEOUT);
         }
         if let Some(proxy) = &self.proxy {
@@ -66,18 +66,18 @@ impl Web {
         adjust(builder).build().map_err(unusable)
     }
 
-    pub(super) async fn send(&self, hop: &Hop) -> Result<Response, Fault> {
-        let host = host_of(&hop.url);
-        let client = match hop.reach {
+    pub(super) async fn send(&self, request: &HttpRequest) -> Result<Response, Fault> {
+        let host = host_of(&request.url);
+        let client = match request.scope {
             HttpScope::Any => self
                 .client
                 .get_or_init(|| self.client(|builder| builder))
                 .clone()?,
             // Pinned, so that the name cannot resolve to something else a moment later.
             HttpScope::PublicOnly => {
-                let addresses = public_addresses(&hop.url).await?;
+                let addresses = public_addresses(&request.url).await?;
                 self.client(|it| {
-                    it.resolve_to_addrs(hop.url.host_str().unwrap_or_default(), &addresses)
+                    it.resolve_to_addrs(request.url.host_str().unwrap_or_default(), &addresses)
                 })?
             }
         };
@@ -87,15 +87,15 @@ impl Web {
                 format!("cannot reach {host}: {}", causes(&cause.without_url())),
             )
         };
-        let mut request = client
-            .request(hop.method.clone(), hop.url.clone())
-            .headers(hop.headers.clone());
-        if !hop.body.is_empty() {
-            request = request.body(hop.body.clone());
-        } else if !hop.method.is_safe() {
-            request = request.header(http::header::CONTENT_LENGTH, 0);
+        let mut builder = client
+            .request(request.method.clone(), request.url.clone())
+            .headers(request.headers.clone());
+        if !request.body.is_empty() {
+            builder = builder.body(request.body.clone());
+        } else if !request.method.is_safe() {
+            builder = builder.header(http::header::CONTENT_LENGTH, 0);
         }
-        let mut response = request.send().await.map_err(broken)?;
+        let mut response = builder.send().await.map_err(broken)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             if body.len() + chunk.len() > BODY_BYTES {

@@ -1,12 +1,24 @@
 //! One call: a fresh instance, the caps on it, and the error if it goes wrong.
 
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use wasmtime::component::InstancePre;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
 use super::bindings::{ErrorKind, Fault, Needs, action, source, waiter};
 use super::limits::{self, Limit};
 use super::memory::Memory;
-use super::{Compiled, Scope, State};
+use super::state::{Scope, State};
+use crate::Plugin;
 use diagnostics::{Error, Result, code};
+
+/// A plugin that is ready to be called.
+pub struct Compiled {
+    pub(super) plugin: Arc<Plugin>,
+    pub(super) pre: InstancePre<State>,
+    pub(super) large_calls: Arc<Semaphore>,
+}
 
 /// What a `check` is given.
 pub enum SettingsCheck {

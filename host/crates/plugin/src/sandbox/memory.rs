@@ -11,23 +11,23 @@ use super::limits::{Limit, MEMORY_BYTES, SMALL_CALL_BYTES};
 /// Counts across all memories and tables, since a component may make many.
 pub struct Memory {
     used: usize,
-    /// The run's places for large calls, of which this one may come to hold one.
-    places: Arc<Semaphore>,
-    place: Option<OwnedSemaphorePermit>,
+    /// Limits how many calls are large at once. This call holds a permit once it is large.
+    large_calls: Arc<Semaphore>,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Memory {
-    pub fn new(places: Arc<Semaphore>) -> Self {
+    pub fn new(large_calls: Arc<Semaphore>) -> Self {
         Self {
             used: 0,
-            places,
-            place: None,
+            large_calls,
+            permit: None,
         }
     }
 
     /// Whether the call is held up until another large one ends.
     pub fn is_queued(&self) -> bool {
-        self.used > SMALL_CALL_BYTES && self.used <= MEMORY_BYTES && self.place.is_none()
+        self.used > SMALL_CALL_BYTES && self.used <= MEMORY_BYTES && self.permit.is_none()
     }
 
     /// Traps rather than refuses: a guest's allocator would only abort, and hide the reason.
@@ -37,7 +37,7 @@ impl Memory {
             return Err(Limit::Memory.into());
         }
         if self.is_queued() {
-            self.place = Some(self.places.clone().acquire_owned().await?);
+            self.permit = Some(self.large_calls.clone().acquire_owned().await?);
         }
         Ok(true)
     }
@@ -101,8 +101,8 @@ mod tests {
 
     #[test]
     fn a_large_call_waits_for_a_place_and_a_small_one_does_not() {
-        let places = Arc::new(Semaphore::new(1));
-        let [mut first, mut second] = [(); 2].map(|()| Memory::new(places.clone()));
+        let large_calls = Arc::new(Semaphore::new(1));
+        let [mut first, mut second] = [(); 2].map(|()| Memory::new(large_calls.clone()));
         assert_eq!(grow(&mut first, MEMORY_BYTES), Some(true));
         assert_eq!(grow(&mut second, SMALL_CALL_BYTES), Some(true));
         assert_eq!(grow(&mut second, 1), None);

@@ -3,7 +3,9 @@
 pub mod bindings;
 mod cache;
 mod call;
+pub mod clock;
 pub mod limits;
+pub mod log;
 mod memory;
 mod state;
 
@@ -12,10 +14,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
-pub use call::SettingsCheck;
+pub use call::{Compiled, SettingsCheck};
 pub use state::{CallSubject, Scope, State};
 
 use super::Plugin;
@@ -28,13 +30,6 @@ const TICK: Duration = Duration::from_millis(5);
 #[derive(Clone)]
 pub struct Sandbox {
     linker: Arc<OnceLock<Result<Linker<State>, String>>>,
-    large_calls: Arc<Semaphore>,
-}
-
-/// A plugin that is ready to be called.
-pub struct Compiled {
-    plugin: Arc<Plugin>,
-    pre: InstancePre<State>,
     large_calls: Arc<Semaphore>,
 }
 

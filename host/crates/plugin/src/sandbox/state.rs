@@ -10,8 +10,10 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::bindings::{ErrorKind, Fault, types};
 use super::limits;
 use super::memory::Memory;
-use crate::capability::{Clock, Log, LogStream, Origin, Outside};
 use crate::grant::{Permission, Permissions, Refusal};
+use crate::outside::{Origin, Outside};
+use crate::sandbox::clock::Clock;
+use crate::sandbox::log::{Log, LogStream};
 use diagnostics::Events;
 use manifest::Values;
 

@@ -10,12 +10,12 @@ use diagnostics::{EventKind, Events};
 
 /// The lines that one plugin's waiter has said in this run.
 #[derive(Clone, Default)]
-pub struct Repeats {
+pub struct LogFilter {
     hasher: RandomState,
     lines: Arc<Mutex<HashSet<u64>>>,
 }
 
-impl Repeats {
+impl LogFilter {
     /// `events`, less what was said before about this chart. All calls together get the lines
     /// of one, since warnings are kept until the run ends.
     pub fn filter(&self, chart: &str, events: &Events) -> Events {

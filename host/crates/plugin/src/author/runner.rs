@@ -10,10 +10,11 @@ use super::case::{Case, CaseCall};
 use super::expect::Answer;
 use super::script::Script;
 use crate::calls::{settings, source_call};
-use crate::capability::{Clock, Origin};
 use crate::grant::Permissions;
+use crate::outside::Origin;
 use crate::prepare::wants;
 use crate::sandbox::bindings::{action, source, waiter};
+use crate::sandbox::clock::Clock;
 use crate::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
 use crate::sandbox::{CallSubject, Compiled, Sandbox, Scope, SettingsCheck};
 use crate::{Plugin, Role};
@@ -28,12 +29,12 @@ const DEFAULT_ACTION_TIME: Duration = Duration::from_secs(300);
 const LOG_LINES_SHOWN: usize = 20;
 
 /// A plugin under test.
-pub struct Trial {
+pub struct CaseRunner {
     plugin: Arc<Plugin>,
     compiled: Compiled,
 }
 
-impl Trial {
+impl CaseRunner {
     /// Compiles the plugin.
     pub async fn new(plugin: Plugin, cache_dir: Option<&Path>, events: &Events) -> Result<Self> {
         let plugin = Arc::new(plugin);
@@ -113,7 +114,7 @@ impl Trial {
             outside: Some(script),
             subject,
             origin,
-            clock: Clock::pretend(time, spec.now.unwrap_or(DEFAULT_NOW)),
+            clock: Clock::simulated(time, spec.now.unwrap_or(DEFAULT_NOW)),
             events: events.clone(),
         }
     }
