@@ -1,5 +1,5 @@
-//! Version ranges in Helm's dialect. Cargo's differs: there `1.2.3` means `^1.2.3`, and `||` and
-//! `1.2 - 1.4` do not exist.
+//! Version ranges as Helm reads them (`constraints.go` of Masterminds/semver v3).
+//! Hand-written because the `semver` crate reads `1.2.3` as `^1.2.3`, and has no `||` or `1.2 - 1.4`.
 
 use crate::version::Version;
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::capability::reserved::{is_reserved, reserved};
+use super::capability::reserved::{RESERVED, is_reserved};
 use super::grant::Permission;
 use super::live::{CachedReader, ClusterAccess, Live};
 use super::outside::Origin;
@@ -18,9 +18,9 @@ use super::sandbox::clock::Clock;
 use super::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
 use super::sandbox::log::one_line;
 use super::sandbox::{CallSubject, Scope};
-use super::{Plugin, Plugins, Role, download};
+use super::{Plugin, Plugins, download};
 use cluster::wait::{Judgement, Verdict, Waiters};
-use cluster::{ApiType, locked};
+use cluster::{ApiType, KubeObject, locked};
 use diagnostics::{Error, Events, Result, code};
 use fetch::source::PluginSources;
 use manifest::{Action, ChartDocument, Source, WaitResource};
@@ -87,9 +87,7 @@ impl Plugins {
     /// Runs one action. Dropping the future stops the plugin.
     pub async fn act(&self, action: &Action, call: ActionCall<'_>) -> Result<()> {
         let ActionCall { chart, events, .. } = call;
-        let member = self
-            .0
-            .member(self.0.catalog.named(&action.plugin, Role::Action)?)?;
+        let member = self.0.member(&action.plugin)?;
         let compiled = self.0.compiled(member, events).await?;
         let left = call.deadline.saturating_duration_since(Instant::now());
         let time = action.timeout.map_or(left, |timeout| timeout.min(left));
@@ -121,18 +119,14 @@ impl Plugins {
         time: Duration,
         events: &Events,
     ) -> Scope {
-        let link = self
-            .0
-            .connection
-            .get()
-            .cloned()
-            .map(|(cluster, engine)| ClusterAccess {
-                cluster,
-                engine,
-                chart: chart.name.clone(),
-                changes: member.changes.clone(),
-                events: events.clone(),
-            });
+        let connection = self.0.connection.get().cloned();
+        let link = connection.map(|(cluster, engine)| ClusterAccess {
+            cluster,
+            engine,
+            chart: chart.name.clone(),
+            changes: member.changes.clone(),
+            events: events.clone(),
+        });
         Scope {
             permissions: member.permissions.clone(),
             outside: Some(Arc::new(Live {
@@ -159,7 +153,7 @@ impl Plugins {
         chart: &ChartDocument,
         events: &Events,
     ) -> Result<Judgement> {
-        let member = self.0.member(plugin)?;
+        let member = self.0.member(plugin.name())?;
         let compiled = self.0.compiled(member, events).await?;
         let events = &member.log_filter.filter(&chart.name, events);
         let answer = compiled
@@ -205,7 +199,7 @@ impl Waiters for Plugins {
             Err(error) => return Some(Err(error)),
         };
         if is_reserved(&resource, object) {
-            let message = format!("plugin `{}` {}", plugin.name(), reserved().message);
+            let message = format!("plugin `{}` {RESERVED}", plugin.name());
             return Some(Err(Error::new(code::plugin::DENIED, message)));
         }
         let call = waiter::Call {
@@ -215,10 +209,10 @@ impl Waiters for Plugins {
             observed_for: self.observed_for(object),
         };
         let mut answer = self.ask(plugin, call, chart, events).await;
-        // Its last status may well look fine. Only a Job is done with once it has been ready.
+        // An object that is being deleted may still report ready. Only a finished Job counts then.
         if let Ok(Judgement { verdict, .. }) = &mut answer
             && *verdict == Verdict::Ready
-            && !object["metadata"]["deletionTimestamp"].is_null()
+            && object.is_terminating()
             && !kind.is("batch", "Job")
         {
             *verdict = Verdict::Waiting("is being deleted".into());
@@ -244,7 +238,7 @@ impl PluginSources for Plugins {
                 format!("no plugin claims the source type `{}`", source.kind),
             )
         })?;
-        let member = self.0.member(plugin)?;
+        let member = self.0.member(plugin.name())?;
         let compiled = self.0.compiled(member, events).await?;
         let web = match &source.proxy_server {
             Some(proxy) => Arc::new(self.0.web.for_sources(Some(proxy))),
@@ -255,27 +249,19 @@ impl PluginSources for Plugins {
             link: None,
             reader,
         };
-        let origin = Origin::parse(&source.location);
+        let (origin, permissions) = (Origin::parse(&source.location), &member.permissions);
+        let reader = CachedReader::new(self.0.reads.clone());
         let scope = Scope {
-            permissions: member.permissions.clone(),
-            outside: Some(Arc::new(live(Some(CachedReader::new(
-                self.0.reads.clone(),
-            ))))),
+            permissions: permissions.clone(),
+            outside: Some(Arc::new(live(Some(reader)))),
             origin: origin.clone(),
             ..Scope::empty(SOURCE_CALL, events)
         };
         let archive = match compiled.fetch(&source_call(source), scope).await {
             Ok(source::Chart::Archive(bytes)) => Ok(bytes),
             Ok(source::Chart::Download(link)) => {
-                download::fetch(
-                    plugin.name(),
-                    &link,
-                    origin,
-                    &member.permissions,
-                    &live(None),
-                    events,
-                )
-                .await
+                let (name, outside) = (plugin.name(), live(None));
+                download::fetch(name, &link, origin, permissions, &outside, events).await
             }
             Err(error) => Err(error),
         };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::bundle::PluginFiles;
+use super::bundle::Bundle;
 use super::component::{self, Role};
 use super::{Descriptor, pattern};
 use diagnostics::{Error, Events, Location, Result, closest, code};
@@ -39,11 +39,9 @@ impl Plugin {
     /// Checks a plugin's two files against each other.
     pub fn new(origin: &str, toml: &[u8], wasm: Cow<'static, [u8]>) -> Result<Self> {
         let descriptor = Descriptor::parse(toml, origin)?;
-        let roles = component::roles(&wasm).map_err(|error| {
-            error
-                .context(format!("plugin `{}`", descriptor.name))
-                .at(&Location::file(origin))
-        })?;
+        let (name, at) = (&descriptor.name, Location::file(origin));
+        let roles = component::roles(&wasm)
+            .map_err(|error| error.context(format!("plugin `{name}`")).at(&at))?;
         let plugin = Self {
             descriptor,
             roles,
@@ -54,15 +52,11 @@ impl Plugin {
             digest: OnceLock::new(),
         };
         let claims = &plugin.descriptor.claims;
-        for (role, claimed) in [
-            (Role::Waiter, &claims.waiter),
-            (Role::Source, &claims.source),
-        ] {
-            if !claimed.is_empty() {
-                plugin
-                    .require(role)
-                    .map_err(|error| error.at(&Location::file(origin)))?;
-            }
+        if !claims.waiter.is_empty() {
+            plugin.require(Role::Waiter).map_err(|it| it.at(&at))?;
+        }
+        if !claims.source.is_empty() {
+            plugin.require(Role::Source).map_err(|it| it.at(&at))?;
         }
         Ok(plugin)
     }
@@ -77,48 +71,48 @@ impl Plugin {
         self.digest.get_or_init(|| sha256_hex(&self.wasm))
     }
 
+    /// Its roles, as people read them.
+    pub fn exports(&self) -> String {
+        Vec::from_iter(self.roles.iter().map(|role| role.name())).join(", ")
+    }
+
     /// Fails unless the component exports `role`.
     pub fn require(&self, role: Role) -> Result<()> {
         if self.roles.contains(&role) {
             return Ok(());
         }
-        let exports: Vec<_> = self.roles.iter().map(|role| role.name()).collect();
         let message = format!("plugin `{}` does not export `{role}`", self.name());
         Err(Error::new(code::plugin::MISSING_EXPORT, message)
-            .hint(format!("it can be used only as: {}", exports.join(", "))))
+            .hint(format!("it can be used only as: {}", self.exports())))
     }
 }
 
 /// Every loaded plugin, with no two sharing a name or a claim.
+#[derive(Default)]
 pub struct Catalog {
     plugins: BTreeMap<String, Arc<Plugin>>,
 }
 
 impl Catalog {
-    /// The embedded plugins and `entries`.
-    pub fn new(entries: Vec<PluginFiles>, events: &Events) -> Result<Self, Vec<Error>> {
-        let mut catalog = Self {
-            plugins: BTreeMap::new(),
-        };
+    /// The embedded plugins and those of `bundles`.
+    pub fn new(bundles: Vec<Bundle>, events: &Events) -> Result<Self, Vec<Error>> {
+        let mut catalog = Self::default();
         for (toml, wasm) in EMBEDDED {
             let mut plugin = Plugin::new("embedded", toml, Cow::Borrowed(wasm))?;
             plugin.embedded = true;
             catalog.add(plugin, events)?;
         }
         let mut errors = Vec::new();
-        for entry in entries {
-            let origin = format!("{}/{}", entry.origin.trim_end_matches('/'), entry.folder);
-            let signer = entry.signer;
-            let added = Plugin::new(&origin, &entry.toml, entry.wasm.into())
-                .and_then(|plugin| catalog.add(Plugin { signer, ..plugin }, events));
-            errors.extend(added.err());
+        for mut bundle in bundles {
+            for (folder, files) in std::mem::take(&mut bundle.plugins) {
+                let signer = bundle.signer.clone();
+                let added = Plugin::new(&bundle.at(&folder).file, &files.toml, files.wasm.into())
+                    .and_then(|plugin| catalog.add(Plugin { signer, ..plugin }, events));
+                errors.extend(added.err());
+            }
         }
         errors.extend(catalog.double_claims());
-        if errors.is_empty() {
-            Ok(catalog)
-        } else {
-            Err(errors)
-        }
+        errors.is_empty().then_some(catalog).ok_or(errors)
     }
 
     fn add(&mut self, plugin: Plugin, events: &Events) -> Result<()> {
@@ -197,15 +191,11 @@ impl Catalog {
         resource: &str,
         entry: Option<&WaitResource>,
     ) -> Option<Result<&Arc<Plugin>>> {
-        match entry {
-            Some(WaitResource {
-                plugin: Some(name), ..
-            }) => Some(self.named(name, Role::Waiter)),
-            Some(WaitResource {
-                condition: Some(_), ..
-            }) => None,
-            _ => self.claimant(resource).map(Ok),
+        if let Some(name) = entry.and_then(|entry| entry.plugin.as_ref()) {
+            return Some(self.named(name, Role::Waiter));
         }
+        let is_generic = entry.is_some_and(|entry| entry.condition.is_some());
+        self.claimant(resource).filter(|_| !is_generic).map(Ok)
     }
 
     /// The waiter with the most specific claim on `PLURAL.GROUP`.
@@ -215,12 +205,8 @@ impl Catalog {
         }
         self.plugins()
             .flat_map(|plugin| {
-                plugin
-                    .descriptor
-                    .claims
-                    .waiter
-                    .iter()
-                    .map(move |claim| (claim, plugin))
+                let claims = plugin.descriptor.claims.waiter.iter();
+                claims.map(move |claim| (claim, plugin))
             })
             .filter(|(claim, _)| pattern::matches(claim, resource))
             .max_by_key(|(claim, _)| claim.trim_start_matches('*').len())

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern::{self, InvalidValue};
 use diagnostics::{Error, Location, Result, code};
-use manifest::Capabilities;
+use manifest::{Capabilities, Source};
 
 /// A valid `plugin.toml`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,13 +32,9 @@ pub struct Claims {
 }
 
 impl Descriptor {
-    /// ResponseCache and checks a `plugin.toml`. `origin` is that file or its folder, for messages.
-    pub fn parse(toml: &[u8], origin: &str) -> Result<Self> {
-        let file = if origin.ends_with(".toml") {
-            origin.to_owned()
-        } else {
-            format!("{}/plugin.toml", origin.trim_end_matches('/'))
-        };
+    /// ResponseCache and checks a `plugin.toml`. `folder` is only for messages.
+    pub fn parse(toml: &[u8], folder: &str) -> Result<Self> {
+        let file = format!("{}/plugin.toml", folder.trim_end_matches('/'));
         let (text, garbled) = manifest::decode(toml);
         let error = |message: String, offset: Option<usize>| {
             Error::new(code::plugin::DESCRIPTOR, message).at(&locate(&file, &text, offset))
@@ -75,33 +71,18 @@ impl Descriptor {
             "is not a version such as 1.0.0",
         )?;
         for claim in &self.claims.waiter {
-            InvalidValue::unless(
-                pattern::is_type_pattern(claim),
-                claim,
-                "is not PLURAL.GROUP or *.SUFFIX in lower case",
-            )?;
-            InvalidValue::unless(
-                !pattern::is_short_name(claim),
-                claim,
-                "has no group: write PLURAL.GROUP, which is the name of its CustomResourceDefinition",
-            )?;
-            InvalidValue::unless(
-                !pattern::is_built_in(claim),
-                claim,
-                "cannot be claimed: Kubernetes' own types keep the built-in rules",
-            )?;
+            let why = "is not PLURAL.GROUP or *.SUFFIX in lower case";
+            InvalidValue::unless(pattern::is_type_pattern(claim), claim, why)?;
+            let why = "has no group: write PLURAL.GROUP, which is the name of its CustomResourceDefinition";
+            InvalidValue::unless(!pattern::is_short_name(claim), claim, why)?;
+            let why = "cannot be claimed: Kubernetes' own types keep the built-in rules";
+            InvalidValue::unless(!pattern::is_built_in(claim), claim, why)?;
         }
         for claim in &self.claims.source {
-            InvalidValue::unless(
-                is_name(claim),
-                claim,
-                "cannot be a source type: use lower-case letters, digits and dashes",
-            )?;
-            InvalidValue::unless(
-                !manifest::Source::BUILT_IN.contains(&claim.as_str()),
-                claim,
-                "cannot be claimed: it is a built-in source type",
-            )?;
+            let why = "cannot be a source type: use lower-case letters, digits and dashes";
+            InvalidValue::unless(is_name(claim), claim, why)?;
+            let why = "cannot be claimed: it is a built-in source type";
+            InvalidValue::unless(!Source::BUILT_IN.contains(&claim.as_str()), claim, why)?;
         }
         pattern::check(&self.asks)
     }

@@ -1,5 +1,5 @@
-//! Fetches the archive that a source plugin points to. The URL is the plugin's word, or its
-//! index's, so it gets no credentials away from home and cannot aim at the inside of a network.
+//! Fetches the archive that a source plugin points to. The URL is not trusted: credentials go only
+//! to the source's own origin, and a private address needs a grant.
 
 use std::time::Duration;
 

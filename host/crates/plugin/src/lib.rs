@@ -10,6 +10,7 @@ mod catalog;
 mod component;
 mod descriptor;
 mod download;
+mod errors;
 mod grant;
 mod live;
 mod log_filter;

@@ -1,4 +1,4 @@
-//! A waiter is called again and again, so what it says is shown once.
+//! Shows each line of a waiter's log once, however often the waiter is called.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -8,7 +8,7 @@ use super::sandbox::limits::LOG_LINES;
 use cluster::locked;
 use diagnostics::{EventKind, Events};
 
-/// The lines that one plugin's waiter has said in this run.
+/// The lines that one plugin's waiter has logged in this run.
 #[derive(Clone, Default)]
 pub struct LogFilter {
     hasher: RandomState,
@@ -16,8 +16,8 @@ pub struct LogFilter {
 }
 
 impl LogFilter {
-    /// `events`, less what was said before about this chart. All calls together get the lines
-    /// of one, since warnings are kept until the run ends.
+    /// `events`, without the lines already logged for this chart. All calls share one call's limit
+    /// on lines, since warnings are kept until the run ends.
     pub fn filter(&self, chart: &str, events: &Events) -> Events {
         let (said, chart, outer) = (self.clone(), chart.to_owned(), events.clone());
         Events::new(events.redactor().clone(), move |event| {

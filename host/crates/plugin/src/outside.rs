@@ -7,10 +7,9 @@ use http::{HeaderMap, HeaderValue, Method};
 use serde_json::Value;
 use url::Url;
 
+use crate::sandbox::bindings::Fault;
 use crate::sandbox::bindings::http::Response;
-use crate::sandbox::bindings::kube::Propagation;
-use crate::sandbox::bindings::{ErrorKind, Fault};
-use cluster::ApiType;
+use cluster::{ApiType, Propagation};
 
 /// Carries out requests that have passed their checks: for real in a run, and from a script in
 /// `plugin test`.
@@ -18,6 +17,16 @@ use cluster::ApiType;
 pub trait Outside: Send + Sync {
     /// The type that `PLURAL[.GROUP]` names.
     async fn resolve(&self, resource: &str) -> Result<ApiType, Fault>;
+
+    /// Whether the stored object of this name is release storage or a lock.
+    async fn is_reserved(
+        &self,
+        _: &ApiType,
+        _namespace: Option<&str>,
+        _name: &str,
+    ) -> Result<bool, Fault> {
+        Ok(false)
+    }
 
     /// Answers with an object or null, an array of objects, or for a deletion a boolean.
     async fn kube(
@@ -106,7 +115,7 @@ pub struct HttpRequest {
     pub scope: HttpScope,
 }
 
-/// The addresses that a host's name may stand for.
+/// The IP addresses that a host name may resolve to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HttpScope {
     Any,
@@ -149,19 +158,15 @@ impl Origin {
 /// ResponseCache an absolute HTTP(S) URL. The error does not repeat it, since it may hold a secret.
 pub fn parse_url(text: &str) -> Result<Url, Fault> {
     Url::parse(text)
-        .map_err(|cause| invalid(format!("the URL is not valid: {cause}")))
+        .map_err(|cause| Fault::invalid(format!("the URL is not valid: {cause}")))
         .and_then(web_only)
 }
 
 pub fn web_only(url: Url) -> Result<Url, Fault> {
     match url.scheme() {
         "http" | "https" => Ok(url),
-        scheme => Err(invalid(format!(
+        scheme => Err(Fault::invalid(format!(
             "the URL's scheme is `{scheme}`, not http or https"
         ))),
     }
-}
-
-pub fn invalid(message: String) -> Fault {
-    Fault::new(ErrorKind::Invalid, message)
 }

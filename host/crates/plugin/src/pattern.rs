@@ -27,7 +27,7 @@ const BUILT_IN_GROUPS: [&str; 17] = [
     "storage",
 ];
 
-/// The only types that have no group. Kubernetes adds no more to them.
+/// The only types that have no group (Kubernetes' `pkg/registry/core`).
 const CORE_TYPES: [&str; 17] = [
     "bindings",
     "componentstatuses",

@@ -15,16 +15,16 @@ use super::sandbox::bindings::Needs;
 use super::sandbox::limits::QUICK_CALL;
 use super::sandbox::log::one_line;
 use super::sandbox::{Compiled, Sandbox, Scope};
-use super::uses::{Use, Uses};
+use super::uses::{self, Use};
 use super::{Catalog, Plugin, Plugins, pattern};
-use diagnostics::{Error, Events, Location, Result, code};
+use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
 use manifest::{ChartDocument, Grant, Site};
 
 impl Plugins {
     /// Loads the opened and the embedded plugins, and compiles and checks those that `charts` use.
     pub async fn prepare(
-        Opened { entries, vetted }: Opened,
+        Opened { bundles, vetted }: Opened,
         site: &Site,
         charts: &[Arc<ChartDocument>],
         sandbox: &Sandbox,
@@ -34,69 +34,42 @@ impl Plugins {
     ) -> Result<Self, Vec<Error>> {
         // Cached native code is not what was signed, and any plugin's would run as the host.
         let cache_dir = (!vetted).then(|| cache_dir.to_owned());
-        let registry = PluginSet::new(
-            Catalog::new(entries, events)?,
-            site,
-            sandbox.clone(),
-            net,
-            cache_dir,
-        );
+        let catalog = Catalog::new(bundles, events)?;
+        let registry = PluginSet::new(catalog, site, sandbox.clone(), net, cache_dir);
 
-        let Uses {
-            by_plugin,
-            mut errors,
-            ..
-        } = Uses::of(charts, &registry.catalog);
-        errors.extend(misconfigured(site));
-        unloaded(site, &registry.catalog).for_each(|warning| events.warn(warning));
-        let checks = by_plugin
-            .values()
-            .map(|(plugin, uses)| vet(&registry, site, plugin, uses, events));
-        errors.extend(
-            join_all(checks)
-                .await
-                .into_iter()
-                .filter_map(Result::err)
-                .flatten(),
-        );
-        if errors.is_empty() {
-            Ok(Self(Arc::new(registry)))
-        } else {
-            Err(errors)
+        let (uses, mut errors) = uses::find(charts, &registry.catalog);
+        for (name, grant) in &site.grants {
+            if let Err(InvalidValue { value, why }) = pattern::check(&grant.allow) {
+                let message = format!("in the grant for plugin `{name}`, `{value}` {why}");
+                errors.push(Error::new(code::plugin::BAD_GRANT, message).at(&grant.at));
+            }
+            if let Err(error) = registry.catalog.find(name) {
+                events.warn(error.with_code(code::plugin::NOT_LOADED).at(&grant.at));
+            }
         }
+        let check = |(name, uses)| vet(&registry, site, name, uses, events);
+        let checked = join_all(uses.into_iter().map(check)).await;
+        errors.extend(checked.into_iter().filter_map(Result::err).flatten());
+        let plugins = Self(Arc::new(registry));
+        errors.is_empty().then_some(plugins).ok_or(errors)
     }
 }
 
-fn misconfigured(site: &Site) -> impl Iterator<Item = Error> {
-    site.grants.iter().filter_map(|(name, grant)| {
-        let InvalidValue { value, why } = pattern::check(&grant.allow).err()?;
-        let message = format!("in the grant for plugin `{name}`, `{value}` {why}");
-        Some(Error::new(code::plugin::BAD_GRANT, message).at(&grant.at))
-    })
-}
-
-fn unloaded<'a>(site: &'a Site, catalog: &'a Catalog) -> impl Iterator<Item = Error> + 'a {
-    site.grants.iter().filter_map(|(name, grant)| {
-        let mut warning = catalog.find(name).err()?.at(&grant.at);
-        warning.code = code::plugin::NOT_LOADED;
-        Some(warning)
-    })
-}
-
+/// Checks one plugin's pin, and the settings and grants of each of its uses.
 async fn vet(
     registry: &PluginSet,
     site: &Site,
-    plugin: &Plugin,
-    uses: &[Use<'_>],
+    name: &str,
+    uses: Vec<Use<'_>>,
     events: &Events,
 ) -> Result<(), Vec<Error>> {
-    let member = registry.member(plugin)?;
-    let grant = site.grants.get(plugin.name());
+    let member = registry.member(name)?;
+    let (plugin, grant) = (&member.plugin, site.grants.get(name));
     grant.map_or(Ok(()), |grant| check_pin(plugin, grant))?;
 
     let (mut errors, mut missing) = (Vec::new(), member.permissions.missing());
     let mut unset = BTreeSet::new();
-    for used in uses {
+    for used in &uses {
         let compiled = registry.compiled(member, events).await?;
         let wants = checked(member, compiled, used, events).await;
         let wants = wants.map_err(|error| errors.push(error.at(used.at)));
@@ -114,34 +87,17 @@ async fn vet(
         }
     }
     if !missing.is_empty() {
-        let fallback = Location::file(&plugin.origin);
-        let at = grant
-            .map(|it| &it.at)
-            .or(uses.first().map(|it| it.at))
-            .unwrap_or(&fallback);
-        let verb = if grant.is_some() {
-            "in place of the present one"
-        } else {
-            "to the manifest"
+        let (at, how) = match grant {
+            Some(grant) => (Some(&grant.at), "in place of the present one"),
+            None => (uses.first().map(|used| used.at), "to the manifest"),
         };
-        let message = format!(
-            "plugin `{}` needs more than the site has granted it",
-            plugin.name()
-        );
-        errors.push(
-            Error::new(code::plugin::NOT_GRANTED, message)
-                .at(at)
-                .details(member.permissions.document(plugin.name(), &missing))
-                .hint(format!(
-                    "if you trust the plugin with that, add the document above {verb}"
-                )),
-        );
+        let message = format!("plugin `{name}` needs more than the site has granted it");
+        let hint = format!("if you trust the plugin with that, add the document above {how}");
+        let mut error = Error::new(code::plugin::NOT_GRANTED, message).hint(hint);
+        error.location = at.cloned();
+        errors.push(error.details(member.permissions.document(name, &missing)));
     }
-    if errors.is_empty() {
-        Ok(())
-    } else {
-        Err(errors)
-    }
+    errors.is_empty().then_some(()).ok_or(errors)
 }
 
 fn check_pin(plugin: &Plugin, grant: &Grant) -> Result<()> {
@@ -179,12 +135,9 @@ async fn checked(
     let checked = compiled
         .check(&used.check, Scope::empty(QUICK_CALL, events))
         .await;
-    let needs = checked.map_err(|mut error| {
-        error.code = code::plugin::SETTINGS;
-        error
-    })?;
+    let needs = checked.map_err(|error| error.with_code(code::plugin::SETTINGS))?;
     let mut wanted = wants(needs, used.namespace).map_err(refused)?;
-    wanted.extend(used.wants.clone());
+    wanted.extend(used.want.clone());
     for want in &wanted {
         if member.permissions.check(want) == Err(Refusal::NotAsked) {
             return Err(refused(Refusal::NotAsked.explain(want)));

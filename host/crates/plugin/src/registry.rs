@@ -37,7 +37,7 @@ pub(super) struct PluginSet {
     cache_dir: Option<PathBuf>,
 }
 
-/// A plugin as this site uses it.
+/// A plugin, with its permissions at this site and its state in this run.
 pub(super) struct SitePlugin {
     pub plugin: Arc<Plugin>,
     pub permissions: Arc<Permissions>,
@@ -91,12 +91,10 @@ impl PluginSet {
         }
     }
 
-    pub fn member(&self, plugin: &Plugin) -> Result<&SitePlugin> {
-        self.members.get(plugin.name()).ok_or_else(|| {
-            Error::new(
-                code::plugin::UNKNOWN,
-                format!("no plugin named `{}` is loaded", plugin.name()),
-            )
+    pub fn member(&self, name: &str) -> Result<&SitePlugin> {
+        self.members.get(name).ok_or_else(|| {
+            let message = format!("no plugin named `{name}` is loaded");
+            Error::new(code::plugin::UNKNOWN, message)
         })
     }
 
@@ -106,16 +104,13 @@ impl PluginSet {
         member: &'a SitePlugin,
         events: &Events,
     ) -> Result<&'a Compiled> {
+        let (plugin, cache_dir) = (&member.plugin, &self.cache_dir);
         let compile = || {
             self.sandbox
-                .compile(member.plugin.clone(), self.cache_dir.clone(), events)
+                .compile(plugin.clone(), cache_dir.clone(), events)
         };
-        member
-            .compiled
-            .get_or_init(compile)
-            .await
-            .as_ref()
-            .map_err(Error::clone)
+        let compiled = member.compiled.get_or_init(compile).await;
+        compiled.as_ref().map_err(Error::clone)
     }
 }
 

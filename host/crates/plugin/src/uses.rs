@@ -8,119 +8,71 @@ use super::grant::Permission;
 use super::sandbox::SettingsCheck;
 use super::{Catalog, Plugin, Role, pattern};
 use diagnostics::{Error, Location, Result, code};
-use manifest::{ChartDocument, Source, WaitResource};
+use manifest::{ChartDocument, WaitResource};
 
 /// One place where the manifest calls for a plugin.
 pub struct Use<'a> {
     pub at: &'a Location,
     pub namespace: &'a str,
     pub check: SettingsCheck,
-    /// What the host itself must find granted.
-    pub wants: Vec<Permission>,
+    /// A permission that the use itself needs, whatever the plugin says.
+    pub want: Option<Permission>,
 }
 
-/// The uses of each plugin, by name.
-pub struct Uses<'a> {
+/// The uses of each plugin by its name, and an error for each use that has no plugin.
+pub fn find<'a>(
+    charts: &'a [Arc<ChartDocument>],
     catalog: &'a Catalog,
-    pub by_plugin: BTreeMap<&'a str, (&'a Plugin, Vec<Use<'a>>)>,
-    pub errors: Vec<Error>,
-}
-
-impl<'a> Uses<'a> {
-    pub fn of(charts: &'a [Arc<ChartDocument>], catalog: &'a Catalog) -> Self {
-        let mut uses = Self {
-            catalog,
-            by_plugin: BTreeMap::new(),
-            errors: Vec::new(),
-        };
-        let mut sources = BTreeSet::new();
-        for chart in charts {
-            let namespace = chart.namespace.as_str();
-            let hooks = [&chart.install, &chart.upgrade];
-            for action in hooks
-                .into_iter()
-                .flat_map(|it| it.pre.iter().chain(&it.post))
-            {
-                let check = SettingsCheck::Action(settings(&action.with));
-                let plugin = catalog.named(&action.plugin, Role::Action);
-                uses.add(
-                    plugin,
-                    Use {
-                        at: &action.at,
-                        namespace,
-                        check,
-                        wants: Vec::new(),
-                    },
-                );
-            }
-            for entry in &chart.wait.resources {
-                uses.add_waiter(entry, namespace);
-            }
-            for source in chart.sources() {
-                // Many charts may share one dependency.
-                if sources.insert(std::ptr::from_ref(source)) {
-                    uses.add_source(source, namespace);
-                }
-            }
-        }
-        uses
-    }
-
-    fn add(&mut self, plugin: Result<&'a Arc<Plugin>>, used: Use<'a>) {
-        match plugin {
-            Ok(plugin) => self
-                .by_plugin
-                .entry(plugin.name())
-                .or_insert((plugin, Vec::new()))
-                .1
-                .push(used),
-            Err(error) => self.errors.push(error.at(used.at)),
-        }
-    }
-
-    fn add_waiter(&mut self, entry: &'a WaitResource, namespace: &'a str) {
-        let resource = entry.kind.as_str();
-        let Some(plugin) = self.catalog.waiter(resource, Some(entry)) else {
-            if !entry.with.is_null() {
-                let message = format!(
-                    "`with` is for a plugin, but none waits for `{}` here",
-                    entry.kind
-                );
-                let hint = "load the plugin that claims this type with `--plugins`, or name one with `plugin`";
-                self.errors.push(
-                    Error::new(code::plugin::UNKNOWN, message)
-                        .at(&entry.at)
-                        .hint(hint),
-                );
-            }
-            return;
-        };
-        // Only custom resources are shown to a waiter for free.
-        let wants = pattern::is_built_in(resource).then(|| Permission::kube("get", resource, None));
-        let check = SettingsCheck::Waiter(settings(&entry.with));
-        self.add(
-            plugin,
-            Use {
-                at: &entry.at,
+) -> (BTreeMap<&'a str, Vec<Use<'a>>>, Vec<Error>) {
+    let (mut uses, mut errors) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let mut sources = BTreeSet::new();
+    for chart in charts {
+        let namespace = chart.namespace.as_str();
+        let mut add = |plugin: Result<&'a Arc<Plugin>>, at, check, want| match plugin {
+            Ok(plugin) => uses.entry(plugin.name()).or_default().push(Use {
+                at,
                 namespace,
                 check,
-                wants: wants.into_iter().collect(),
-            },
-        );
-    }
-
-    fn add_source(&mut self, source: &'a Source, namespace: &'a str) {
-        if let Some(plugin) = self.catalog.source_for(&source.kind) {
-            let check = SettingsCheck::Source(source_call(source));
-            self.add(
-                Ok(plugin),
-                Use {
-                    at: &source.at,
-                    namespace,
-                    check,
-                    wants: Vec::new(),
-                },
-            );
+                want,
+            }),
+            Err(error) => errors.push(error.at(at)),
+        };
+        for hooks in [&chart.install, &chart.upgrade] {
+            for action in hooks.pre.iter().chain(&hooks.post) {
+                let plugin = catalog.named(&action.plugin, Role::Action);
+                let check = SettingsCheck::Action(settings(&action.with));
+                add(plugin, &action.at, check, None);
+            }
+        }
+        for entry in &chart.wait.resources {
+            if let Some(plugin) = waiter(entry, catalog) {
+                let check = SettingsCheck::Waiter(settings(&entry.with));
+                // A waiter needs a grant to see one of Kubernetes' own types, but not a custom one.
+                let get = Permission::kube("get", &entry.kind, None);
+                let want = pattern::is_built_in(&entry.kind).then_some(get);
+                add(plugin, &entry.at, check, want);
+            }
+        }
+        for source in chart.sources() {
+            // Many charts may share one dependency.
+            if sources.insert(std::ptr::from_ref(source))
+                && let Some(plugin) = catalog.source_for(&source.kind)
+            {
+                let check = SettingsCheck::Source(source_call(source));
+                add(Ok(plugin), &source.at, check, None);
+            }
         }
     }
+    (uses, errors)
+}
+
+/// The entry's waiter, which it must have if it has a `with`.
+fn waiter<'a>(entry: &WaitResource, catalog: &'a Catalog) -> Option<Result<&'a Arc<Plugin>>> {
+    let kind = &entry.kind;
+    catalog.waiter(kind, Some(entry)).or_else(|| {
+        let message = format!("`with` is for a plugin, but none waits for `{kind}` here");
+        let hint =
+            "load the plugin that claims this type with `--plugins`, or name one with `plugin`";
+        (!entry.with.is_null()).then(|| Err(Error::new(code::plugin::UNKNOWN, message).hint(hint)))
+    })
 }

@@ -37,13 +37,9 @@ pub async fn run(args: BuildArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     };
     let plugin = author::package(folder, &module)?;
     let file = folder.join("plugin.wasm").display().to_string();
-    let roles: Vec<_> = plugin.roles.iter().map(|role| role.name()).collect();
+    let (exports, digest) = (plugin.exports(), plugin.digest());
     Ok(Reply::new(
-        format!(
-            "built {file} ({})\nsha256 {}\n",
-            roles.join(", "),
-            plugin.digest()
-        ),
-        json!({"file": file, "exports": roles, "sha256": plugin.digest()}),
+        format!("built {file} ({exports})\nsha256 {digest}\n"),
+        json!({"file": file, "exports": plugin.roles, "sha256": digest}),
     ))
 }

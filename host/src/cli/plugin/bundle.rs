@@ -1,31 +1,14 @@
-//! The commands that lock, sign and distribute a bundle.
+//! `plugin verify`, `plugin push` and `plugin pull`.
 
 use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{bundle_keys, bundle_lock};
 use crate::cli::input::InputArgs;
 use crate::cli::{Context, Reply};
 use diagnostics::{Error, Result, code};
 use fetch::net::{Net, OciReference};
 use plugin::bundle::{Bundle, PluginLock, Trust};
-
-#[derive(clap::Subcommand)]
-pub enum BundleCommand {
-    /// Pin a folder's plugins in plugins.lock, and show what changed
-    Lock(bundle_lock::LockArgs),
-    /// Make a signing key, NAME.key and NAME.pub, in cosign's format
-    Keygen(bundle_keys::KeygenArgs),
-    /// Sign a folder's plugins.lock
-    Sign(bundle_keys::SignArgs),
-    /// Check that a trusted key signed a bundle, and that nothing in it has changed
-    Verify(VerifyArgs),
-    /// Upload a signed bundle to an OCI registry, and print its address by digest
-    Push(PushArgs),
-    /// Download a bundle from an OCI registry into a folder
-    Pull(PullArgs),
-}
 
 #[derive(clap::Args)]
 pub struct VerifyArgs {
@@ -82,19 +65,7 @@ impl RegistryArgs {
     }
 }
 
-/// Runs one of the commands.
-pub async fn run(command: BundleCommand, cx: &Context) -> Result<Reply, Vec<Error>> {
-    match command {
-        BundleCommand::Lock(args) => bundle_lock::run(&args, cx),
-        BundleCommand::Keygen(args) => bundle_keys::keygen(args).await,
-        BundleCommand::Sign(args) => bundle_keys::sign(args, cx.env.clone()).await,
-        BundleCommand::Verify(args) => verify(args, cx).await,
-        BundleCommand::Push(args) => push(args, cx).await,
-        BundleCommand::Pull(args) => pull(args, cx).await,
-    }
-}
-
-async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (trust, net) = args.registry.open(cx)?;
     if trust.is_empty() {
         return Err(Error::new(
@@ -104,77 +75,65 @@ async fn verify(args: VerifyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
         .hint("give the signer's public key with --trust or ARMADA_RUN_TRUST")
         .into());
     }
-    let bundle = Bundle::load(&args.bundle, &net, &cx.cache_dir, &cx.events).await?;
-    let vetted = Vetted::of(&bundle, &trust)?;
-    Ok(vetted.reply(vetted.text(bundle.origin()), bundle.origin()))
+    let mut bundle = Bundle::load(&args.bundle, &net, &cx.cache_dir, &cx.events).await?;
+    let lock = bundle.verify(&trust)?;
+    Ok(reply(
+        &bundle,
+        &lock,
+        describe(&bundle, &lock),
+        &bundle.origin,
+    ))
 }
 
-async fn push(args: PushArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn push(args: PushArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (trust, net) = args.registry.open(cx)?;
     let reference = OciReference::parse(&args.address)?;
-    let bundle = Bundle::read(&args.dir)?;
-    let vetted = Vetted::of(&bundle, &trust)?;
+    let mut bundle = Bundle::read(&args.dir)?;
+    let lock = bundle.verify(&trust)?;
     let pinned = bundle.push(&reference, &net).await?.to_string();
-    let caveat = match vetted.signer {
+    let caveat = match bundle.signer {
         Some(_) => "",
         None => "; only --trust checks that its signature is still valid",
     };
     cx.events
-        .info(format!("pushed {} to {reference}{caveat}", bundle.origin()));
+        .info(format!("pushed {} to {reference}{caveat}", bundle.origin));
     // The address alone, for a script to capture.
-    Ok(vetted.reply(format!("{pinned}\n"), &pinned))
+    Ok(reply(&bundle, &lock, format!("{pinned}\n"), &pinned))
 }
 
-async fn pull(args: PullArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
+pub async fn pull(args: PullArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (trust, net) = args.registry.open(cx)?;
     OciReference::parse(&args.address)?;
-    let bundle = Bundle::load(&args.address, &net, &cx.cache_dir, &cx.events).await?;
-    let vetted = Vetted::of(&bundle, &trust)?;
+    let mut bundle = Bundle::load(&args.address, &net, &cx.cache_dir, &cx.events).await?;
+    let lock = bundle.verify(&trust)?;
     bundle.write(&args.dir)?;
     let text = format!(
         "{}Wrote {}.\n",
-        vetted.text(bundle.origin()),
+        describe(&bundle, &lock),
         args.dir.display()
     );
-    Ok(vetted.reply(text, bundle.origin()))
+    Ok(reply(&bundle, &lock, text, &bundle.origin))
 }
 
-/// A bundle that matches its lock, and was signed by a trusted key if there is any.
-struct Vetted {
-    lock: PluginLock,
-    signer: Option<String>,
+fn describe(bundle: &Bundle, lock: &PluginLock) -> String {
+    let origin = &bundle.origin;
+    let heading = match &bundle.signer {
+        Some(signer) => format!("{origin} is signed by {signer}\n"),
+        None => format!("{origin} matches its lock; only --trust checks who signed it\n"),
+    };
+    let plugins = lock.plugins.values();
+    let lines = plugins.map(|plugin| format!("  {} {}\n", plugin.name, plugin.version));
+    std::iter::once(heading).chain(lines).collect()
 }
 
-impl Vetted {
-    fn of(bundle: &Bundle, trust: &Trust) -> Result<Self, Vec<Error>> {
-        let (signer, lock) = match trust.is_empty() {
-            true => (None, bundle.check()?),
-            false => bundle
-                .verify(trust)
-                .map(|(key, lock)| (Some(key.fingerprint()), lock))?,
-        };
-        Ok(Self { lock, signer })
-    }
-
-    fn text(&self, origin: &str) -> String {
-        let heading = match &self.signer {
-            Some(signer) => format!("{origin} is signed by {signer}\n"),
-            None => format!("{origin} matches its lock; only --trust checks who signed it\n"),
-        };
-        let plugins = self.lock.plugins.values();
-        let lines = plugins.map(|plugin| format!("  {} {}\n", plugin.name, plugin.version));
-        std::iter::once(heading).chain(lines).collect()
-    }
-
-    fn reply(&self, text: String, location: &str) -> Reply {
-        let digest = OciReference::parse(location).ok();
-        let digest = digest.and_then(|reference| Some(format!("sha256:{}", reference.pinned()?)));
-        let json = json!({
-            "location": location,
-            "digest": digest,
-            "signer": self.signer,
-            "plugins": self.lock.plugins.values().collect::<Vec<_>>(),
-        });
-        Reply::new(text, json)
-    }
+fn reply(bundle: &Bundle, lock: &PluginLock, text: String, location: &str) -> Reply {
+    let digest = OciReference::parse(location).ok();
+    let digest = digest.and_then(|reference| Some(format!("sha256:{}", reference.pinned()?)));
+    let json = json!({
+        "location": location,
+        "digest": digest,
+        "signer": bundle.signer,
+        "plugins": lock.plugins.values().collect::<Vec<_>>(),
+    });
+    Reply::new(text, json)
 }

@@ -22,7 +22,7 @@ pub fn run(args: &LockArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let bundle = Bundle::read(&args.dir)?;
     let lock = PluginLock::of(&bundle)?;
     // What every run would refuse is better found before it is signed.
-    Catalog::new(bundle.clone().into_entries(None), &cx.events)?;
+    Catalog::new(vec![bundle.clone()], &cx.events)?;
     let old = match bundle.stored_lock() {
         Ok(old) => old,
         Err(error) if args.check || error.code == code::bundle::LOCK_VERSION => {
@@ -70,24 +70,16 @@ fn describe(change: &LockChange<'_>) -> String {
         text += &format!(" in {}/", change.folder);
     }
     if let (LockStatus::Changed, Some(before)) = (change.status, change.before) {
-        let parts = [
-            (
-                before.version != plugin.version,
-                format!("was {}", before.version),
-            ),
-            (
-                before.toml_sha256 != plugin.toml_sha256,
-                "plugin.toml".to_owned(),
-            ),
-            (
-                before.wasm_sha256 != plugin.wasm_sha256,
-                "plugin.wasm".to_owned(),
-            ),
-        ];
-        let parts: Vec<String> = parts
-            .into_iter()
-            .filter_map(|(is, part)| is.then_some(part))
-            .collect();
+        let mut parts = Vec::new();
+        if before.version != plugin.version {
+            parts.push(format!("was {}", before.version));
+        }
+        if before.toml_sha256 != plugin.toml_sha256 {
+            parts.push("plugin.toml".to_owned());
+        }
+        if before.wasm_sha256 != plugin.wasm_sha256 {
+            parts.push("plugin.wasm".to_owned());
+        }
         if !parts.is_empty() {
             text += &format!(" ({})", parts.join(", "));
         }

@@ -35,7 +35,7 @@ pub async fn run(args: ListArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let net = input.net(cx)?;
     let locations = [args.locations, args.plugins].concat();
     let opened = bundle::open(&locations, &args.trust, &net, &cx.cache_dir, &cx.events).await?;
-    let catalog = Catalog::new(opened.entries, &cx.events)?;
+    let catalog = Catalog::new(opened.bundles, &cx.events)?;
     let text: Vec<_> = catalog.plugins().map(|plugin| text(plugin)).collect();
     let json: Vec<_> = catalog.plugins().map(|plugin| json(plugin)).collect();
     Ok(Reply::new(text.join("\n"), json!({"plugins": json})))
@@ -43,7 +43,6 @@ pub async fn run(args: ListArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
 
 fn text(plugin: &Plugin) -> String {
     let descriptor = &plugin.descriptor;
-    let roles: Vec<_> = plugin.roles.iter().map(|role| role.name()).collect();
     // On one line, so that a description cannot pass itself off as the fields below it.
     let about = one_line(&descriptor.description);
     let fields = [
@@ -51,7 +50,7 @@ fn text(plugin: &Plugin) -> String {
             "about",
             Vec::from_iter((!about.is_empty()).then_some(about)),
         ),
-        ("exports", vec![roles.join(", ")]),
+        ("exports", vec![plugin.exports()]),
         (
             "claims",
             [&descriptor.claims.waiter[..], &descriptor.claims.source].concat(),

@@ -28,8 +28,18 @@ enum Command {
     Test(test::PluginTestArgs),
     /// Show what each plugin exports, claims and asks for
     List(list::ListArgs),
-    #[command(flatten)]
-    Bundle(bundle::BundleCommand),
+    /// Pin a folder's plugins in plugins.lock, and show what changed
+    Lock(bundle_lock::LockArgs),
+    /// Make a signing key, NAME.key and NAME.pub, in cosign's format
+    Keygen(bundle_keys::KeygenArgs),
+    /// Sign a folder's plugins.lock
+    Sign(bundle_keys::SignArgs),
+    /// Check that a trusted key signed a bundle, and that nothing in it has changed
+    Verify(bundle::VerifyArgs),
+    /// Upload a signed bundle to an OCI registry, and print its address by digest
+    Push(bundle::PushArgs),
+    /// Download a bundle from an OCI registry into a folder
+    Pull(bundle::PullArgs),
 }
 
 /// Runs one of the subcommands.
@@ -39,6 +49,11 @@ pub async fn run(args: PluginArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
         Command::Build(args) => build::run(args, cx).await,
         Command::Test(args) => test::run(args, cx).await,
         Command::List(args) => list::run(args, cx).await,
-        Command::Bundle(command) => bundle::run(command, cx).await,
+        Command::Lock(args) => bundle_lock::run(&args, cx),
+        Command::Keygen(args) => bundle_keys::keygen(args).await,
+        Command::Sign(args) => bundle_keys::sign(args, cx.env.clone()).await,
+        Command::Verify(args) => bundle::verify(args, cx).await,
+        Command::Push(args) => bundle::push(args, cx).await,
+        Command::Pull(args) => bundle::pull(args, cx).await,
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::cli::{Context, Reply};
 use diagnostics::{Error, code};
 use plugin::author::{self, CaseRunner};
-use plugin::{Plugin, bundle};
+use plugin::bundle;
 
 #[derive(clap::Args)]
 pub struct PluginTestArgs {
@@ -21,13 +21,7 @@ pub struct PluginTestArgs {
 
 pub async fn run(args: PluginTestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (plugin, cache_dir) = match bundle::open_member(&args.folder, &cx.env)? {
-        Some(signed) => {
-            let origin = args.folder.display().to_string();
-            (
-                Plugin::new(&origin, &signed.toml, signed.wasm.into())?,
-                None,
-            )
-        }
+        Some(signed) => (signed, None),
         None => (author::read_plugin(&args.folder)?, Some(&*cx.cache_dir)),
     };
     let mut cases = author::read_cases(&args.folder)?;

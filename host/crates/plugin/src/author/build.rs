@@ -22,13 +22,14 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
+fn failed(path: &Path, message: impl Into<String>) -> Error {
+    Error::new(code::plugin::BUILD, message).at(&Location::file(path.display()))
+}
+
 /// Builds the crate in `folder` and returns the module's path. Cargo writes to our stderr.
 pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<PathBuf> {
-    let failed = |message: &str| {
-        Error::new(code::plugin::BUILD, message).at(&Location::file(folder.display()))
-    };
     if !is_crate(folder) {
-        return Err(failed("there is no Cargo.toml to build").hint(
+        return Err(failed(folder, "there is no Cargo.toml to build").hint(
             "for another language, build with its own tools and pass the result to `--module`",
         ));
     }
@@ -44,9 +45,11 @@ pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<P
         "--target",
         target,
     ];
-    let output = run(env, "CARGO", "cargo", &arguments, folder).await?;
+    let output = run(env, "cargo", &arguments, folder).await?;
     if !output.status.success() {
-        return Err(failed("the crate does not build").hint("cargo's messages above say why"));
+        return Err(
+            failed(folder, "the crate does not build").hint("cargo's messages above say why")
+        );
     }
     // The crate itself comes after all that it depends on.
     output
@@ -59,21 +62,15 @@ pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<P
                 .is_some_and(|extension| extension == "wasm")
         })
         .ok_or_else(|| {
-            failed("cargo made no .wasm file")
+            failed(folder, "cargo made no .wasm file")
                 .hint("set `crate-type = [\"cdylib\"]` under `[lib]` in Cargo.toml")
         })
 }
 
 async fn installed_target(folder: &Path, env: &Env) -> Result<&'static str> {
     for target in TARGETS {
-        let output = run(
-            env,
-            "RUSTC",
-            "rustc",
-            &["--print", "target-libdir", "--target", target],
-            folder,
-        )
-        .await?;
+        let arguments = ["--print", "target-libdir", "--target", target];
+        let output = run(env, "rustc", &arguments, folder).await?;
         if Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir() {
             return Ok(target);
         }
@@ -82,15 +79,10 @@ async fn installed_target(folder: &Path, env: &Env) -> Result<&'static str> {
     Err(Error::new(code::plugin::BUILD, message).hint(TARGET_HINT))
 }
 
-/// Runs in `folder`, where a rust-toolchain.toml may choose the toolchain.
-async fn run(
-    env: &Env,
-    variable: &str,
-    program: &str,
-    arguments: &[&str],
-    folder: &Path,
-) -> Result<Output> {
-    let mut command = env.command(env.get(variable).unwrap_or(program.as_ref()));
+/// Runs `cargo` or `rustc`, or what `CARGO` or `RUSTC` names, in `folder`, where a
+/// rust-toolchain.toml may choose the toolchain.
+async fn run(env: &Env, program: &str, arguments: &[&str], folder: &Path) -> Result<Output> {
+    let mut command = env.command(env.get(&program.to_uppercase()).unwrap_or(program.as_ref()));
     command
         .args(arguments)
         .current_dir(folder)
@@ -112,16 +104,11 @@ pub fn package(folder: &Path, module: &Path) -> Result<Plugin> {
     let mut wasm = read(module, code::plugin::BUILD)?;
     if wasmparser::Parser::is_core_wasm(&wasm) {
         let encoder = ComponentEncoder::default().validate(true).module(&wasm);
-        wasm = encoder
-            .and_then(|mut encoder| encoder.encode())
-            .map_err(|cause| {
-                Error::new(
-                    code::plugin::BUILD,
-                    format!("cannot make a component of the module: {cause:#}"),
-                )
-                .at(&Location::file(module.display()))
+        wasm = encoder.and_then(|mut it| it.encode()).map_err(|cause| {
+            let message = format!("cannot make a component of the module: {cause:#}");
+            failed(module, message)
                 .hint("it must be built with wit-bindgen, and import nothing outside its WIT world")
-            })?;
+        })?;
     }
     let plugin = Plugin::new(
         &folder.display().to_string(),
@@ -129,12 +116,7 @@ pub fn package(folder: &Path, module: &Path) -> Result<Plugin> {
         wasm.into(),
     )?;
     let path = folder.join("plugin.wasm");
-    std::fs::write(&path, &plugin.wasm).map_err(|cause| {
-        Error::new(
-            code::plugin::BUILD,
-            format!("cannot write the file: {cause}"),
-        )
-        .at(&Location::file(path.display()))
-    })?;
+    std::fs::write(&path, &plugin.wasm)
+        .map_err(|cause| failed(&path, format!("cannot write the file: {cause}")))?;
     Ok(plugin)
 }

@@ -9,7 +9,9 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::expect::Expect;
+use super::folder::read;
 use super::script::ScriptStep;
+use crate::errors::collect_all;
 use crate::{ActionPhase, pattern};
 use diagnostics::{Error, Location, Result, code};
 use manifest::{Capabilities, Values};
@@ -112,23 +114,13 @@ pub fn read_cases(folder: &Path) -> Result<Vec<Case>, Vec<Error>> {
             .is_some_and(|it| it == "yaml" || it == "yml")
     });
     files.sort();
-    let (mut cases, mut errors) = (Vec::new(), Vec::new());
-    for file in files {
-        match super::folder::read(&file, code::plugin::CASE).and_then(|bytes| parse(&bytes, &file))
-        {
-            Ok(more) => cases.extend(more),
-            Err(error) => errors.push(error),
-        }
-    }
-    if cases.is_empty() && errors.is_empty() {
+    let parsed = |file: &PathBuf| parse(&read(file, code::plugin::CASE)?, file);
+    let cases = Vec::from_iter(collect_all(files.iter().map(parsed))?.into_iter().flatten());
+    if cases.is_empty() {
         let error = Error::new(code::plugin::CASE, "there is no .yaml file with a case");
-        errors.push(error.at(&Location::file(tests.display())).hint(HINT));
+        return Err(error.at(&Location::file(tests.display())).hint(HINT).into());
     }
-    if errors.is_empty() {
-        Ok(cases)
-    } else {
-        Err(errors)
-    }
+    Ok(cases)
 }
 
 fn parse(bytes: &[u8], file: &Path) -> Result<Vec<Case>> {

@@ -84,24 +84,15 @@ impl Expect {
             ("sha256", &self.sha256, &answer.sha256),
         ]
         .into_iter()
-        .filter_map(
-            |(field, expected, actual)| match (expected.as_ref()?, actual) {
-                (expected, None) => {
-                    Some(format!("expected {field} `{expected}`, but there is none"))
-                }
-                (expected, Some(actual))
-                    if actual == expected || (field == "reason" && actual.contains(expected)) =>
-                {
-                    None
-                }
-                (expected, Some(actual)) => {
-                    let why = if field == "verdict" { why.as_str() } else { "" };
-                    Some(format!(
-                        "expected {field} `{expected}`, but got `{actual}`{why}"
-                    ))
-                }
-            },
-        )
+        .filter_map(|(field, expected, actual)| {
+            let expected = expected.as_ref()?;
+            let Some(actual) = actual else {
+                return Some(format!("expected {field} `{expected}`, but there is none"));
+            };
+            let matches = actual == expected || (field == "reason" && actual.contains(expected));
+            let why = if field == "verdict" { why.as_str() } else { "" };
+            (!matches).then(|| format!("expected {field} `{expected}`, but got `{actual}`{why}"))
+        })
         .collect()
     }
 }

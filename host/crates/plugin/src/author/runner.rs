@@ -18,7 +18,7 @@ use crate::sandbox::clock::Clock;
 use crate::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
 use crate::sandbox::{CallSubject, Compiled, Sandbox, Scope, SettingsCheck};
 use crate::{Plugin, Role};
-use cluster::locked;
+use cluster::{KubeObject, locked};
 use diagnostics::{Error, EventKind, Events, Result, code};
 use fetch::net::sha256_hex;
 use manifest::{Grant, Source};
@@ -99,9 +99,7 @@ impl CaseRunner {
                 )
             }
             CaseCall::Waiter(it) => {
-                let namespace = it.object["metadata"]["namespace"]
-                    .as_str()
-                    .unwrap_or("default");
+                let namespace = it.object.namespace_or("default");
                 (QUICK_CALL, Some(subject(namespace, None)), None)
             }
             CaseCall::Source(it) => (SOURCE_CALL, None, Origin::parse(&it.location)),
@@ -130,12 +128,8 @@ impl CaseRunner {
         };
         match &case.call {
             CaseCall::Action(it) => {
-                self.check(
-                    Role::Action,
-                    SettingsCheck::Action(settings.clone()),
-                    &scope,
-                )
-                .await?;
+                self.check(SettingsCheck::Action(settings.clone()), &scope)
+                    .await?;
                 let call = action::Call {
                     phase: it.phase.into(),
                     chart: it.chart.clone(),
@@ -149,12 +143,8 @@ impl CaseRunner {
                     .map(|()| Answer::default())
             }
             CaseCall::Waiter(it) => {
-                self.check(
-                    Role::Waiter,
-                    SettingsCheck::Waiter(settings.clone()),
-                    &scope,
-                )
-                .await?;
+                self.check(SettingsCheck::Waiter(settings.clone()), &scope)
+                    .await?;
                 let call = waiter::Call {
                     resource_type: claimed(&it.resource, &claims.waiter),
                     object: it.object.to_string(),
@@ -171,7 +161,7 @@ impl CaseRunner {
                     with: case.spec.with.clone(),
                     ..Source::default()
                 });
-                self.check(Role::Source, SettingsCheck::Source(call.clone()), &scope)
+                self.check(SettingsCheck::Source(call.clone()), &scope)
                     .await?;
                 self.compiled.fetch(&call, scope).await.map(fetched)
             }
@@ -179,8 +169,12 @@ impl CaseRunner {
     }
 
     /// What a run does before it changes anything.
-    async fn check(&self, role: Role, check: SettingsCheck, scope: &Scope) -> Result<()> {
-        self.plugin.require(role)?;
+    async fn check(&self, check: SettingsCheck, scope: &Scope) -> Result<()> {
+        self.plugin.require(match check {
+            SettingsCheck::Action(_) => Role::Action,
+            SettingsCheck::Waiter(_) => Role::Waiter,
+            SettingsCheck::Source(_) => Role::Source,
+        })?;
         let needs = self
             .compiled
             .check(&check, Scope::empty(QUICK_CALL, &scope.events))

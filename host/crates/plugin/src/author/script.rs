@@ -10,7 +10,6 @@ use serde_json::{Map, Value, json};
 
 use crate::outside::{HttpRequest, KubeOperation, Outside};
 use crate::sandbox::bindings::http::Response;
-use crate::sandbox::bindings::kube::Propagation;
 use crate::sandbox::bindings::{ErrorKind, Fault};
 use cluster::{ApiType, locked};
 
@@ -169,10 +168,7 @@ impl Script {
             None => format!("expected no more calls, but it called {call} {args}"),
         };
         deviation.get_or_insert(why);
-        Err(Fault::new(
-            ErrorKind::Failed,
-            "the case does not expect this call",
-        ))
+        Err(Fault::failed("the case does not expect this call"))
     }
 }
 
@@ -239,16 +235,9 @@ impl Outside for Script {
                 uid,
                 propagation,
             } => {
-                let propagation = match propagation {
-                    Propagation::Foreground => "foreground",
-                    Propagation::Background => "background",
-                    Propagation::Orphan => "orphan",
-                };
-                (
-                    "delete",
-                    json!({"name": name, "uid": uid, "propagation": propagation}),
-                    json!(true),
-                )
+                let propagation = format!("{propagation:?}").to_lowercase();
+                let args = json!({"name": name, "uid": uid, "propagation": propagation});
+                ("delete", args, json!(true))
             }
             KubeOperation::WaitGone { name, uid } => {
                 ("wait-gone", json!({"name": name, "uid": uid}), Value::Null)
@@ -278,7 +267,7 @@ impl Outside for Script {
             "body": String::from_utf8_lossy(&request.body),
         });
         let response = self.next("http.send", &args)?.response;
-        response.ok_or_else(|| Fault::new(ErrorKind::Failed, "the case has no reply"))
+        response.ok_or_else(|| Fault::failed("the case has no reply"))
     }
 
     fn env(&self, name: &str) -> Option<String> {

@@ -94,7 +94,7 @@ impl Bundle {
             origin,
             lock: files.remove(LOCK),
             signature: files.remove(SIGNATURE),
-            plugins: BTreeMap::new(),
+            ..Self::default()
         };
         while let Some((name, toml)) = files.pop_first() {
             let folder = match name.split_once('/') {

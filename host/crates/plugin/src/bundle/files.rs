@@ -14,25 +14,23 @@ pub(super) const WASM: &str = "plugin.wasm";
 /// A folder of plugins in memory, with its lock and signature if it has them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Bundle {
-    pub(super) origin: String,
+    /// The folder, or the address by digest.
+    pub origin: String,
     /// By folder.
-    pub(super) plugins: BTreeMap<String, Files>,
+    pub(crate) plugins: BTreeMap<String, Files>,
     pub(super) lock: Option<Vec<u8>>,
     pub(super) signature: Option<Vec<u8>>,
+    /// The fingerprint of the trusted key that signed it, once that is verified.
+    pub signer: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Files {
-    pub(super) toml: Vec<u8>,
-    pub(super) wasm: Vec<u8>,
+pub(crate) struct Files {
+    pub toml: Vec<u8>,
+    pub wasm: Vec<u8>,
 }
 
 impl Bundle {
-    /// The folder, or the address by digest.
-    pub fn origin(&self) -> &str {
-        &self.origin
-    }
-
     /// Whether it has a signature, valid or not.
     pub fn is_signed(&self) -> bool {
         self.signature.is_some()
@@ -51,7 +49,7 @@ impl Bundle {
             .hint("give the folder above the plugins' own, so that each is DIR/NAME/plugin.toml")
     }
 
-    pub(super) fn at(&self, file: &str) -> Location {
+    pub(crate) fn at(&self, file: &str) -> Location {
         Location::file(format!("{}/{file}", self.origin.trim_end_matches('/')))
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{Bundle, Files, LOCK, SIGNATURE, TOML, WASM, is_folder_name};
 use crate::component::how_to_build;
+use crate::errors::collect_all;
 use diagnostics::{Error, Location, Result, code};
 
 /// The limit on a descriptor, a lock, a signature or a key.
@@ -85,24 +86,13 @@ struct FolderReader<'a> {
 
 impl FolderReader<'_> {
     fn plugins(&self) -> Result<Bundle, Vec<Error>> {
-        let mut bundle = Bundle {
+        let folders = self.folders().map_err(|it| no_folder(self.dir, &it))?;
+        let files = collect_all(folders.iter().map(|folder| self.plugin(folder)))?;
+        Ok(Bundle {
             origin: self.dir.display().to_string(),
+            plugins: folders.into_iter().zip(files).collect(),
             ..Bundle::default()
-        };
-        let mut errors = Vec::new();
-        for folder in self
-            .folders()
-            .map_err(|error| no_folder(self.dir, &error))?
-        {
-            match self.plugin(&folder) {
-                Ok(files) => drop(bundle.plugins.insert(folder, files)),
-                Err(error) => errors.push(error),
-            }
-        }
-        match errors.is_empty() {
-            true => Ok(bundle),
-            false => Err(errors),
-        }
+        })
     }
 
     /// What `DIR/*/plugin.toml` matches.

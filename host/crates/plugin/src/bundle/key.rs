@@ -156,7 +156,7 @@ fn listed(env: &Env) -> Result<Vec<PathBuf>> {
     Ok(places)
 }
 
-/// Errors quote a key's place, so a key that was given in its stead must not get that far.
+/// Refuses a key's text in place of its path, since errors print the path.
 pub(super) fn refuse_key_text(place: &Path) -> Result<()> {
     match place.to_string_lossy().contains("-----BEGIN") {
         true => Err(bad_key("its text was given in place of its name")

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::files::{Bundle, Files, LOCK, TOML, WASM};
+use crate::errors::collect_all;
 use crate::{Claims, Descriptor};
 use diagnostics::{Error, Result, code};
 use fetch::net::sha256_hex;
@@ -71,20 +72,14 @@ impl PluginLock {
         if bundle.plugins.is_empty() {
             return Err(bundle.emptiness(code::bundle::UNREADABLE).into());
         }
-        let (mut lock, mut errors) = (Self::default(), Vec::new());
-        for (folder, files) in &bundle.plugins {
-            match Descriptor::parse(&files.toml, &bundle.at(&format!("{folder}/{TOML}")).file) {
-                Ok(descriptor) => {
-                    lock.plugins
-                        .insert(folder.clone(), Locked::new(descriptor, files));
-                }
-                Err(error) => errors.push(error),
-            }
-        }
-        match errors.is_empty() {
-            true => Ok(lock),
-            false => Err(errors),
-        }
+        let locked = collect_all(bundle.plugins.iter().map(|(folder, files)| {
+            let descriptor = Descriptor::parse(&files.toml, &bundle.at(folder).file);
+            descriptor.map(|descriptor| (folder.clone(), Locked::new(descriptor, files)))
+        }))?;
+        Ok(Self {
+            version: VERSION,
+            plugins: locked.into_iter().collect(),
+        })
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
@@ -181,17 +176,12 @@ impl PluginLock {
         }
         // Reviewers go by the lock's summary, so one that understates a plugin must not pass.
         let actual = Self::of(bundle)?;
-        match actual
-            .changes_since(self)
-            .iter()
-            .find(|it| it.status != LockStatus::Unchanged)
-        {
-            Some(LockChange { folder, .. }) => {
-                let message = format!("{LOCK} does not say what {folder}/{TOML} says");
-                Err(mismatch(LOCK, message).into())
-            }
-            None => Ok(()),
+        let mut plugins = actual.plugins.iter();
+        if let Some((folder, _)) = plugins.find(|(it, now)| self.plugins.get(*it) != Some(now)) {
+            let message = format!("{LOCK} does not say what {folder}/{TOML} says");
+            return Err(mismatch(LOCK, message).into());
         }
+        Ok(())
     }
 }
 
@@ -239,18 +229,13 @@ fn rights(asks: &Capabilities) -> BTreeSet<String> {
     } = asks;
     let mut rights: BTreeSet<String> = labelled("http", http).chain(labelled("env", env)).collect();
     for rule in kube {
-        for (resource, verb) in rule
-            .resources
-            .iter()
-            .flat_map(|it| std::iter::repeat(it).zip(&rule.verbs))
-        {
-            let right = format!("kube: {verb} {resource}");
-            rights.extend(
-                rule.namespaces
-                    .iter()
-                    .map(|it| format!("{right} in namespace {it}")),
-            );
-            rights.insert(right);
+        for resource in &rule.resources {
+            for verb in &rule.verbs {
+                let right = format!("kube: {verb} {resource}");
+                let namespaces = rule.namespaces.iter();
+                rights.extend(namespaces.map(|it| format!("{right} in namespace {it}")));
+                rights.insert(right);
+            }
         }
     }
     rights.extend(release.then(|| "release: values and rendered objects".to_owned()));

@@ -18,5 +18,5 @@ mod tests;
 pub use files::{Bundle, LOCK, SIGNATURE};
 pub use key::{PublicKey, Trust};
 pub use lock::{LockChange, LockStatus, Locked, PluginLock};
-pub use open::{Opened, PluginFiles, open, open_member};
+pub use open::{Opened, open, open_member};
 pub use secret::SecretKey;

@@ -2,28 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{Bundle, Files, LOCK};
-use super::{PluginLock, PublicKey, Trust, folder};
+use super::files::{Bundle, LOCK};
+use super::{PluginLock, Trust, folder};
+use crate::Plugin;
+use crate::errors::collect_all;
 use diagnostics::{Error, Events, code};
 use fetch::net::{Net, OciReference, shown};
 use fetch::source::{Cache, blocking};
 
-/// One plugin's bytes, not yet parsed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PluginFiles {
-    /// The folder or `oci://` address that holds `folder`.
-    pub origin: String,
-    pub folder: String,
-    pub toml: Vec<u8>,
-    pub wasm: Vec<u8>,
-    /// The fingerprint of the trusted key that signed it.
-    pub signer: Option<String>,
-}
-
 /// The plugins at some locations.
 #[derive(Debug, Default)]
 pub struct Opened {
-    pub entries: Vec<PluginFiles>,
+    pub bundles: Vec<Bundle>,
     /// Whether signatures were required, even if there was no plugin to require one of.
     pub vetted: bool,
 }
@@ -38,22 +28,16 @@ pub async fn open(
     events: &Events,
 ) -> Result<Opened, Vec<Error>> {
     let trust = Trust::in_force(trust, net.env())?;
-    let (mut entries, mut errors) = (Vec::new(), Vec::new());
+    let mut bundles = Vec::new();
     for location in locations {
-        match open_one(location, &trust, net, cache_dir, events).await {
-            Ok(found) => entries.extend(found),
-            Err(found) => errors.extend(found),
-        }
+        bundles.push(open_one(location, &trust, net, cache_dir, events).await);
     }
-    let vetted = !trust.is_empty();
-    match errors.is_empty() {
-        true => Ok(Opened { entries, vetted }),
-        false => Err(errors),
-    }
+    let (bundles, vetted) = (collect_all(bundles)?, !trust.is_empty());
+    Ok(Opened { bundles, vetted })
 }
 
 /// The plugin in `folder`, as a member of the vetted bundle above it. `None` if no key is in force.
-pub fn open_member(folder: &Path, env: &fetch::Env) -> Result<Option<PluginFiles>, Vec<Error>> {
+pub fn open_member(folder: &Path, env: &fetch::Env) -> Result<Option<Plugin>, Vec<Error>> {
     let trust = Trust::in_force(&[], env)?;
     if trust.is_empty() {
         return Ok(None);
@@ -61,26 +45,21 @@ pub fn open_member(folder: &Path, env: &fetch::Env) -> Result<Option<PluginFiles
     let real = folder
         .canonicalize()
         .map_err(|error| folder::no_folder(folder, &error))?;
-    let bundle = Bundle::read(real.parent().unwrap_or(&real))?;
-    let signer = bundle.verify(&trust).map(|(key, _)| key.fingerprint());
-    let signer = signer.map_err(|errors| {
-        let explain = |error: Error| {
-            error.details(["ARMADA_RUN_TRUST is set, so only signed plugins run, in tests too"])
-        };
-        errors.into_iter().map(explain).collect::<Vec<_>>()
+    let mut bundle = Bundle::read(real.parent().unwrap_or(&real))?;
+    bundle.verify(&trust).map_err(|errors| {
+        let why = "ARMADA_RUN_TRUST is set, so only signed plugins run, in tests too";
+        Vec::from_iter(errors.into_iter().map(|error| error.details([why])))
     })?;
-    let mut entries = bundle.into_entries(Some(signer)).into_iter();
-    let entry = entries
-        .find(|entry| real.ends_with(&entry.folder))
-        .ok_or_else(|| {
-            let message = format!(
-                "{} is not a plugin of the bundle above it",
-                folder.display()
-            );
-            Error::new(code::bundle::MISMATCH, message)
-                .hint("name a folder that plugins.lock lists")
-        })?;
-    Ok(Some(entry))
+    let origin = folder.display().to_string();
+    let mut plugins = bundle.plugins.into_iter();
+    let Some((_, files)) = plugins.find(|(name, _)| real.ends_with(name)) else {
+        let message = format!("{origin} is not a plugin of the bundle above it");
+        let hint = "name a folder that plugins.lock lists";
+        return Err(Error::new(code::bundle::MISMATCH, message)
+            .hint(hint)
+            .into());
+    };
+    Ok(Some(Plugin::new(&origin, &files.toml, files.wasm.into())?))
 }
 
 async fn open_one(
@@ -89,11 +68,11 @@ async fn open_one(
     net: &Net,
     cache_dir: &Path,
     events: &Events,
-) -> Result<Vec<PluginFiles>, Vec<Error>> {
-    let (bundle, signer) = if !trust.is_empty() {
-        let bundle = Bundle::load(location, net, cache_dir, events).await?;
-        let signer = bundle.verify(trust)?.0.fingerprint();
-        (bundle, Some(signer))
+) -> Result<Bundle, Vec<Error>> {
+    let bundle = if !trust.is_empty() {
+        let mut bundle = Bundle::load(location, net, cache_dir, events).await?;
+        bundle.verify(trust)?;
+        bundle
     } else if location.starts_with(OciReference::SCHEME) {
         let message = format!("{} cannot be used without a key", shown(location));
         return Err(Error::new(code::bundle::NEEDS_TRUST, message)
@@ -101,12 +80,12 @@ async fn open_one(
             .into());
     } else {
         let dir = PathBuf::from(location);
-        (blocking(move || folder::read_unvetted(&dir)).await?, None)
+        blocking(move || folder::read_unvetted(&dir)).await?
     };
     if bundle.plugins.is_empty() {
         events.warn(bundle.emptiness(code::bundle::EMPTY));
     }
-    Ok(bundle.into_entries(signer))
+    Ok(bundle)
 }
 
 impl Bundle {
@@ -132,23 +111,13 @@ impl Bundle {
         Ok(bundle)
     }
 
-    /// Checks that a trusted key signed the lock, and that the plugins are those in it.
-    pub fn verify<'a>(&self, trust: &'a Trust) -> Result<(&'a PublicKey, PluginLock), Vec<Error>> {
-        let lock = self.lock_bytes()?;
-        let signer = trust.signer(lock, &self.parsed_signature()?);
-        let signer = signer.map_err(|error| error.at(&self.at(LOCK)))?;
-        Ok((signer, self.check()?))
-    }
-
-    /// Its plugins, as vouched for by `signer`.
-    pub fn into_entries(self, signer: Option<String>) -> Vec<PluginFiles> {
-        let entry = |(folder, Files { toml, wasm })| PluginFiles {
-            origin: self.origin.clone(),
-            folder,
-            toml,
-            wasm,
-            signer: signer.clone(),
-        };
-        self.plugins.into_iter().map(entry).collect()
+    /// Checks that the plugins are those in the lock and, if any key is trusted, that one signed it.
+    pub fn verify(&mut self, trust: &Trust) -> Result<PluginLock, Vec<Error>> {
+        if !trust.is_empty() {
+            let signer = trust.signer(self.lock_bytes()?, &self.parsed_signature()?);
+            let signer = signer.map_err(|error| error.at(&self.at(LOCK)))?;
+            self.signer = Some(signer.fingerprint());
+        }
+        self.check()
     }
 }

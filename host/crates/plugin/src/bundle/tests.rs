@@ -160,7 +160,7 @@ fn a_signed_lock_that_hides_a_right_is_refused() {
     let mut lock = bundle.stored_lock().unwrap();
     lock.plugins.get_mut("backup").unwrap().asks.pop_first();
     bundle.lock = Some(lock.render().unwrap().into());
-    let (bundle, trust) = sign(bundle);
+    let (mut bundle, trust) = sign(bundle);
     let errors = bundle.verify(&trust).unwrap_err();
     assert_eq!(
         errors[0].message,
@@ -207,7 +207,7 @@ proptest! {
         let (bundle, trust) = &*SIGNED;
         let mut layer = bundle.pack().unwrap();
         *at.get_mut(&mut layer) ^= mask;
-        if let Ok(pulled) = Bundle::unpack(&layer, bundle.origin.clone()) {
+        if let Ok(mut pulled) = Bundle::unpack(&layer, bundle.origin.clone()) {
             prop_assert!(pulled == *bundle || pulled.verify(trust).is_err());
         }
     }
@@ -216,6 +216,6 @@ proptest! {
 #[test]
 fn the_untouched_bundle_verifies_after_a_round_trip() {
     let (bundle, trust) = &*SIGNED;
-    let pulled = Bundle::unpack(&bundle.pack().unwrap(), bundle.origin.clone()).unwrap();
-    assert_eq!(pulled.verify(trust).unwrap().1.plugins.len(), 2);
+    let mut pulled = Bundle::unpack(&bundle.pack().unwrap(), bundle.origin.clone()).unwrap();
+    assert_eq!(pulled.verify(trust).unwrap().plugins.len(), 2);
 }

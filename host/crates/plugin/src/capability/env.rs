@@ -3,16 +3,13 @@
 use crate::grant::Permission;
 use crate::pattern;
 use crate::sandbox::State;
-use crate::sandbox::bindings::{ErrorKind, Fault, env};
+use crate::sandbox::bindings::{Fault, env};
 
 impl State {
     fn variable(&mut self, name: &str) -> Result<Option<String>, Fault> {
         let outside = self.outside()?;
         if !pattern::is_variable(name) {
-            return Err(Fault::new(
-                ErrorKind::Invalid,
-                format!("`{name}` is not a variable's name"),
-            ));
+            return Err(Fault::invalid(format!("`{name}` is not a variable's name")));
         }
         self.permit(Permission::Env(name.to_owned()))?;
         Ok(outside

@@ -8,7 +8,7 @@ use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use crate::grant::Permission;
-use crate::outside::{HttpRequest, HttpScope, Origin, Outside, invalid, parse_url, web_only};
+use crate::outside::{HttpRequest, HttpScope, Origin, Outside, parse_url, web_only};
 use crate::pattern::host_of;
 use crate::sandbox::State;
 use crate::sandbox::bindings::http::{Header, Host, Request, Response};
@@ -82,7 +82,7 @@ impl Exchange<'_> {
             };
             let next = self.url.join(location);
             self.url = next
-                .map_err(|cause| invalid(format!("a redirect is not valid: {cause}")))
+                .map_err(|cause| Fault::invalid(format!("a redirect is not valid: {cause}")))
                 .and_then(web_only)?;
             let becomes_get = match response.status {
                 303 => self.method != Method::HEAD,
@@ -93,19 +93,16 @@ impl Exchange<'_> {
                 (self.method, self.body) = (Method::GET, Bytes::new());
             }
         }
-        Err(Fault::new(
-            ErrorKind::Failed,
-            format!(
-                "{} redirects more than {REDIRECTS} times",
-                host_of(&self.url)
-            ),
-        ))
+        Err(Fault::failed(format!(
+            "{} redirects more than {REDIRECTS} times",
+            host_of(&self.url)
+        )))
     }
 }
 
 fn header_map(headers: &[Header]) -> Result<HeaderMap, Fault> {
     if headers.len() > HEADERS {
-        return Err(invalid(format!(
+        return Err(Fault::invalid(format!(
             "a request may have at most {HEADERS} headers"
         )));
     }
@@ -116,7 +113,7 @@ fn header_map(headers: &[Header]) -> Result<HeaderMap, Fault> {
         parsed
             .filter(|(name, _)| !FORBIDDEN_HEADERS.contains(&name.as_str()))
             .ok_or_else(|| {
-                invalid(format!(
+                Fault::invalid(format!(
                     "the header `{name}` is malformed, or is not a plugin's to set"
                 ))
             })
@@ -133,7 +130,7 @@ impl State {
             // TRACE would echo the location's credentials, and CONNECT opens a tunnel.
             .filter(|method| method != Method::CONNECT && method != Method::TRACE)
             .ok_or_else(|| {
-                invalid(format!(
+                Fault::invalid(format!(
                     "`{}` is not a method that a plugin can use",
                     request.method
                 ))

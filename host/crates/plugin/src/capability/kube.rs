@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::reserved::{is_reserved, reserved};
+use super::reserved::{RESERVED, is_reserved};
 use crate::grant::Permission;
 use crate::outside::KubeOperation;
 use crate::pattern;
 use crate::sandbox::State;
-use crate::sandbox::bindings::kube::{self, Collection, Propagation, Snapshot};
+use crate::sandbox::bindings::kube::{self, Collection, Snapshot};
 use crate::sandbox::bindings::{ErrorKind, Fault};
+use cluster::Propagation;
 
 impl KubeOperation {
     fn names_reserved(&self, resource: &str) -> bool {
@@ -36,7 +37,7 @@ impl KubeOperation {
     }
 }
 
-/// Stands for the versions of a set of objects, in any order.
+/// A hash of the versions of a set of objects, in any order.
 pub fn cursor(objects: &[Value]) -> String {
     let sum = objects.iter().fold(0_u64, |sum, object| {
         let mut hasher = DefaultHasher::new();
@@ -83,7 +84,7 @@ impl State {
         {
             format!("may not {verb} {resource} in `{name}`: that is not a namespace's name")
         } else if operation.names_reserved(resource) {
-            reserved().message
+            RESERVED.to_owned()
         } else {
             return self
                 .permit(Permission::kube(verb, resource, None))
@@ -111,14 +112,18 @@ impl State {
 
         self.busy = Some(operation.describe(resource));
         let timeout = timeout.map_or(Duration::MAX, Duration::from_millis);
-        let answer =
-            tokio::time::timeout(timeout, outside.kube(&kind, namespace, &operation)).await;
+        let sent = async {
+            // Tiller's records have ordinary names, so only their labels identify them.
+            if let Some(name) = operation.name()
+                && outside.is_reserved(&kind, namespace, name).await?
+            {
+                return Err(self.deny(RESERVED));
+            }
+            outside.kube(&kind, namespace, &operation).await
+        };
+        let answer = tokio::time::timeout(timeout, sent).await;
         let busy = self.busy.take().unwrap_or_default();
-        match answer {
-            Err(_) => Err(Fault::new(ErrorKind::TimedOut, format!("timed out {busy}"))),
-            Ok(Err(fault)) if fault.message == reserved().message => Err(self.deny(fault.message)),
-            Ok(answer) => answer,
-        }
+        answer.unwrap_or_else(|_| Err(Fault::new(ErrorKind::TimedOut, format!("timed out {busy}"))))
     }
 
     /// An object as the plugin gets it, unless it is hidden. Its secrets are masked from now on.
@@ -153,12 +158,8 @@ impl State {
         body: &str,
         operation: impl FnOnce(Value) -> KubeOperation,
     ) -> Result<String, Fault> {
-        let body = serde_json::from_str(body).map_err(|cause| {
-            Fault::new(
-                ErrorKind::Invalid,
-                format!("that is not a JSON object: {cause}"),
-            )
-        })?;
+        let body = serde_json::from_str(body)
+            .map_err(|cause| Fault::invalid(format!("that is not a JSON object: {cause}")))?;
         let stored = self
             .request(collection, operation(Value::Object(body)), None)
             .await?;
@@ -171,98 +172,76 @@ impl State {
 type Answer<T> = wasmtime::Result<Result<T, Fault>>;
 
 impl kube::Host for State {
-    async fn get(&mut self, collection: Collection, name: String) -> Answer<Option<String>> {
-        let answer = self
-            .request(&collection, KubeOperation::Get { name }, None)
-            .await;
-        Ok(answer.map(|object| self.hand_over(&collection, &object)))
+    async fn get(&mut self, of: Collection, name: String) -> Answer<Option<String>> {
+        let answer = self.request(&of, KubeOperation::Get { name }, None).await;
+        Ok(answer.map(|object| self.hand_over(&of, &object)))
     }
 
-    async fn list(&mut self, collection: Collection, selector: String) -> Answer<Vec<String>> {
-        let snapshot = self
-            .snapshot(&collection, KubeOperation::List { selector }, None)
-            .await;
-        Ok(snapshot.map(|snapshot| snapshot.objects))
+    async fn list(&mut self, of: Collection, selector: String) -> Answer<Vec<String>> {
+        let snapshot = self.snapshot(&of, KubeOperation::List { selector }, None);
+        Ok(snapshot.await.map(|snapshot| snapshot.objects))
     }
 
-    async fn create(&mut self, collection: Collection, object: String) -> Answer<String> {
-        Ok(self
-            .write(&collection, &object, |object| KubeOperation::Create {
-                object,
-            })
-            .await)
+    async fn create(&mut self, of: Collection, object: String) -> Answer<String> {
+        let operation = |object| KubeOperation::Create { object };
+        Ok(self.write(&of, &object, operation).await)
     }
 
-    async fn patch(
-        &mut self,
-        collection: Collection,
-        name: String,
-        patch: String,
-    ) -> Answer<String> {
-        Ok(self
-            .write(&collection, &patch, |patch| KubeOperation::Patch {
-                name,
-                patch,
-            })
-            .await)
+    async fn patch(&mut self, of: Collection, name: String, patch: String) -> Answer<String> {
+        let operation = |patch| KubeOperation::Patch { name, patch };
+        Ok(self.write(&of, &patch, operation).await)
     }
 
     async fn delete(
         &mut self,
-        collection: Collection,
+        of: Collection,
         name: String,
         uid: Option<String>,
-        propagation: Propagation,
+        propagation: kube::Propagation,
     ) -> Answer<bool> {
+        let propagation = match propagation {
+            kube::Propagation::Foreground => Propagation::Foreground,
+            kube::Propagation::Background => Propagation::Background,
+            kube::Propagation::Orphan => Propagation::Orphan,
+        };
         let operation = KubeOperation::Delete {
             name,
             uid,
             propagation,
         };
-        Ok(self
-            .request(&collection, operation, None)
-            .await
-            .map(|found| found != false))
+        let answer = self.request(&of, operation, None).await;
+        Ok(answer.map(|found| found != false))
     }
 
     async fn wait_gone(
         &mut self,
-        collection: Collection,
+        of: Collection,
         name: String,
         uid: Option<String>,
         timeout: Option<u64>,
     ) -> Answer<()> {
-        Ok(self
-            .request(&collection, KubeOperation::WaitGone { name, uid }, timeout)
-            .await
-            .map(drop))
+        let operation = KubeOperation::WaitGone { name, uid };
+        Ok(self.request(&of, operation, timeout).await.map(drop))
     }
 
     async fn wait_ready(
         &mut self,
-        collection: Collection,
+        of: Collection,
         name: String,
         timeout: Option<u64>,
     ) -> Answer<()> {
-        Ok(self
-            .request(&collection, KubeOperation::WaitReady { name }, timeout)
-            .await
-            .map(drop))
+        let operation = KubeOperation::WaitReady { name };
+        Ok(self.request(&of, operation, timeout).await.map(drop))
     }
 
     async fn watch(
         &mut self,
-        collection: Collection,
+        of: Collection,
         selector: String,
         cursor: Option<String>,
         timeout: Option<u64>,
     ) -> Answer<Snapshot> {
-        Ok(self
-            .snapshot(
-                &collection,
-                KubeOperation::Watch { selector, cursor },
-                timeout,
-            )
-            .await)
+        let operation = KubeOperation::Watch { selector, cursor };
+        Ok(self.snapshot(&of, operation, timeout).await)
     }
 }

@@ -3,30 +3,26 @@
 use serde_json::Value;
 
 use crate::grant::Permission;
-use crate::sandbox::bindings::{ErrorKind, Fault, release};
+use crate::sandbox::bindings::{Fault, release};
 use crate::sandbox::{CallSubject, State};
+use cluster::KubeObject;
 
 impl State {
     fn release(&mut self) -> Result<&CallSubject, Fault> {
         self.outside()?;
         self.permit(Permission::Release)?;
         let subject = self.scope.subject.as_ref();
-        subject.ok_or_else(|| Fault::new(ErrorKind::Invalid, "a source has no release"))
+        subject.ok_or_else(|| Fault::invalid("a source has no release"))
     }
 
     fn renders(&mut self) -> Result<&(Vec<Value>, Vec<Value>), Fault> {
         let renders = self.release()?.renders.as_ref();
-        renders.ok_or_else(|| {
-            Fault::new(
-                ErrorKind::Invalid,
-                "only an action can read rendered objects",
-            )
-        })
+        renders.ok_or_else(|| Fault::invalid("only an action can read rendered objects"))
     }
 }
 
 fn of_kind(objects: &[Value], kind: Option<&str>) -> Vec<String> {
-    let wanted = |object: &&Value| kind.is_none_or(|kind| object["kind"] == kind);
+    let wanted = |object: &&Value| kind.is_none_or(|kind| object.kind() == kind);
     objects
         .iter()
         .filter(wanted)

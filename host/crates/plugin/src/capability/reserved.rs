@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
-use crate::sandbox::bindings::{ErrorKind, Fault};
+use cluster::KubeObject;
 
-/// Armada's own lock, which a run also respects.
+/// Why such a request is refused.
+pub const RESERVED: &str = "may not touch release storage or the run's lock, whatever is granted";
+
+/// Armada's own lock (`armada/handlers/lock.py`), which a run also respects.
 const ARMADA_LOCKS: &str = "locks.armada.process";
 
-/// Whether objects of this type need looking at.
+/// Whether this type holds release storage or locks.
 pub fn may_be_reserved(resource: &str) -> bool {
     [
         "secrets",
@@ -18,28 +21,20 @@ pub fn may_be_reserved(resource: &str) -> bool {
     .contains(&resource)
 }
 
-/// Whether an object, or a patch, is or would become part of release storage or a lock.
+/// Whether an object, or a patch, is or would become part of release storage or a lock. The names
+/// and labels are those of Helm's `pkg/storage`.
 pub fn is_reserved(resource: &str, object: &Value) -> bool {
-    let metadata = &object["metadata"];
     let named = |key: &str| {
-        let name = metadata[key].as_str().unwrap_or_default();
+        let name = object["metadata"][key].as_str().unwrap_or_default();
         name.starts_with("sh.helm.release.") || name.starts_with("armada-run")
     };
     may_be_reserved(resource)
         && (resource == ARMADA_LOCKS
             || named("name")
             || named("generateName")
-            || metadata["labels"]["owner"] == "helm"
-            || metadata["labels"]["OWNER"] == "TILLER"
+            || object.label("owner") == Some("helm")
+            || object.label("OWNER") == Some("TILLER")
             || object["type"] == "helm.sh/release.v1")
-}
-
-/// The refusal.
-pub fn reserved() -> Fault {
-    Fault::new(
-        ErrorKind::Denied,
-        "may not touch release storage or the run's lock, whatever is granted",
-    )
 }
 
 #[cfg(test)]

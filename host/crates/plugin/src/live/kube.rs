@@ -6,11 +6,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::capability::kube::cursor;
-use crate::capability::reserved::{is_reserved, may_be_reserved, reserved};
 use crate::outside::KubeOperation;
-use crate::sandbox::bindings::{ErrorKind, Fault, kube};
+use crate::sandbox::bindings::{ErrorKind, Fault};
 use cluster::wait::{Verdict, WaitEngine};
-use cluster::{ApiType, Cluster, Propagation, locked};
+use cluster::{ApiType, Cluster, KubeObject, locked};
 use diagnostics::{Error, Events, code};
 
 /// One write that a plugin made to the cluster.
@@ -70,24 +69,13 @@ impl ClusterAccess {
         namespace: Option<&str>,
         operation: &KubeOperation,
     ) -> Result<Value, Fault> {
-        let resource = kind.name();
-        // Tiller's records have ordinary names, so only their labels give them away.
-        if let Some(name) = operation.name().filter(|_| may_be_reserved(&resource)) {
-            let object = self.cluster.objects(kind, namespace).get(name).await?;
-            if object.is_some_and(|object| is_reserved(&resource, &object)) {
-                return Err(reserved());
-            }
-        }
         let answer = self.send(kind, namespace, operation).await?;
         if operation.writes() && answer != false {
-            let name = operation
-                .name()
-                .or(answer["metadata"]["name"].as_str())
-                .unwrap_or_default();
+            let name = operation.name().unwrap_or(answer.name());
             locked(&self.changes).push(PluginWrite {
                 chart: self.chart.clone(),
                 verb: operation.verb(),
-                resource,
+                resource: kind.name(),
                 namespace: namespace.map(str::to_owned),
                 name: name.to_owned(),
             });
@@ -122,17 +110,10 @@ impl ClusterAccess {
                 name,
                 uid,
                 propagation,
-            } => {
-                let propagation = match propagation {
-                    kube::Propagation::Foreground => Propagation::Foreground,
-                    kube::Propagation::Background => Propagation::Background,
-                    kube::Propagation::Orphan => Propagation::Orphan,
-                };
-                objects
-                    .delete(name, uid.as_deref(), propagation)
-                    .await?
-                    .into()
-            }
+            } => objects
+                .delete(name, uid.as_deref(), *propagation)
+                .await?
+                .into(),
             KubeOperation::WaitGone { name, uid } => {
                 let is_another = |it: &Value| {
                     uid.as_ref()
@@ -150,10 +131,7 @@ impl ClusterAccess {
             {
                 Verdict::Ready => Value::Null,
                 Verdict::Waiting(why) | Verdict::Stuck(why) | Verdict::Failed(why) => {
-                    return Err(Fault::new(
-                        ErrorKind::Failed,
-                        format!("{}/{name}: {why}", kind.kind),
-                    ));
+                    return Err(Fault::failed(format!("{}/{name}: {why}", kind.kind)));
                 }
             },
         })

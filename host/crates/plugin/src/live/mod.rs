@@ -13,6 +13,7 @@ pub use kube::{ClusterAccess, PluginWrite};
 pub use reads::{CachedReader, ResponseCache};
 pub use web::HttpClient;
 
+use super::capability::reserved::{is_reserved, may_be_reserved};
 use super::outside::{HttpRequest, KubeOperation, Outside};
 use super::sandbox::bindings::http::Response;
 use super::sandbox::bindings::{ErrorKind, Fault};
@@ -39,6 +40,24 @@ impl Live {
 impl Outside for Live {
     async fn resolve(&self, resource: &str) -> Result<ApiType, Fault> {
         self.link()?.resolve(resource).await
+    }
+
+    async fn is_reserved(
+        &self,
+        kind: &ApiType,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<bool, Fault> {
+        if !may_be_reserved(&kind.name()) {
+            return Ok(false);
+        }
+        let object = self
+            .link()?
+            .cluster
+            .objects(kind, namespace)
+            .get(name)
+            .await?;
+        Ok(object.is_some_and(|object| is_reserved(&kind.name(), &object)))
     }
 
     async fn kube(

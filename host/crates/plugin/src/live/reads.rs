@@ -27,7 +27,7 @@ pub struct ResponseCache {
     bytes: usize,
 }
 
-/// One call's share in [`ResponseCache`].
+/// One call's access to the [`ResponseCache`].
 pub struct CachedReader {
     reads: Arc<Mutex<ResponseCache>>,
     asked: Mutex<HashSet<Key>>,

@@ -50,8 +50,7 @@ impl HttpClient {
     }
 
     fn build(&self, adjust: impl Fn(ClientBuilder) -> ClientBuilder) -> Result<Client, Fault> {
-        let unusable =
-            |cause: reqwest::Error| Fault::new(ErrorKind::Invalid, causes(&cause.without_url()));
+        let unusable = |cause: reqwest::Error| Fault::invalid(causes(&cause.without_url()));
         let mut builder = self
             .net
             .client_builder()?
@@ -103,7 +102,7 @@ impl HttpClient {
                     "{host} sent more than the limit of {}",
                     mebibytes(BODY_BYTES)
                 );
-                return Err(Fault::new(ErrorKind::Failed, message));
+                return Err(Fault::failed(message));
             }
             body.extend_from_slice(&chunk);
         }

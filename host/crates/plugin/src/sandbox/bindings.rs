@@ -30,4 +30,14 @@ impl Fault {
             hint: None,
         }
     }
+
+    /// The plugin's request is malformed.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    /// The request was carried out, and failed.
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
 }
