@@ -1,4 +1,4 @@
-//! ResponseCache what a `plugin.wasm` exports, without compiling it.
+//! Reads what a `plugin.wasm` exports, without compiling it.
 
 use std::fmt;
 use std::path::Path;

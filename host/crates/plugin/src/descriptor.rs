@@ -32,7 +32,7 @@ pub struct Claims {
 }
 
 impl Descriptor {
-    /// ResponseCache and checks a `plugin.toml`. `folder` is only for messages.
+    /// Reads and checks a `plugin.toml`. `folder` is only for messages.
     pub fn parse(toml: &[u8], folder: &str) -> Result<Self> {
         let file = format!("{}/plugin.toml", folder.trim_end_matches('/'));
         let (text, garbled) = manifest::decode(toml);

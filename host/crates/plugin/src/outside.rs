@@ -155,7 +155,7 @@ impl Origin {
     }
 }
 
-/// ResponseCache an absolute HTTP(S) URL. The error does not repeat it, since it may hold a secret.
+/// Reads an absolute HTTP(S) URL. The error does not repeat it, since it may hold a secret.
 pub fn parse_url(text: &str) -> Result<Url, Fault> {
     Url::parse(text)
         .map_err(|cause| Fault::invalid(format!("the URL is not valid: {cause}")))

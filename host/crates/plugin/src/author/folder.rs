@@ -1,4 +1,4 @@
-//! ResponseCache a plugin's own folder.
+//! Reads a plugin's own folder.
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};

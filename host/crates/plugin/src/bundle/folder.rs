@@ -15,13 +15,13 @@ pub(super) const MAX_TEXT: u64 = 1 << 20;
 /// Only bounds the read. The sandbox has its own limit on a component.
 const MAX_WASM: u64 = 128 << 20;
 
-/// ResponseCache plugins that nobody vouches for, so links may lead anywhere and the lock is not read.
+/// Reads a folder with no key in force, so links may lead anywhere and the lock is not read.
 pub(super) fn read_unvetted(dir: &Path) -> Result<Bundle, Vec<Error>> {
     FolderReader { dir, root: None }.plugins()
 }
 
 impl Bundle {
-    /// ResponseCache a bundle's folder, which no link may leave. Blocking.
+    /// Reads a bundle's folder, which no link may leave. Blocking.
     pub fn read(dir: &Path) -> Result<Self, Vec<Error>> {
         let root = Some(fs::canonicalize(dir).map_err(|error| no_folder(dir, &error))?);
         let reader = FolderReader { dir, root };

@@ -165,7 +165,7 @@ pub(super) fn refuse_key_text(place: &Path) -> Result<()> {
     }
 }
 
-/// ResponseCache a file, or `env://VARIABLE`.
+/// Reads a file, or `env://VARIABLE`.
 pub(super) fn read_key(place: &Path, env: &Env) -> Result<Vec<u8>> {
     match place
         .to_str()

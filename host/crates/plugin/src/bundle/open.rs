@@ -18,7 +18,7 @@ pub struct Opened {
     pub vetted: bool,
 }
 
-/// ResponseCache every plugin at `locations`. With any key in `trust` or in `ARMADA_RUN_TRUST`, each must
+/// Reads every plugin at `locations`. With any key in `trust` or in `ARMADA_RUN_TRUST`, each must
 /// be a vetted bundle.
 pub async fn open(
     locations: &[String],
@@ -89,7 +89,7 @@ async fn open_one(
 }
 
 impl Bundle {
-    /// ResponseCache a folder, or pulls an `oci://` address. Nothing is verified yet.
+    /// Reads a folder, or pulls an `oci://` address. Nothing is verified yet.
     pub async fn load(
         location: &str,
         net: &Net,

@@ -40,7 +40,7 @@ impl SecretKey {
         }
     }
 
-    /// ResponseCache a file, or `env://VARIABLE`. Asks for the password only once the key is found sound.
+    /// Reads a file, or `env://VARIABLE`. Asks for the password only once the key is found sound.
     pub fn read(
         place: &str,
         env: &fetch::Env,
