@@ -5,9 +5,7 @@
 
 use std::ops::Range;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
+use super::base64::sextet;
 use super::known::KnownSecrets;
 use super::text::credentials;
 
@@ -147,22 +145,6 @@ fn backslash(text: &[u8], decoded: &mut Vec<u8>) -> Option<usize> {
     Some(length)
 }
 
-/// The value of a digit in either alphabet.
-fn sextet(byte: u8) -> Option<u8> {
-    match byte {
-        b'A'..=b'Z' => Some(byte - b'A'),
-        b'a'..=b'z' => Some(byte - b'a' + 26),
-        b'0'..=b'9' => Some(byte - b'0' + 52),
-        b'+' | b'-' => Some(62),
-        b'/' | b'_' => Some(63),
-        _ => None,
-    }
-}
-
-pub(super) fn is_base64(byte: u8) -> bool {
-    sextet(byte).is_some() || byte == b'='
-}
-
 /// Each stretch of `text` that could be base64, with its padding.
 fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let skip = move |from: usize, wanted: fn(u8) -> bool| {
@@ -215,12 +197,4 @@ fn holds_secret(run: &[u8], known: &KnownSecrets, depth: u8) -> bool {
             decoded.len() >= 4 && known.contains(decoded.trim_ascii())
                 || !search_to(&decoded, known, if is_text { depth } else { 0 }).is_empty()
         })
-}
-
-/// What `text` decodes to, if it is the base64 of some text.
-pub(super) fn base64_text(text: &str) -> Option<String> {
-    if !text.bytes().all(|byte| is_base64(byte) || byte == b'\n') {
-        return None;
-    }
-    String::from_utf8(STANDARD.decode(text.replace('\n', "")).ok()?).ok()
 }

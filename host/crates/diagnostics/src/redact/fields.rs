@@ -207,7 +207,7 @@ pub(super) fn looks_generated(text: &[u8]) -> bool {
     let is_mixed =
         has(u8::is_ascii_digit) && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
     text.len() >= 16
-        && text.iter().copied().all(super::decode::is_base64)
+        && text.iter().copied().all(super::base64::is_base64)
         && (is_mixed || text.ends_with(b"=") || text.iter().all(u8::is_ascii_hexdigit))
 }
 

@@ -60,7 +60,7 @@ impl KnownSecrets {
             }
         }
         // A log's tail may hold only some lines of a key.
-        let is_noise = |line: &&str| line.len() >= 20 && line.bytes().all(super::decode::is_base64);
+        let is_noise = |line: &&str| line.len() >= 20 && line.bytes().all(super::base64::is_base64);
         for line in secret.lines().map(str::trim).filter(is_noise) {
             self.insert(line, certainty);
         }

@@ -1,5 +1,6 @@
 //! Learns secrets, and masks them wherever they turn up.
 
+mod base64;
 mod decode;
 mod escapes;
 mod fields;
@@ -192,7 +193,7 @@ impl Redactor {
             }
             (Value::String(text), certainty) => {
                 self.learn_text(text, certainty);
-                if let Some(decoded) = decode::base64_text(text) {
+                if let Some(decoded) = base64::base64_text(text) {
                     self.learn_text(&decoded, certainty);
                 }
             }

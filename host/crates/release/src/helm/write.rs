@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
+
 use super::command::HelmCommand;
 use super::record::HelmRecord;
-use super::{Helm, compare};
+use super::{compare, read::Helm};
 use crate::{
-    CallContext, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader, Status, Write,
-    WriteKind, may_have_hook, place, remove_and_wait,
+    Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader,
+    Rollback, Status, Write, WriteKind, may_have_hook, place, remove_and_wait,
 };
 use cluster::ApiType;
 use diagnostics::{Error, Result, code};
@@ -17,8 +19,9 @@ use manifest::yaml;
 /// cost of a watch.
 const WITHOUT_HOOKS: Duration = Duration::from_secs(1);
 
-impl Helm {
-    pub(super) async fn write_revision(
+#[async_trait]
+impl Backend for Helm {
+    async fn write(
         &self,
         desired: &Desired,
         over: Option<&Release>,
@@ -65,7 +68,7 @@ impl Helm {
             std::future::pending().await
         };
         let output = tokio::select! {
-            output = self.run(line, call) => output?,
+            output = self.program.run(line.finish(), call) => output?,
             never = free_slot => never,
         };
         let release = self.confirm(id, next, &labels).await?;
@@ -74,6 +77,75 @@ impl Helm {
         Ok(release)
     }
 
+    async fn set_labels(
+        &self,
+        release: &Release,
+        mut labels: ReleaseLabels,
+        adopt: Option<&Desired>,
+    ) -> Result<Release> {
+        if let Some(desired) = adopt {
+            labels.inputs = Some((release.revision, compare::digest(desired)));
+        }
+        self.storage.set_labels(release, labels).await
+    }
+
+    async fn mark_failed(&self, release: &Release, _: &CallContext) -> Result<()> {
+        self.storage.fail(release).await
+    }
+
+    async fn rollback(
+        &self,
+        release: &Release,
+        to: Rollback,
+        call: &CallContext,
+    ) -> Result<Release> {
+        let line = HelmCommand::rollback(self.program.major().await?, &release.id, to, call);
+        self.storage.forget(&release.id);
+        self.program.run(line.finish(), call).await?;
+        let latest = self.storage.observe(&release.id).await?;
+        latest
+            .filter(|latest| latest.status == Status::Deployed)
+            .ok_or_else(|| raced(&release.id))
+    }
+
+    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
+        let line = HelmCommand::uninstall(self.program.major().await?, &release.id, purge, call);
+        self.storage.forget(&release.id);
+        self.program.run(line.finish(), call).await.map(drop)
+    }
+
+    async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>> {
+        let line = HelmCommand::test(self.program.major().await?, &release.id, call);
+        let tests = |content: &Content| content.hooks.iter().filter(|hook| hook.is_test()).count();
+        // The timeout is for each test, and they run in turn.
+        let count = u32::try_from(tests(&*self.content(release).await?))
+            .unwrap_or(u32::MAX)
+            .max(1);
+        let whole = CallContext {
+            timeout: call.timeout.saturating_mul(count),
+            cancel: call.cancel.clone(),
+            events: call.events.clone(),
+        };
+        let Err(error) = self.program.run(line.finish(), &whole).await else {
+            return Ok(Vec::new());
+        };
+        if error.code == code::run::INTERRUPTED {
+            return Err(error);
+        }
+        let failed = self
+            .storage
+            .body::<HelmRecord>(release)
+            .await?
+            .failed_tests();
+        if failed.is_empty() {
+            Err(error)
+        } else {
+            Ok(failed)
+        }
+    }
+}
+
+impl Helm {
     async fn confirm(
         &self,
         id: &ReleaseId,
@@ -147,7 +219,7 @@ fn server_warning(line: &str) -> Option<String> {
     Some(text.strip_suffix('"').unwrap_or(text).replace("\\\"", "\""))
 }
 
-pub(super) fn raced(id: &ReleaseId) -> Error {
+fn raced(id: &ReleaseId) -> Error {
     Error::new(
         code::release::RACE,
         format!("someone else changed {id} while Helm was writing it"),

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::options::TillerOptions;
-use super::tls::{self, Handshake};
+use super::tls::{self, Handshake, TillerStream};
 use cluster::{ApiType, Cluster};
 use diagnostics::{Error, Result, causes, code};
 
@@ -16,10 +15,6 @@ const PODS: &str = "app=helm,name=tiller";
 const WHERE_HINT: &str =
     "name Tiller's namespace with --tiller-namespace, or its address with --tiller-host";
 const PROBE: Duration = Duration::from_secs(3);
-
-pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-pub(super) type TillerStream = Box<dyn Duplex>;
 
 /// The way to Tiller. Its pod is looked for at each connection, since a site may replace it.
 pub(super) struct Dialer {

@@ -9,11 +9,11 @@ use super::hooks::has_ended;
 use super::notes::{Attempt, is_unsettled};
 use super::storage::ReleaseState;
 use super::stored::Head;
-use crate::{CallContext, Release, ReleaseId, interrupted};
+use crate::{CallContext, ReleaseId, interrupted};
 use cluster::{ApiType, KubeObject};
 use diagnostics::Result;
 
-const POLL: Duration = Duration::from_secs(1);
+pub(super) const POLL: Duration = Duration::from_secs(1);
 /// With nothing to wait for, a live Tiller moves on sooner than this. It polls every 2 s itself.
 const QUIET: Duration = Duration::from_secs(5);
 
@@ -90,19 +90,5 @@ impl Tiller {
             in_wait |= attempt.waits;
         }
         Ok(in_wait)
-    }
-
-    /// Returns once the latest revision, or its status, is no longer that of `release`.
-    pub(super) async fn until_changed(&self, release: &Release) -> Result<()> {
-        let name = &release.id.name;
-        loop {
-            tokio::time::sleep(POLL).await;
-            let now = self.storage.latest(name).await?.release(name);
-            if now
-                .is_none_or(|now| (now.revision, now.status) != (release.revision, release.status))
-            {
-                return Ok(());
-            }
-        }
     }
 }

@@ -11,16 +11,19 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio_rustls::TlsConnector;
 
-use super::dial::TillerStream;
 use super::options::Tls;
 use diagnostics::{Error, Result, code};
 use fetch::Env;
 
 /// Tiller speaks first, but a proxy in front of it may not.
 const FIRST_WORD: Duration = Duration::from_secs(2);
+
+pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+pub(super) type TillerStream = Box<dyn Duplex>;
 
 /// Our side of a handshake.
 pub(super) struct Handshake {

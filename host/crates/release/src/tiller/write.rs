@@ -2,77 +2,26 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use async_trait::async_trait;
 
 use super::calls::{TillerRequest, number};
 use super::hapi::release::hook::Event;
 use super::hapi::{Code, rpc};
 use super::inventory::Inventory;
+use super::notes::Note;
 use super::operation::Operation;
 use super::recover::Goal;
 use super::stored::Stored;
-use super::{Tiller, check, convert, hooks};
+use super::{Tiller, convert, failure, hooks};
 use crate::{
-    CallContext, Desired, Release, ReleaseLabels, Rollback, Write, WriteKind, interrupted,
+    Backend, CallContext, Desired, Release, ReleaseLabels, Rollback, Status, Write, WriteKind,
     short_digest,
 };
 use diagnostics::{Error, Result, code};
 
-/// The name that a dry run goes by while the real one is taken.
-const STAND_IN: &str = "armada-run-dry-run";
-
-impl Tiller {
-    /// The next revision, as Tiller would store it.
-    ///
-    /// Tiller refuses a dry run over most states of a release. So this is always the dry install
-    /// of a free name, with a template that puts the real facts into `.Release` before any other runs.
-    pub(super) async fn preview(
-        &self,
-        desired: &Desired,
-        over: Option<&Release>,
-        upgrades: bool,
-        call: &CallContext,
-    ) -> Result<Stored> {
-        let (mut chart, mut name) = (convert::chart(desired)?, desired.id.name.clone());
-        if let Some(over) = over {
-            let revision = if upgrades {
-                over.revision.saturating_add(1)
-            } else {
-                1
-            };
-            let facts = [
-                ("Name", Value::from(name)),
-                ("IsUpgrade", upgrades.into()),
-                ("IsInstall", (!upgrades).into()),
-                ("Revision", revision.into()),
-            ];
-            let text = facts
-                .map(|(key, value)| format!("{{{{ $_ := set .Release \"{key}\" {value} }}}}"))
-                .concat();
-            // The deepest path is rendered first.
-            chart.templates.push(convert::template(
-                &format!("templates/{}release.yaml", "first/".repeat(200)),
-                text,
-            ));
-            name = STAND_IN.to_owned();
-        }
-        let request = rpc::InstallRequest {
-            name,
-            namespace: desired.id.namespace.clone(),
-            chart: Some(chart),
-            values: Some(convert::config(&desired.values)),
-            disable_crd_hook: upgrades,
-            ..rpc::InstallRequest::default()
-        };
-        let dry_run = call
-            .cancel
-            .run_until_cancelled(self.storage.client.dry_run(request));
-        let record = dry_run.await.ok_or_else(interrupted)??;
-        check::check_size(&record)?;
-        Ok(Stored::of(record))
-    }
-
-    pub(super) async fn write_revision(
+#[async_trait]
+impl Backend for Tiller {
+    async fn write(
         &self,
         desired: &Desired,
         over: Option<&Release>,
@@ -159,7 +108,7 @@ impl Tiller {
             .await
     }
 
-    pub(super) async fn roll_back(
+    async fn rollback(
         &self,
         release: &Release,
         to: Rollback,
@@ -204,6 +153,94 @@ impl Tiller {
             )
             .await
     }
+
+    async fn set_labels(
+        &self,
+        release: &Release,
+        mut labels: ReleaseLabels,
+        adopt: Option<&Desired>,
+    ) -> Result<Release> {
+        let Release { id, revision, .. } = release;
+        if let Some(desired) = adopt {
+            labels.inputs = Some((*revision, digest(desired)));
+        }
+        let mut known = self.storage.at(id, *revision).await?;
+        let note = known
+            .newest(&id.name)
+            .map(|newest| known.note.marked(&newest.head, &labels));
+        self.storage
+            .annotate(&id.name, &mut known, note.unwrap_or_default())
+            .await?;
+        Ok(Release {
+            labels,
+            ..release.clone()
+        })
+    }
+
+    /// Only our note calls it failed. The next write clears it from Tiller's records.
+    async fn mark_failed(&self, release: &Release, call: &CallContext) -> Result<()> {
+        let id = &release.id;
+        let mut known = self.storage.observe(&id.name).await?;
+        self.wait_out(id, &mut known, call).await?;
+        if known.revision() > release.revision {
+            return Ok(());
+        }
+        self.storage.settle(&id.name, &mut known).await
+    }
+
+    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
+        let (id, client) = (&release.id, &self.storage.client);
+        let mut known = self.storage.at(id, release.revision).await?;
+        self.wait_out(id, &mut known, call).await?;
+        self.storage.forget(&id.name);
+        // In one call with the purge, Tiller would keep quiet about what it failed to delete.
+        if let Some(latest) = known
+            .latest
+            .as_ref()
+            .filter(|latest| latest.head.status() != Status::Uninstalled)
+        {
+            let hooks = hooks::at(&latest.hooks, &[Event::PreDelete, Event::PostDelete]);
+            hooks::remove_leftovers(&self.cluster, &hooks, id, call).await?;
+            match client
+                .uninstall(&id.name, false, hooks::steps(&hooks), call)
+                .await
+            {
+                Ok(Some(kept)) if !kept.is_empty() => call
+                    .events
+                    .info(kept.split_whitespace().collect::<Vec<_>>().join(" ")),
+                Err(error) if !failure::is_already_gone(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        if purge || known.latest.is_none() {
+            client.uninstall(&id.name, true, 1, call).await?;
+            known.latest = None;
+            self.storage
+                .annotate(&id.name, &mut known, Note::default())
+                .await?;
+            self.storage.forget(&id.name);
+        }
+        Ok(())
+    }
+
+    async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>> {
+        let (name, stored) = (&release.id.name, self.stored(release).await?);
+        let tests = hooks::at(
+            &stored.hooks,
+            &[Event::ReleaseTestSuccess, Event::ReleaseTestFailure],
+        );
+        self.storage.forget(name);
+        let passed = self
+            .storage
+            .client
+            .test(name, hooks::steps(&tests), call)
+            .await?;
+        Ok(tests
+            .iter()
+            .map(|test| test.name.clone())
+            .filter(|test| !passed.contains(test))
+            .collect())
+    }
 }
 
 /// `force` deletes an object whose patch is refused.
@@ -220,6 +257,6 @@ fn may_force(inventory: &Inventory, call: &CallContext) -> bool {
 }
 
 /// For the mark that says that we wrote a revision. Inputs are compared with what Tiller stores.
-pub(super) fn digest(desired: &Desired) -> String {
+fn digest(desired: &Desired) -> String {
     short_digest(&hex::encode(desired.chart.digest()))
 }

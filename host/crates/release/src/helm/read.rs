@@ -1,0 +1,221 @@
+//! The half of the Helm back end that changes nothing.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::command::HelmCommand;
+use super::compare::{self, StoredRelease};
+use super::folders::Folders;
+use super::program::{Major, Program};
+use super::record::{self, Driver, HelmRecord};
+use super::{check, storage::HelmStorage};
+use crate::{
+    CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseReader, SiteOwner, Status,
+    WriteKind, awaits_crd,
+};
+use cluster::Cluster;
+use diagnostics::{Error, Events, Result, code};
+use manifest::UpgradeOptions;
+
+/// The back end for Helm 3 and 4.
+pub struct Helm {
+    pub(super) cluster: Cluster,
+    pub(super) storage: HelmStorage,
+    pub(super) program: Program,
+    folders: Folders,
+    /// The release prefix as our label has it.
+    prefix: String,
+}
+
+impl Helm {
+    /// Starts nothing and asks nothing.
+    pub fn new(cluster: &Cluster, program: PathBuf, driver: Driver, release_prefix: &str) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            storage: HelmStorage::new(cluster.clone(), driver),
+            program: Program::new(program, cluster.clone(), driver),
+            folders: Folders::default(),
+            prefix: SiteOwner::new(release_prefix, "").prefix,
+        }
+    }
+
+    /// Fails unless the program is a Helm that we can drive.
+    pub async fn probe(&self) -> Result<()> {
+        self.program.major().await.map(drop)
+    }
+
+    /// The version of Helm, and a copy of the chart for it to read.
+    pub(super) async fn set_up(&self, desired: &Desired) -> Result<(Major, PathBuf)> {
+        tokio::try_join!(self.program.major(), self.folders.of(&desired.chart))
+    }
+
+    /// The next revision as Helm would store it, in JSON.
+    async fn dry_run(
+        &self,
+        desired: &Desired,
+        kind: WriteKind,
+        call: &CallContext,
+    ) -> Result<Vec<u8>> {
+        let (major, folder) = self.set_up(desired).await?;
+        let line = HelmCommand::write(major, kind, desired, &folder, call)
+            .replace(kind == WriteKind::Install)
+            .dry_run();
+        Ok(self.program.run(line.finish(), call).await?.stdout)
+    }
+
+    async fn template(&self, desired: &Desired, call: &CallContext) -> Result<Content> {
+        let (major, folder) = self.set_up(desired).await?;
+        let line = HelmCommand::template(major, desired, &folder, call);
+        let output = self.program.run(line.finish(), call).await?;
+        let manifest = String::from_utf8_lossy(&output.stdout).into_owned();
+        Ok(Content {
+            manifest,
+            hooks: Vec::new(),
+            values: (*desired.values).clone(),
+        })
+    }
+
+    /// Compares a revision that bears no label of its own with what is wanted.
+    async fn compare_stored(
+        &self,
+        release: &Release,
+        desired: &Desired,
+        call: &CallContext,
+    ) -> Result<Inputs> {
+        let stored: StoredRelease = self.storage.body(release).await?;
+        if !stored.has_values(desired) {
+            return Ok(Inputs::ValuesChanged);
+        }
+        let subcharts = stored.shows_subcharts() || !desired.chart.subcharts().is_empty();
+        if !subcharts && stored.is_plainly(&desired.chart) {
+            return Ok(Inputs::Adoptable {
+                subcharts_render_differently: false,
+            });
+        }
+        let upgrade = WriteKind::Upgrade(UpgradeOptions::default());
+        let next: StoredRelease = match self.dry_run(desired, upgrade, call).await {
+            // What is deployed did render, so this is another chart; its CRD may be yet to come.
+            Err(error) if awaits_crd(&error) => return Ok(Inputs::ChartChanged),
+            json => record::from_json(&json?)?,
+        };
+        let differs = subcharts && !stored.renders_like(&next);
+        // An inherited label shows a hand-run change to a release of ours, which is to be undone.
+        let changed_by_hand = release.labels.inputs.is_some();
+        Ok(
+            if !stored.has_chart_of(&next) || (differs && changed_by_hand) {
+                Inputs::ChartChanged
+            } else {
+                Inputs::Adoptable {
+                    subcharts_render_differently: differs,
+                }
+            },
+        )
+    }
+}
+
+#[async_trait]
+impl ReleaseReader for Helm {
+    fn name(&self) -> String {
+        "Helm".into()
+    }
+
+    fn recreates_pods(&self) -> bool {
+        false
+    }
+
+    fn check(&self, desired: &Desired, events: &Events) -> Result<()> {
+        check::check(desired, events)
+    }
+
+    async fn list(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>> {
+        let Some(namespaces) = namespaces else {
+            return self.storage.list(None).await;
+        };
+        let lists = namespaces
+            .iter()
+            .map(|namespace| self.storage.list(Some(namespace)));
+        Ok(futures::future::try_join_all(lists).await?.concat())
+    }
+
+    async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()> {
+        self.storage.prefetch(ids, &self.prefix).await
+    }
+
+    async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        self.storage.get_cached(id).await
+    }
+
+    async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
+        self.storage.observe(id).await
+    }
+
+    async fn changed(&self, release: &Release) -> Result<()> {
+        let Release {
+            id,
+            revision,
+            status,
+            ..
+        } = release;
+        let moved = self
+            .storage
+            .until(id, *revision, |now| now != Some(*status));
+        // A rollback by hand leaves the pending revision as it is, and adds one.
+        let next = revision.saturating_add(1);
+        let overtaken = self.storage.until(id, next, |next| next.is_some());
+        tokio::select! {
+            moved = moved => moved,
+            overtaken = overtaken => overtaken,
+        }
+    }
+
+    async fn content(&self, release: &Release) -> Result<Arc<Content>> {
+        Ok(Arc::new(
+            self.storage
+                .body::<HelmRecord>(release)
+                .await?
+                .into_content(),
+        ))
+    }
+
+    async fn compare(
+        &self,
+        release: &Release,
+        desired: &Desired,
+        call: &CallContext,
+    ) -> Result<Inputs> {
+        match compare::by_label(release, desired) {
+            Some(inputs) => Ok(inputs),
+            None => self.compare_stored(release, desired, call).await,
+        }
+    }
+
+    async fn render(
+        &self,
+        desired: &Desired,
+        over: Option<&Release>,
+        call: &CallContext,
+    ) -> Result<Content> {
+        // Helm refuses even a dry upgrade of anything else.
+        let upgrades = over.is_some_and(|over| {
+            matches!(over.status, Status::Deployed | Status::Failed) && over.last_good.is_some()
+        });
+        let kind = if upgrades {
+            WriteKind::Upgrade(UpgradeOptions::default())
+        } else {
+            WriteKind::Install
+        };
+        match self.dry_run(desired, kind, call).await {
+            // An install brings the chart's `crds/` along, but a dry one does not.
+            Err(error) if !upgrades && awaits_crd(&error) => {
+                call.events.warn(Error::new(
+                    code::release::CRD_TO_COME,
+                    "rendered without checking its kinds, as a CRD is not installed yet",
+                ));
+                self.template(desired, call).await
+            }
+            json => Ok(record::from_json::<HelmRecord>(&json?)?.into_content()),
+        }
+    }
+}

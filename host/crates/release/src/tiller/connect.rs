@@ -1,0 +1,89 @@
+//! Finds Tiller, and tells whether it holds a site's releases.
+
+use std::collections::BTreeMap;
+
+use super::client::Client;
+use super::dial::Dialer;
+use super::in_flight::InFlight;
+use super::notes::Notes;
+use super::options::TillerOptions;
+use super::storage::TillerStorage;
+use crate::ReleaseId;
+use cluster::{ApiType, Cluster};
+use diagnostics::{Events, Result};
+
+/// The back end for Helm 2.
+pub struct Tiller {
+    pub(super) cluster: Cluster,
+    pub(super) storage: TillerStorage,
+    pub(super) in_flight: InFlight,
+}
+
+/// Finds Tiller, and checks its version.
+pub async fn connect(
+    options: &TillerOptions,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Tiller> {
+    let client = Client::connect(Dialer::new(options, cluster)?, events).await?;
+    let notes = Notes::new(cluster, options.namespace(cluster.env()));
+    Ok(Tiller {
+        cluster: cluster.clone(),
+        storage: TillerStorage::new(client, notes),
+        in_flight: InFlight::default(),
+    })
+}
+
+/// Whether the labels of Tiller's storage show a release of this prefix. It does not ask Tiller,
+/// and storage that we may not read counts as empty.
+pub async fn holds_prefix(
+    options: &TillerOptions,
+    cluster: &Cluster,
+    release_prefix: &str,
+) -> bool {
+    let namespace = options.namespace(cluster.env());
+    let records = |kind: ApiType| {
+        let objects = cluster.objects(&kind, Some(namespace));
+        async move {
+            objects
+                .list_metadata("OWNER=TILLER,STATUS!=SUPERSEDED")
+                .await
+                .unwrap_or_default()
+        }
+    };
+    let (config_maps, secrets) =
+        tokio::join!(records(ApiType::config_maps()), records(ApiType::secrets()));
+    let mut latest = BTreeMap::new();
+    for record in config_maps.iter().chain(&secrets) {
+        let label = |key: &str| {
+            record["metadata"]["labels"][key]
+                .as_str()
+                .unwrap_or_default()
+        };
+        let id = ReleaseId {
+            namespace: String::new(),
+            name: label("NAME").to_owned(),
+        };
+        let row = (
+            label("VERSION").parse::<u32>().unwrap_or_default(),
+            label("STATUS"),
+        );
+        let highest = latest.entry(id).or_insert(row);
+        *highest = row.max(*highest);
+    }
+    latest
+        .iter()
+        .any(|(id, (_, status))| id.has_prefix(release_prefix) && *status != "DELETED")
+}
+
+impl Tiller {
+    /// Its version, such as `v2.17.0`.
+    pub fn version(&self) -> &str {
+        self.storage.client.version()
+    }
+
+    /// Where it was reached.
+    pub fn address(&self) -> String {
+        self.storage.client.address()
+    }
+}
