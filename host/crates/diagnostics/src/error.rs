@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Code;
+use crate::code::Code;
 
 /// A result that fails with one [`Error`] unless told otherwise.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -59,7 +59,7 @@ pub struct Report {
 }
 
 impl Error {
-    /// An error with no place, details or hint yet.
+    /// An error with no location, details or hint yet.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let message = message.into();
         Self(Box::new(Report {
@@ -71,7 +71,7 @@ impl Error {
         }))
     }
 
-    /// Says where, unless a more exact place is already known.
+    /// Says where, unless a more exact location is already known.
     pub fn at(mut self, location: &Location) -> Self {
         self.location.get_or_insert_with(|| location.clone());
         self

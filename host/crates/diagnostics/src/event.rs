@@ -24,14 +24,14 @@ pub enum EventKind {
     Debug(String),
     Info(String),
     Warning(Error),
-    /// A download moved on. The last event of each has `finished` set, after a failure too.
+    /// A download made progress. The last event of each has `finished` set, after a failure too.
     Download {
         location: String,
         bytes: u64,
         total: Option<u64>,
         finished: bool,
     },
-    /// The run is about to walk this many charts.
+    /// The run is about to process this many charts.
     Planned {
         charts: usize,
     },
@@ -46,7 +46,7 @@ pub enum EventKind {
         total: usize,
         reason: String,
     },
-    /// An object is in trouble that it may yet recover from.
+    /// An object is failing, but may still recover.
     Stuck {
         object: String,
         reason: String,
@@ -58,14 +58,14 @@ pub enum EventKind {
         plugin: String,
         line: String,
     },
-    /// The chart's turn is over. `text` is a short outcome, such as `upgraded to revision 3`.
+    /// The chart is done. `text` is a short outcome, such as `upgraded to revision 3`.
     Finished {
         text: String,
         error: Option<Error>,
     },
 }
 
-/// Where a chart is on its way through a run.
+/// The stage that a chart has reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {

@@ -59,7 +59,7 @@ pub struct Write {
     pub kind: WriteKind,
     /// Have the back end wait before it runs post-install or post-upgrade hooks.
     pub wait: bool,
-    /// The marks of the new revision, in place before it is pending. The back end adds `inputs`.
+    /// The labels of the new revision, in place before it is pending. The back end adds `inputs`.
     pub labels: ReleaseLabels,
     /// A slot of `--concurrency`, to be dropped as soon as the CPU-bound start is over.
     pub slot: Option<OwnedSemaphorePermit>,
@@ -142,7 +142,7 @@ pub trait Backend: ReleaseReader {
         call: &CallContext,
     ) -> Result<Release>;
 
-    /// Replaces a release's marks, without a new revision. With `adopt`, it also records that
+    /// Replaces a release's labels, without a new revision. With `adopt`, it also records that
     /// this revision has those inputs.
     async fn set_labels(
         &self,

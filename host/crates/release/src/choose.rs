@@ -41,13 +41,6 @@ pub enum ReleaseQuery<'a> {
 }
 
 impl ReleaseQuery<'_> {
-    fn release_prefix(&self) -> &str {
-        match self {
-            Self::Site { release_prefix, .. } => release_prefix,
-            Self::Named { .. } => "",
-        }
-    }
-
     /// Storage that we may not read counts as empty.
     async fn is_in(&self, backend: &dyn Backend) -> bool {
         let namespaces = match *self {
@@ -84,10 +77,10 @@ impl ReleaseQuery<'_> {
     }
 }
 
-/// The back end for `subject`. It starts `helm` only if no storage holds the releases yet.
+/// The back end for `query`. It starts `helm` only if no storage holds the releases yet.
 pub async fn choose(
     options: &BackendOptions,
-    subject: ReleaseQuery<'_>,
+    query: ReleaseQuery<'_>,
     cluster: &Cluster,
     events: &Events,
 ) -> Result<Arc<dyn Backend>> {
@@ -103,15 +96,14 @@ pub async fn choose(
         return tiller().await;
     }
     let driver = Driver::parse(cluster.env().text("HELM_DRIVER").unwrap_or_default())?;
-    let helm = Helm::new(
-        cluster,
-        options.helm.clone(),
-        driver,
-        subject.release_prefix(),
-    );
+    let prefix = match query {
+        ReleaseQuery::Site { release_prefix, .. } => release_prefix,
+        ReleaseQuery::Named { .. } => "",
+    };
+    let helm = Helm::new(cluster, options.helm.clone(), driver, prefix);
     let in_tiller =
-        async { asked.is_none() && subject.is_in_tiller(&options.tiller, cluster, events).await };
-    match tokio::join!(subject.is_in(&helm), in_tiller) {
+        async { asked.is_none() && query.is_in_tiller(&options.tiller, cluster, events).await };
+    match tokio::join!(query.is_in(&helm), in_tiller) {
         (true, true) => Err(Error::new(
             code::release::TWO_BACKENDS,
             "both Helm's storage and Tiller's hold these releases",

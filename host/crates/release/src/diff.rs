@@ -8,7 +8,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::objects::unpack;
-use super::{Content, POLICY, ReleaseId, place};
+use super::{Content, POLICY, ReleaseId};
 use cluster::KubeObject;
 use diagnostics::{Redactor, Result};
 use manifest::{Values, yaml};
@@ -82,10 +82,10 @@ impl Diff {
         // All is learnt before anything is shown: a value may be secret only by ending up in a Secret.
         redactor.learn_values(&before.values);
         redactor.learn_values(&after.values);
-        let read = |content| objects(content, release, redactor);
+        let read = |content| objects(content, &release.namespace, redactor);
         match read(before).and_then(|old| Ok((old, read(after)?))) {
             _ if unrendered.is_some() => diff.unreadable = unrendered,
-            Ok((old, new)) => diff.objects = compare(old, new, release, redactor),
+            Ok((old, new)) => diff.objects = compare(old, new, &release.namespace, redactor),
             Err(error) => diff.unreadable = Some(error.message.clone()),
         }
         diff.values = lines(
@@ -99,7 +99,7 @@ impl Diff {
 
 fn objects(
     content: &Content,
-    release: &ReleaseId,
+    namespace: &str,
     redactor: &Redactor,
 ) -> Result<BTreeMap<Identity, Value>> {
     let hooks = content.hooks.iter().map(|hook| (true, &hook.manifest));
@@ -112,7 +112,7 @@ fn objects(
                 .map(|object| (hook, object)),
         );
     }
-    all.sort_by(|a, b| place(&a.1, release).cmp(&place(&b.1, release)));
+    all.sort_by(|a, b| a.1.namespace_or(namespace).cmp(b.1.namespace_or(namespace)));
     let mut objects = BTreeMap::new();
     for (hook, object) in all {
         redactor.learn_object(&object);
@@ -134,7 +134,7 @@ fn objects(
 fn compare(
     old: BTreeMap<Identity, Value>,
     new: BTreeMap<Identity, Value>,
-    release: &ReleaseId,
+    namespace: &str,
     redactor: &Redactor,
 ) -> Vec<ObjectDiff> {
     let mut pairs: BTreeMap<Identity, (Option<Value>, Option<Value>)> = BTreeMap::new();
@@ -148,10 +148,14 @@ fn compare(
     differing
         .flat_map(|(identity, pair)| match pair {
             // Helm deletes it from the one namespace, and makes another in the other.
-            (Some(old), Some(new)) if place(&old, release) != place(&new, release) => vec![
-                (identity.clone(), (Some(old), None)),
-                (identity, (None, Some(new))),
-            ],
+            (Some(old), Some(new))
+                if old.namespace_or(namespace) != new.namespace_or(namespace) =>
+            {
+                vec![
+                    (identity.clone(), (Some(old), None)),
+                    (identity, (None, Some(new))),
+                ]
+            }
             pair => vec![(identity, pair)],
         })
         .map(|(identity, (old, new))| ObjectDiff {

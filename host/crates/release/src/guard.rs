@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{POLICY, ReleaseId, holds_data, place, type_of};
-use cluster::{ApiType, Cluster, Objects};
+use crate::{POLICY, ReleaseId, holds_data};
+use cluster::{ApiType, Cluster, KubeObject, Objects};
 use diagnostics::{Result, code};
 
 /// Tells our policy from the user's, so that a later run lifts a guard that this one had to leave.
@@ -25,10 +25,13 @@ impl Guard {
     pub async fn over(cluster: &Cluster, rendered: &[Value], id: &ReleaseId) -> Result<Self> {
         let mut guard = Self::default();
         for object in rendered.iter().filter(|object| holds_data(object)) {
-            let Some(kind) = type_of(cluster, object).await? else {
+            let Some(kind) = cluster
+                .resolve_kind(object.api_version(), object.kind())
+                .await?
+            else {
                 continue;
             };
-            let (namespace, name) = place(object, id);
+            let (namespace, name) = (object.namespace_or(&id.namespace), object.name());
             let live = cluster.objects(&kind, Some(namespace)).get(name).await?;
             if live.is_some_and(|live| !has(&live, POLICY) || has(&live, OURS)) {
                 guard.add(cluster, &kind, namespace, name);
@@ -64,8 +67,9 @@ impl Guard {
     pub async fn lift(&self, deployed: &[Value], id: &ReleaseId) -> Result<()> {
         for guarded in &self.0 {
             let sets_policy = |object: &Value| {
-                object["kind"] == *guarded.kind
-                    && place(object, id) == (&guarded.namespace, &guarded.name)
+                object.kind() == guarded.kind
+                    && object.namespace_or(&id.namespace) == guarded.namespace
+                    && object.name() == guarded.name
                     && has(object, POLICY)
             };
             let annotations = match deployed.iter().any(sets_policy) {

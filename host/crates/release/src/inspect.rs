@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Desired;
+use crate::backend::Desired;
 use manifest::chart::Chart;
 
 /// The path and text of each template and `values.yaml` in a chart and its subcharts.
@@ -19,6 +19,17 @@ pub fn templates(chart: &Chart) -> Vec<(&str, &str)> {
                 .flat_map(|subchart| templates(subchart)),
         )
         .collect()
+}
+
+/// The first template with a `helm.sh/hook` line, not commented out, whose rest satisfies `names`.
+pub fn template_with_hook(chart: &Chart, names: impl Fn(&str) -> bool) -> Option<&str> {
+    const HOOK: &str = "helm.sh/hook";
+    let declares = |line: &str| {
+        !line.trim_start().starts_with('#') && line.split_once(HOOK).is_some_and(|it| names(it.1))
+    };
+    let mut templates = templates(chart).into_iter();
+    let found = templates.find(|(_, text)| text.contains(HOOK) && text.lines().any(declares));
+    found.map(|(path, _)| path)
 }
 
 /// Whether the chart may have a hook for `event`. Annotations can come from values too.

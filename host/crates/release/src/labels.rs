@@ -1,6 +1,6 @@
 //! What we record on a release, as labels. This is a stored format: keys and meanings never change.
 //!
-//! Helm copies labels to each new revision, whoever makes it, so a mark that speaks of one
+//! Helm copies labels to each new revision, whoever makes it, so a label that is about one
 //! revision carries that revision's number.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +12,7 @@ use manifest::Labels;
 const PREFIX: &str = "armada-run/";
 const JOB: &str = "job-";
 
-/// Our marks on a release.
+/// Our labels on a release.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ReleaseLabels {
     /// A revision, and the digest of the inputs that it was made from.
@@ -106,10 +106,11 @@ impl ReleaseLabels {
         }
     }
 
-    /// The labels that stand for these marks.
+    /// These as Kubernetes labels.
     pub fn to_labels(&self) -> Labels {
-        let bound = |mark: &Option<(u32, String)>| {
-            mark.as_ref()
+        let bound = |label: &Option<(u32, String)>| {
+            label
+                .as_ref()
                 .map(|(revision, rest)| format!("{revision}-{rest}"))
         };
         let pending: Vec<&str> = PendingStep::WORDS
@@ -179,7 +180,8 @@ pub fn short_digest(text: &str) -> String {
 fn label_value(text: &str) -> String {
     let inside = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let edge = |c: char| c.is_ascii_alphanumeric();
-    // Helm reads the value `null` as an order to remove the label.
+    // Helm reads the value `null` as an order to remove the label
+    // (`mergeCustomLabels` in its pkg/action/upgrade.go).
     let fits = text.len() <= 63 && text != "null" && text.chars().all(inside);
     if fits && text.starts_with(edge) && text.ends_with(edge) {
         text.to_owned()

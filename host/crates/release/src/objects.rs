@@ -51,6 +51,15 @@ pub(super) fn unpack(mut object: Value) -> Vec<Value> {
     }
 }
 
+/// Whether a live object has this condition, with the status `True`.
+pub(super) fn has_condition(object: &Value, kind: &str) -> bool {
+    let conditions = object["status"]["conditions"].as_array();
+    conditions.is_some_and(|all| {
+        all.iter()
+            .any(|it| it["type"] == kind && it["status"] == "True")
+    })
+}
+
 /// The namespace and name of one of a release's namespaced objects.
 pub fn place<'a>(object: &'a Value, release: &'a ReleaseId) -> (&'a str, &'a str) {
     (object.namespace_or(&release.namespace), object.name())

@@ -26,7 +26,7 @@ pub(super) fn search(text: &[u8], known: &KnownSecrets) -> Vec<Range<usize>> {
     found
 }
 
-/// Tiller uses an error as a Go format string, so `a%40b` comes back as `a%!b(MISSING)`. That
+/// Tiller uses an error as a Go format string (pkg/kube/client.go), so `a%40b` comes back as `a%!b(MISSING)`. That
 /// cannot be undone, and a `%` is most often a password's, so the whole word goes.
 fn garbled_words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;

@@ -1,4 +1,4 @@
-//! Which keys hold credentials, and what that means for each place in a tree of values.
+//! Which keys hold credentials, and what that means for each position in a tree of values.
 
 use serde_json::{Map, Value};
 
@@ -39,7 +39,7 @@ const SURE_WORDS: &[&str] = &["pass", "pwd", "pw", "psk", "salt"];
 /// Endings of a key under which everything is secret.
 const COLLECTIONS: &[&str] = &["passwords", "secrets", "credentials", "tokens", "apikeys"];
 /// Words of a key that as often holds a name, as a toleration's `key` does.
-const DOUBTFUL_WORDS: &[&str] = &["key", "keys", "secret", "token"];
+const AMBIGUOUS_WORDS: &[&str] = &["key", "keys", "secret", "token"];
 /// Last words of a key that says where a secret is, or how to treat it.
 const ABOUT: &[&str] = &[
     "name",
@@ -62,29 +62,29 @@ const ABOUT: &[&str] = &[
     "labels",
 ];
 
-/// What a position in a tree says of the value there.
+/// What the enclosing keys imply about a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum FieldContext {
-    Open,
+    Ordinary,
     /// Directly under a key such as `password`.
     Credential(Certainty),
     /// Under a key such as `userKey`, where only a value that looks generated is secret.
-    Doubtful,
+    Ambiguous,
     /// Anywhere under a key such as `secrets`.
     Collection,
     /// In a Secret's `data` or `stringData`.
     SecretData,
 }
 
-/// What a mapping's own fields say of the others.
+/// What a mapping's `kind` and `name` imply about its other fields.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Holder {
+pub(super) struct Siblings {
     is_secret: bool,
-    /// As in an `env` entry, whose `name` speaks for its `value`.
+    /// As in an `env` entry, where `name` serves as the key of `value`.
     named: FieldContext,
 }
 
-impl Holder {
+impl Siblings {
     pub fn of(fields: &Map<String, Value>) -> Self {
         let text = |key| fields.get(key).and_then(Value::as_str);
         let name = text("name").filter(|_| fields.contains_key("value"));
@@ -92,33 +92,35 @@ impl Holder {
             is_secret: text("kind") == Some("Secret"),
             named: name
                 .and_then(|name| classify(name.as_bytes()))
-                .unwrap_or(FieldContext::Open),
+                .unwrap_or(FieldContext::Ordinary),
         }
     }
 }
 
 impl FieldContext {
-    /// The place of the field `key` of a mapping that is at this place.
-    pub fn enter(self, key: &str, holder: Holder) -> Self {
+    /// The context of the field `key` of a mapping that is in this context.
+    pub fn enter(self, key: &str, siblings: Siblings) -> Self {
         match (self, key, classify(key.as_bytes())) {
-            (_, "data" | "stringData", _) if holder.is_secret => Self::SecretData,
-            (Self::Open, "value", _) if holder.named == Self::Doubtful => holder.named,
-            (_, "value", _) if !matches!(holder.named, Self::Open | Self::Doubtful) => holder.named,
+            (_, "data" | "stringData", _) if siblings.is_secret => Self::SecretData,
+            (Self::Ordinary, "value", _) if siblings.named == Self::Ambiguous => siblings.named,
+            (_, "value", _) if !matches!(siblings.named, Self::Ordinary | Self::Ambiguous) => {
+                siblings.named
+            }
             (Self::Credential(_), "value" | "data", _) => self,
             (Self::SecretData, _, Some(sure @ Self::Credential(Certainty::Sure))) => sure,
             (Self::SecretData, ..)
-            | (Self::Collection | Self::Doubtful, _, None | Some(Self::Doubtful)) => self,
-            (_, _, place) => place.unwrap_or(Self::Open),
+            | (Self::Collection | Self::Ambiguous, _, None | Some(Self::Ambiguous)) => self,
+            (_, _, context) => context.unwrap_or(Self::Ordinary),
         }
     }
 
-    /// The place of each item of a list that is at this place. In a list of arguments, a flag
-    /// speaks for the one after it.
+    /// The context of each item of a list that is in this context. In a list of arguments, a flag
+    /// serves as the key of the next item.
     pub fn of_items(self, items: &[Value]) -> Vec<Self> {
         let flags = std::iter::once(None).chain(items.iter().map(Value::as_str));
-        let place = |(item, flag): (&Value, Option<&str>)| {
+        let context = |(item, flag): (&Value, Option<&str>)| {
             let is_flag = item.as_str().is_some_and(|item| item.starts_with('-'));
-            match self == Self::Open
+            match self == Self::Ordinary
                 && !is_flag
                 && flag.is_some_and(|flag| announces_secret(flag.as_bytes()))
             {
@@ -126,14 +128,14 @@ impl FieldContext {
                 false => self,
             }
         };
-        items.iter().zip(flags).map(place).collect()
+        items.iter().zip(flags).map(context).collect()
     }
 
     /// `None` if `value` is no secret here.
     pub fn certainty(self, value: &Value) -> Option<Certainty> {
         match self {
-            Self::Open => None,
-            Self::Doubtful => {
+            Self::Ordinary => None,
+            Self::Ambiguous => {
                 looks_generated(value.as_str()?.as_bytes()).then_some(Certainty::Likely)
             }
             Self::Credential(certainty) => Some(certainty),
@@ -142,7 +144,7 @@ impl FieldContext {
     }
 }
 
-/// What a key says of its value, if anything.
+/// What a key implies about its value, if anything.
 pub(super) fn classify(key: &[u8]) -> Option<FieldContext> {
     let letters = key.iter().filter(|byte| byte.is_ascii_alphabetic());
     let plain: String = letters
@@ -155,17 +157,17 @@ pub(super) fn classify(key: &[u8]) -> Option<FieldContext> {
         || plain == "proxypass"
         || ABOUT.contains(&last)
     {
-        Some(FieldContext::Open)
+        Some(FieldContext::Ordinary)
     } else if ends(SURE) || SURE_WORDS.contains(&last) {
         Some(FieldContext::Credential(Certainty::Sure))
     } else if ends(COLLECTIONS) {
         Some(FieldContext::Collection)
     } else if plain.ends_with("secret") || plain.contains("password") {
         Some(FieldContext::Credential(Certainty::Likely))
-    } else if has_doubtful_word(key) {
+    } else if has_ambiguous_word(key) {
         Some(match plain.contains("pub") {
-            true => FieldContext::Open,
-            false => FieldContext::Doubtful,
+            true => FieldContext::Ordinary,
+            false => FieldContext::Ambiguous,
         })
     } else {
         None
@@ -189,14 +191,14 @@ pub(super) fn is_in_key(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.".contains(byte)
 }
 
-fn has_doubtful_word(key: &[u8]) -> bool {
+fn has_ambiguous_word(key: &[u8]) -> bool {
     let same_word = |a: &u8, b: &u8| {
         a.is_ascii_alphabetic() && b.is_ascii_lowercase()
             || a.is_ascii_uppercase() && b.is_ascii_uppercase()
     };
     key.chunk_by(same_word).any(|word| {
         let is_it = |known: &&str| word.eq_ignore_ascii_case(known.as_bytes());
-        DOUBTFUL_WORDS.iter().any(is_it)
+        AMBIGUOUS_WORDS.iter().any(is_it)
     })
 }
 

@@ -82,7 +82,7 @@ impl KnownSecrets {
         }
     }
 
-    /// A new secret that stands for `secret`.
+    /// A placeholder for `secret`, which is masked like a secret.
     pub fn token(&mut self, secret: &str) -> String {
         let token = format!("concealed{:016x}", self.hasher.hash_one(secret));
         self.insert(&token, Certainty::Sure);

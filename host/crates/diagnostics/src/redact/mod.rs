@@ -59,7 +59,7 @@ impl Redactor {
 
     /// Learns what stands under keys that look like credentials.
     pub fn learn_values(&self, values: &Map<String, Value>) {
-        self.learn_fields(values, FieldContext::Open);
+        self.learn_fields(values, FieldContext::Ordinary);
     }
 
     /// Learns a Secret's data, and the credential-like fields of any other object.
@@ -72,7 +72,7 @@ impl Redactor {
                 self.write().object_name(name);
             }
         }
-        self.learn_at(object, FieldContext::Open);
+        self.learn_at(object, FieldContext::Ordinary);
     }
 
     /// `text` with secrets masked and terminal escapes removed.
@@ -120,13 +120,13 @@ impl Redactor {
         }
     }
 
-    /// Readies values or an object to be shown a line at a time.
+    /// Prepares values or an object to be shown a line at a time.
     ///
-    /// Each field that is secret by its place, however short or common, becomes a token that
+    /// Each field that is secret by its context, however short or common, becomes a token that
     /// [`Self::text`] masks. Equal secrets get equal tokens, so a diff still sees what changed.
     pub fn conceal(&self, value: &mut Value) {
         if !self.showing {
-            self.conceal_at(value, FieldContext::Open);
+            self.conceal_at(value, FieldContext::Ordinary);
         }
     }
 
@@ -173,19 +173,19 @@ impl Redactor {
             .collect()
     }
 
-    fn learn_fields(&self, fields: &Map<String, Value>, place: FieldContext) {
-        let holder = fields::Holder::of(fields);
+    fn learn_fields(&self, fields: &Map<String, Value>, context: FieldContext) {
+        let siblings = fields::Siblings::of(fields);
         for (key, value) in fields {
-            self.learn_at(value, place.enter(key, holder));
+            self.learn_at(value, context.enter(key, siblings));
         }
     }
 
-    fn learn_at(&self, value: &Value, place: FieldContext) {
-        match (value, place.certainty(value)) {
-            (Value::Object(fields), _) => self.learn_fields(fields, place),
+    fn learn_at(&self, value: &Value, context: FieldContext) {
+        match (value, context.certainty(value)) {
+            (Value::Object(fields), _) => self.learn_fields(fields, context),
             (Value::Array(items), _) => {
-                for (item, place) in items.iter().zip(place.of_items(items)) {
-                    self.learn_at(item, place);
+                for (item, context) in items.iter().zip(context.of_items(items)) {
+                    self.learn_at(item, context);
                 }
             }
             (Value::Number(number), Some(certainty)) => {
@@ -223,27 +223,27 @@ impl Redactor {
         }
     }
 
-    fn conceal_at(&self, value: &mut Value, place: FieldContext) {
-        let by_place = place.certainty(value).is_some();
+    fn conceal_at(&self, value: &mut Value, context: FieldContext) {
+        let by_context = context.certainty(value).is_some();
         let secret = match value {
             Value::Object(fields) => {
-                let holder = fields::Holder::of(fields);
+                let siblings = fields::Siblings::of(fields);
                 for (key, value) in fields {
-                    self.conceal_at(value, place.enter(key, holder));
+                    self.conceal_at(value, context.enter(key, siblings));
                 }
                 return;
             }
             Value::Array(items) => {
-                let places = place.of_items(items);
-                for (item, place) in items.iter_mut().zip(places) {
-                    self.conceal_at(item, place);
+                let contexts = context.of_items(items);
+                for (item, context) in items.iter_mut().zip(contexts) {
+                    self.conceal_at(item, context);
                 }
                 return;
             }
-            Value::String(text) if by_place && !text.is_empty() || self.spans_lines(text) => {
+            Value::String(text) if by_context && !text.is_empty() || self.spans_lines(text) => {
                 text.clone()
             }
-            Value::Number(number) if by_place => number.to_string(),
+            Value::Number(number) if by_context => number.to_string(),
             _ => return,
         };
         *value = self.write().token(&secret).into();

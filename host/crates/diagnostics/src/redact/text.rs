@@ -7,7 +7,7 @@ use super::known::Certainty;
 
 /// What may stand before the credential in an `Authorization` header.
 const SCHEMES: &[&str] = &["bearer ", "basic ", "token "];
-/// Bounds the work for each sign, whatever the text.
+/// The longest value that is read after a `=` or a `:`, which bounds the work on any text.
 const LONGEST: usize = 4096;
 
 /// A credential in running text.
@@ -70,8 +70,8 @@ fn assignment(text: &[u8], sign: usize) -> Option<Credential> {
     let gap = before
         .take_while(|byte| is_blank(byte) || is_quote(byte))
         .count();
-    let place = classify(key_before(text, sign - gap))?;
-    under(place, text, word_after(text, sign))
+    let context = classify(key_before(text, sign - gap))?;
+    under(context, text, word_after(text, sign))
 }
 
 fn argument(text: &[u8], space: usize) -> Option<Credential> {
@@ -94,16 +94,16 @@ fn element(text: &[u8], sign: usize) -> Option<Credential> {
     if !text[..sign - key.len()].ends_with(b"<") {
         return None;
     }
-    let (place, start) = (classify(key)?, sign + 1);
+    let (context, start) = (classify(key)?, sign + 1);
     let end = end_of_run(text, start, |byte| *byte != b'<');
-    under(place, text, start..end).filter(|_| text[end..].starts_with(b"</"))
+    under(context, text, start..end).filter(|_| text[end..].starts_with(b"</"))
 }
 
-/// The `value` as a credential, if it is one under a key of this `place`.
-fn under(place: FieldContext, text: &[u8], value: Range<usize>) -> Option<Credential> {
-    let certainty = match place {
+/// The `value` as a credential, if it is one under a key of this `context`.
+fn under(context: FieldContext, text: &[u8], value: Range<usize>) -> Option<Credential> {
+    let certainty = match context {
         FieldContext::Credential(certainty) => certainty,
-        FieldContext::Doubtful if looks_generated(&text[value.clone()]) => Certainty::Likely,
+        FieldContext::Ambiguous if looks_generated(&text[value.clone()]) => Certainty::Likely,
         _ => return None,
     };
     Some(Credential {

@@ -1,9 +1,10 @@
 //! What Helm 3 and 4 would refuse or silently drop, found before anything changes.
 
 use super::values;
-use crate::{Desired, templates};
+use crate::{Desired, inspect::template_with_hook};
 use diagnostics::{Error, Events, Result, code};
 
+/// Helm 2's hooks that `events` in Helm's pkg/release/v1/util/manifest_sorter.go lacks.
 const DROPPED: [(&str, &str); 2] = [
     ("crd-install", "move the CRD to the chart's `crds/` folder"),
     (
@@ -14,12 +15,7 @@ const DROPPED: [(&str, &str); 2] = [
 
 pub(super) fn check(desired: &Desired, events: &Events) -> Result<()> {
     for (hook, hint) in DROPPED {
-        let declares =
-            |text: &str| text.contains(hook) && text.lines().any(|line| declares_hook(line, hook));
-        if let Some((path, _)) = templates(&desired.chart)
-            .into_iter()
-            .find(|(_, text)| declares(text))
-        {
+        if let Some(path) = template_with_hook(&desired.chart, |events| events.contains(hook)) {
             let message = format!("{path} has a `{hook}` hook, which Helm 3 and 4 drop");
             events.warn(Error::new(code::release::IGNORED_HOOK, message).hint(hint));
         }
@@ -35,11 +31,4 @@ pub(super) fn check(desired: &Desired, events: &Events) -> Result<()> {
             .hint("keep keys under 1,000 characters"))
         }
     }
-}
-
-fn declares_hook(line: &str, hook: &str) -> bool {
-    !line.trim_start().starts_with('#')
-        && line
-            .split_once("helm.sh/hook")
-            .is_some_and(|(_, rest)| rest.contains(hook))
 }

@@ -10,7 +10,7 @@ use crate::{CallContext, Desired, ReleaseId, ReleaseLabels, Rollback, WriteKind}
 /// A command line under construction.
 pub(super) struct HelmCommand {
     major: Major,
-    invocation: Invocation,
+    pub invocation: Invocation,
 }
 
 impl HelmCommand {
@@ -87,7 +87,8 @@ impl HelmCommand {
     ) -> Self {
         let line = match kind {
             WriteKind::Install => Self::new(major, "install", &desired.id, call),
-            // Without the reset, empty values would keep the last revision's.
+            // Without the reset, empty values would keep the last revision's
+            // (`reuseValues` in Helm's pkg/action/upgrade.go).
             WriteKind::Upgrade(options) => Self::new(major, "upgrade", &desired.id, call)
                 .arg("--reset-values")
                 .flag(options.no_hooks, "--no-hooks")
@@ -106,7 +107,7 @@ impl HelmCommand {
         self.either(on, "--wait", "--wait=legacy")
     }
 
-    /// Sets `marks` on a revision that would inherit `inherited`.
+    /// Sets `labels` on a revision that would inherit `inherited`.
     pub(super) fn labels(self, labels: &ReleaseLabels, inherited: &ReleaseLabels) -> Self {
         let changes = labels.changes_from(inherited);
         let labels: Vec<String> = changes
@@ -150,9 +151,5 @@ impl HelmCommand {
 
     pub(super) fn test(major: Major, id: &ReleaseId, call: &CallContext) -> Self {
         Self::new(major, "test", id, call)
-    }
-
-    pub(super) fn finish(self) -> Invocation {
-        self.invocation
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn by_label(release: &Release, desired: &Desired) -> Option<Inputs> {
     })
 }
 
-/// A revision with its chart: the only witness for one that another tool wrote.
+/// A revision with its chart: all there is to compare if another tool wrote it.
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub(super) struct StoredRelease {
@@ -100,7 +100,8 @@ impl StoredRelease {
         same_map(&self.config, &Value::Object((*desired.values).clone()))
     }
 
-    /// Helm stores no subcharts, only what they rendered.
+    /// Helm stores no subcharts, only what they rendered: `dependencies` is a private field of
+    /// `Chart` in its pkg/chart/v2/chart.go.
     pub(super) fn shows_subcharts(&self) -> bool {
         let sources = self
             .manifest

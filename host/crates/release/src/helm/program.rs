@@ -12,7 +12,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::record::Driver;
-use crate::{CallContext, classify};
+use crate::{CallContext, failure::classify};
 use cluster::Cluster;
 use diagnostics::{Error, Result, code};
 
@@ -151,7 +151,7 @@ impl Program {
     fn spawn(&self, args: &[OsString], input: Vec<u8>) -> Result<tokio::process::Child> {
         let failed = |error: std::io::Error| self.unstartable(&error);
         let (reader, mut writer) = std::io::pipe().map_err(failed)?;
-        // Should we die now, Helm must find broken values and not none, or it deploys the defaults.
+        // If we are killed now, Helm must read truncated JSON: with empty input it deploys the defaults.
         let head = input.len().min(512);
         writer
             .write_all(input.get(..head).unwrap_or_default())

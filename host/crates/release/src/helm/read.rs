@@ -62,13 +62,13 @@ impl Helm {
         let line = HelmCommand::write(major, kind, desired, &folder, call)
             .replace(kind == WriteKind::Install)
             .dry_run();
-        Ok(self.program.run(line.finish(), call).await?.stdout)
+        Ok(self.program.run(line.invocation, call).await?.stdout)
     }
 
     async fn template(&self, desired: &Desired, call: &CallContext) -> Result<Content> {
         let (major, folder) = self.set_up(desired).await?;
         let line = HelmCommand::template(major, desired, &folder, call);
-        let output = self.program.run(line.finish(), call).await?;
+        let output = self.program.run(line.invocation, call).await?;
         let manifest = String::from_utf8_lossy(&output.stdout).into_owned();
         Ok(Content {
             manifest,

@@ -135,7 +135,7 @@ impl Driver {
         }
     }
 
-    /// Reads the `data.release` of a Secret or ConfigMap.
+    /// Reads the `data.release` of a Secret or ConfigMap (Helm's pkg/storage/driver/util.go).
     pub(super) fn decode<T: DeserializeOwned>(self, data: &str) -> Result<T> {
         let mut bytes = STANDARD.decode(data).map_err(unreadable)?;
         if self == Self::Secret {
@@ -171,13 +171,9 @@ impl Driver {
 pub(super) fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     // The parser's own message may quote the text, which holds secrets.
     serde_json::from_slice(json).map_err(|error| {
-        Error::new(
-            code::release::UNREADABLE,
-            format!(
-                "the revision is not Helm's JSON (at column {})",
-                error.column()
-            ),
-        )
+        let column = error.column();
+        let message = format!("the revision is not Helm's JSON (at column {column})");
+        Error::new(code::release::UNREADABLE, message)
     })
 }
 

@@ -1,4 +1,4 @@
-//! Reads and marks Helm's release storage through the API server, with no `helm` process.
+//! Reads and labels Helm's release storage through the API server, with no `helm` process.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard};
@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use super::record::Driver;
 use crate::{Release, ReleaseId, ReleaseLabels, Status};
-use cluster::{ApiType, Cluster, Objects, locked};
+use cluster::{ApiType, Cluster, KubeObject, Objects, locked};
 use diagnostics::{Error, Result, code};
 use manifest::Labels;
 
-/// How long a reading is used without asking again.
+/// How long a cached release is used.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 const NAMESPACES_AT_ONCE: usize = 16;
 
@@ -68,23 +68,10 @@ impl HelmStorage {
         }
     }
 
-    async fn latest(
-        &self,
-        namespace: Option<&str>,
-        selector: &str,
-    ) -> Result<BTreeMap<ReleaseId, Release>> {
-        Ok(latest_of(
-            &self.objects(namespace).list_metadata(selector).await?,
-        ))
-    }
-
     /// The latest revision of every release in one namespace, or in all.
     pub(super) async fn list(&self, namespace: Option<&str>) -> Result<Vec<Release>> {
-        Ok(self
-            .latest(namespace, "owner=helm")
-            .await?
-            .into_values()
-            .collect())
+        let revisions = self.objects(namespace).list_metadata("owner=helm").await?;
+        Ok(latest_of(&revisions).into_values().collect())
     }
 
     /// Reads these releases with two requests a namespace: every revision's labels, and the
@@ -112,10 +99,9 @@ impl HelmStorage {
         ours: &str,
     ) -> Result<()> {
         let objects = self.objects(Some(&namespace));
-        let (mut latest, deployed) = tokio::try_join!(
-            self.latest(Some(&namespace), "owner=helm"),
-            objects.list(ours)
-        )?;
+        let (revisions, deployed) =
+            tokio::try_join!(objects.list_metadata("owner=helm"), objects.list(ours))?;
+        let mut latest = latest_of(&revisions);
         for object in deployed {
             if let Some(release) = revision_of(&object).filter(|release| ids.contains(&release.id))
             {
@@ -160,10 +146,11 @@ impl HelmStorage {
     /// The latest revision, read now.
     pub(super) async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
         self.forget(id);
-        let release = self
-            .latest(Some(&id.namespace), &format!("owner=helm,name={}", id.name))
-            .await?
-            .remove(id);
+        let (objects, selector) = (
+            self.objects(Some(&id.namespace)),
+            format!("owner=helm,name={}", id.name),
+        );
+        let release = latest_of(&objects.list_metadata(&selector).await?).remove(id);
         self.remember(id, release.clone());
         Ok(release)
     }
@@ -215,21 +202,13 @@ impl HelmStorage {
             .map_err(|error| error.context(object_name(&release.id, release.revision)))
     }
 
-    async fn get(&self, release: &Release) -> Result<Value> {
-        let name = object_name(&release.id, release.revision);
-        self.objects(Some(&release.id.namespace))
-            .get(&name)
-            .await?
-            .ok_or_else(|| {
-                Error::new(
-                    code::release::RACE,
-                    format!(
-                        "revision {} of {} was deleted just now",
-                        release.revision, release.id
-                    ),
-                )
-                .hint("run again")
-            })
+    async fn get(&self, Release { id, revision, .. }: &Release) -> Result<Value> {
+        let objects = self.objects(Some(&id.namespace));
+        let object = objects.get(&object_name(id, *revision)).await?;
+        object.ok_or_else(|| {
+            let message = format!("revision {revision} of {id} was deleted just now");
+            Error::new(code::release::RACE, message).hint("run again")
+        })
     }
 
     /// Replaces our labels on a revision.
@@ -240,12 +219,12 @@ impl HelmStorage {
     ) -> Result<Release> {
         let patch = json!({"metadata": {"labels": labels.changes_from(&release.labels)}});
         self.patch(release, &patch).await?;
-        let marked = Release {
+        let updated = Release {
             labels,
             ..release.clone()
         };
-        self.remember(&release.id, Some(marked.clone()));
-        Ok(marked)
+        self.remember(&release.id, Some(updated.clone()));
+        Ok(updated)
     }
 
     /// Sets a revision's status to failed, unless it has moved on. Helm reads the body, we the label.
@@ -285,6 +264,7 @@ impl HelmStorage {
     }
 }
 
+/// As `makeKey` in Helm's pkg/storage/storage.go.
 fn object_name(id: &ReleaseId, revision: u32) -> String {
     format!("sh.helm.release.v1.{}.v{revision}", id.name)
 }
@@ -295,19 +275,18 @@ fn body_of(object: &Value) -> &str {
 
 /// The revision that a storage object's metadata describes.
 fn revision_of(object: &Value) -> Option<Release> {
-    let metadata = &object["metadata"];
-    let labels = Labels::deserialize(&metadata["labels"]).ok()?;
+    let labels = Labels::deserialize(&object["metadata"]["labels"]).ok()?;
     let revision = labels.get("version")?.parse().ok()?;
     let status = Status::parse(labels.get("status")?);
     Some(Release {
         id: ReleaseId {
-            namespace: metadata["namespace"].as_str()?.to_owned(),
+            namespace: object.namespace()?.to_owned(),
             name: labels.get("name")?.clone(),
         },
         revision,
         status,
         // An upgrade inherits a stale `modifiedAt` label, so only the server's own stamp tells the age.
-        since: metadata["creationTimestamp"].as_str()?.parse().ok()?,
+        since: object.created()?,
         last_good: matches!(status, Status::Deployed | Status::Superseded).then_some(revision),
         labels: ReleaseLabels::from_labels(&labels),
     })

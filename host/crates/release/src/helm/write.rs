@@ -9,9 +9,9 @@ use super::record::HelmRecord;
 use super::{compare, read::Helm};
 use crate::{
     Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader,
-    Rollback, Status, Write, WriteKind, may_have_hook, place, remove_and_wait,
+    Rollback, Status, Write, WriteKind, may_have_hook, remove_and_wait,
 };
-use cluster::ApiType;
+use cluster::{ApiType, KubeObject};
 use diagnostics::{Error, Result, code};
 use manifest::yaml;
 
@@ -68,7 +68,7 @@ impl Backend for Helm {
             std::future::pending().await
         };
         let output = tokio::select! {
-            output = self.program.run(line.finish(), call) => output?,
+            output = self.program.run(line.invocation, call) => output?,
             never = free_slot => never,
         };
         let release = self.confirm(id, next, &labels).await?;
@@ -101,7 +101,7 @@ impl Backend for Helm {
     ) -> Result<Release> {
         let line = HelmCommand::rollback(self.program.major().await?, &release.id, to, call);
         self.storage.forget(&release.id);
-        self.program.run(line.finish(), call).await?;
+        self.program.run(line.invocation, call).await?;
         let latest = self.storage.observe(&release.id).await?;
         latest
             .filter(|latest| latest.status == Status::Deployed)
@@ -111,7 +111,7 @@ impl Backend for Helm {
     async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
         let line = HelmCommand::uninstall(self.program.major().await?, &release.id, purge, call);
         self.storage.forget(&release.id);
-        self.program.run(line.finish(), call).await.map(drop)
+        self.program.run(line.invocation, call).await.map(drop)
     }
 
     async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>> {
@@ -126,7 +126,7 @@ impl Backend for Helm {
             cancel: call.cancel.clone(),
             events: call.events.clone(),
         };
-        let Err(error) = self.program.run(line.finish(), &whole).await else {
+        let Err(error) = self.program.run(line.invocation, &whole).await else {
             return Ok(Vec::new());
         };
         if error.code == code::run::INTERRUPTED {
@@ -158,7 +158,7 @@ impl Helm {
         if let Some(release) = self.storage.revision(id, predicted).await?.filter(ours) {
             return Ok(release);
         }
-        // On a lower revision our label would come true at the next upgrade, whoever makes it.
+        // Our label names the predicted revision, so the next upgrade, by anyone, would seem ours.
         let latest = self.storage.observe(id).await?;
         if let Some(lower) = latest.filter(|latest| latest.revision < predicted) {
             let labels = ReleaseLabels {
@@ -179,12 +179,12 @@ impl Helm {
             leftovers.extend(yaml::parse_stream(manifest)?);
         }
         for hook in leftovers {
-            let kind = if hook["kind"] == "Job" {
+            let kind = if hook.kind() == "Job" {
                 ApiType::jobs()
             } else {
                 ApiType::pods()
             };
-            let (namespace, name) = place(&hook, &failed.id);
+            let (namespace, name) = (hook.namespace_or(&failed.id.namespace), hook.name());
             call.events
                 .info(format!("deleting the unfinished hook {}/{name}", kind.kind));
             remove_and_wait(&self.cluster, &kind, namespace, name, call).await?;

@@ -26,7 +26,7 @@ impl Client {
     ) -> Result<S> {
         let names: Vec<String> = names.iter().map(|name| regex::escape(name)).collect();
         let request = rpc::ListRequest {
-            // Tiller's pages lose revisions, so there must be just one.
+            // Paging loses revisions (`ListReleases` in pkg/tiller/release_list.go), so ask for all.
             limit: i32::MAX.into(),
             filter: if names.is_empty() {
                 String::new()
@@ -110,23 +110,19 @@ impl Client {
         let work = async {
             let reply = match change {
                 TillerRequest::Install(request) => {
-                    stub.install_release(
-                        self.request("InstallRelease", rpc::InstallRequest { timeout, ..request }),
-                    )
-                    .await
+                    let request = rpc::InstallRequest { timeout, ..request };
+                    stub.install_release(self.request("InstallRelease", request))
+                        .await
                 }
                 TillerRequest::Update(request) => {
-                    stub.update_release(
-                        self.request("UpdateRelease", rpc::UpdateRequest { timeout, ..request }),
-                    )
-                    .await
+                    let request = rpc::UpdateRequest { timeout, ..request };
+                    stub.update_release(self.request("UpdateRelease", request))
+                        .await
                 }
                 TillerRequest::Rollback(request) => {
-                    stub.rollback_release(self.request(
-                        "RollbackRelease",
-                        rpc::RollbackRequest { timeout, ..request },
-                    ))
-                    .await
+                    let request = rpc::RollbackRequest { timeout, ..request };
+                    stub.rollback_release(self.request("RollbackRelease", request))
+                        .await
                 }
             };
             Ok(reply?.into_inner().release.unwrap_or_default())

@@ -9,7 +9,7 @@ use prost::Message;
 use super::failure::TOO_LARGE_HINT;
 use super::hapi::release::Release;
 use super::{convert, requirements};
-use crate::{Desired, templates};
+use crate::{Desired, inspect::template_with_hook};
 use diagnostics::{Error, Events, Result, code};
 use manifest::chart::Chart;
 
@@ -18,10 +18,12 @@ const STORABLE: usize = (1 << 20) / 4 * 3 - (8 << 10);
 
 pub(super) fn check(desired: &Desired, events: &Events) -> Result<()> {
     check_format(&desired.chart, events)?;
-    let has_new_test = |(_, text): &(&str, &str)| {
-        text.contains("helm.sh/hook") && text.lines().any(declares_helm3_test)
+    let has_test = |events: &str| {
+        events
+            .split([':', ',', '"', '\'', ' '])
+            .any(|it| it == "test")
     };
-    if let Some((path, _)) = templates(&desired.chart).into_iter().find(has_new_test) {
+    if let Some(path) = template_with_hook(&desired.chart, has_test) {
         let message = format!("{path} has the hook `test`, which Tiller drops");
         events.warn(
             Error::new(code::tiller::IGNORED, message)
@@ -35,7 +37,8 @@ pub(super) fn check(desired: &Desired, events: &Events) -> Result<()> {
     })
 }
 
-/// Tiller reports the install of a release that it cannot store as a success.
+/// Tiller reports the install of a release that it cannot store as a success
+/// (`recordRelease` in pkg/tiller/release_server.go).
 pub(super) fn check_size(release: &Release) -> Result<()> {
     if release.encoded_len() <= STORABLE {
         return Ok(());
@@ -89,12 +92,4 @@ fn check_format(chart: &Chart, events: &Events) -> Result<()> {
         .subcharts()
         .iter()
         .try_for_each(|subchart| check_format(subchart, events))
-}
-
-fn declares_helm3_test(line: &str) -> bool {
-    let events = line.split_once("helm.sh/hook").map_or("", |(_, rest)| rest);
-    !line.trim_start().starts_with('#')
-        && events
-            .split([':', ',', '"', '\'', ' '])
-            .any(|event| event == "test")
 }

@@ -19,18 +19,18 @@ use diagnostics::{Error, Events, Result, code};
 
 type Stub = ReleaseServiceClient<Channel>;
 
-const FIRST_CONTACT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A read may queue behind many others for Tiller's five storage calls a second.
 const READ: Duration = Duration::from_secs(180);
 /// What a write is allowed beyond the time that Tiller was given.
 const GRACE: Duration = Duration::from_secs(60);
 /// Tiller ignores cancellation, so an answer that is about to come is worth having.
-const LAST_WORD: Duration = Duration::from_secs(2);
+const CANCEL_GRACE: Duration = Duration::from_secs(2);
 /// The pauses before a read is tried on a new connection.
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
-/// Tiller drops a client that pings more often than every 20 s.
+/// Tiller drops a client that pings more often than every 20 s (cmd/tiller/tiller.go).
 const PING: Duration = Duration::from_secs(30);
-/// Tiller's 20 MiB, and what its list adds to a full message.
+/// Tiller's 20 MiB (`maxMsgSize` in pkg/tiller/server.go), and what its list adds to a full message.
 const MESSAGE: usize = 32 << 20;
 /// An error travels in a header, and may quote a whole render.
 const HEADERS: u32 = 16 << 20;
@@ -41,14 +41,14 @@ pub(super) enum Ending<T> {
     /// Tiller has finished, well or not.
     Answered(Result<T>),
     /// Tiller may still be at work.
-    Unheard(Error),
+    Unanswered(Error),
 }
 
 impl<T> Ending<T> {
     pub(super) fn into_result(self) -> Result<T> {
         match self {
             Self::Answered(result) => result,
-            Self::Unheard(error) => Err(error),
+            Self::Unanswered(error) => Err(error),
         }
     }
 }
@@ -56,8 +56,8 @@ impl<T> Ending<T> {
 /// A connection to Tiller, which is made again if it breaks.
 pub(super) struct Client {
     stub: Stub,
-    dialer: Arc<Dialer>,
-    /// Tiller's own version, the one header that every Tiller takes.
+    pub dialer: Arc<Dialer>,
+    /// Tiller's own version, which always passes `checkClientVersion` in pkg/tiller/server.go.
     version: AsciiMetadataValue,
     events: Events,
 }
@@ -83,18 +83,18 @@ impl Client {
             version,
             events: events.clone(),
         };
-        client.version = client.greet().await?;
+        client.version = client.ask_version().await?;
         Ok(client)
     }
 
-    async fn greet(&self) -> Result<AsciiMetadataValue> {
-        let address = self.address();
+    async fn ask_version(&self) -> Result<AsciiMetadataValue> {
+        let address = self.dialer.address();
         let answer = timeout(
-            FIRST_CONTACT,
+            CONNECT_TIMEOUT,
             self.stub().get_version(rpc::VersionRequest {}),
         )
         .await;
-        let version = match answer.map_err(|_| self.silent(FIRST_CONTACT))? {
+        let version = match answer.map_err(|_| self.timed_out(CONNECT_TIMEOUT))? {
             Ok(reply) => reply.into_inner().version.unwrap_or_default().sem_ver,
             Err(_) if self.dialer.lacks_tls().await => {
                 return Err(Error::new(
@@ -105,7 +105,7 @@ impl Client {
             }
             Err(status) => {
                 return Err(self
-                    .broken(&status)
+                    .transport_error(&status)
                     .unwrap_or_else(|| self.dialer.unreachable(&status)));
             }
         };
@@ -121,10 +121,6 @@ impl Client {
         self.version.to_str().unwrap_or_default()
     }
 
-    pub(super) fn address(&self) -> String {
-        self.dialer.address()
-    }
-
     pub(super) fn stub(&self) -> Stub {
         self.stub.clone()
     }
@@ -138,7 +134,7 @@ impl Client {
         request
     }
 
-    /// Tried again if the connection breaks. `explain` words a refusal of Tiller's own.
+    /// Tried again if the connection breaks. `explain` turns Tiller's own refusal into an error.
     pub(super) async fn read<T, F>(
         &self,
         ask: impl Fn() -> F,
@@ -149,11 +145,14 @@ impl Client {
     {
         let mut pauses = PAUSES.into_iter();
         loop {
-            let status = match timeout(READ, ask()).await.map_err(|_| self.silent(READ))? {
+            let status = match timeout(READ, ask())
+                .await
+                .map_err(|_| self.timed_out(READ))?
+            {
                 Ok(answer) => return Ok(answer),
                 Err(status) => status,
             };
-            match (self.broken(&status), pauses.next()) {
+            match (self.transport_error(&status), pauses.next()) {
                 (None, _) => return Err(explain(status.message())),
                 (Some(error), None) => return Err(error),
                 (Some(_), Some(pause)) => sleep(pause).await,
@@ -175,23 +174,23 @@ impl Client {
             .saturating_add(GRACE);
         let stopped = async {
             call.cancel.cancelled().await;
-            sleep(LAST_WORD).await;
+            sleep(CANCEL_GRACE).await;
         };
         tokio::select! {
-            () = stopped => Ending::Unheard(interrupted()),
+            () = stopped => Ending::Unanswered(interrupted()),
             answer = timeout(limit, work) => match answer {
                 Ok(Ok(answer)) => Ending::Answered(Ok(answer)),
-                Ok(Err(status)) => match self.broken(&status) {
-                    Some(error) => Ending::Unheard(error),
+                Ok(Err(status)) => match self.transport_error(&status) {
+                    Some(error) => Ending::Unanswered(error),
                     None => Ending::Answered(Err(failure::of_write(status.message(), name))),
                 },
-                Err(_) => Ending::Unheard(self.silent(limit)),
+                Err(_) => Ending::Unanswered(self.timed_out(limit)),
             },
         }
     }
 
     /// The error of a call that failed on the way, and not in Tiller.
-    fn broken(&self, status: &Status) -> Option<Error> {
+    fn transport_error(&self, status: &Status) -> Option<Error> {
         let first = std::error::Error::source(status);
         let mut causes = std::iter::successors(first, |cause| cause.source());
         let from_tiller = matches!(
@@ -202,10 +201,10 @@ impl Client {
         of_dial.or_else(|| (!from_tiller).then(|| self.dialer.unreachable(status)))
     }
 
-    fn silent(&self, waited: Duration) -> Error {
+    fn timed_out(&self, waited: Duration) -> Error {
         let message = format!(
             "Tiller at {} did not answer within {} s",
-            self.address(),
+            self.dialer.address(),
             waited.as_secs()
         );
         Error::new(code::tiller::NO_ANSWER, message)

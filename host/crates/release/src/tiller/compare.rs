@@ -13,7 +13,7 @@ use diagnostics::Result;
 use manifest::Values;
 use manifest::chart::Chart;
 
-/// All of a chart that counts, in a small part of its size.
+/// What is compared of a chart, with digests in place of its files.
 #[derive(Default)]
 pub(super) struct Outline {
     name: String,
@@ -74,7 +74,8 @@ impl Outline {
     }
 
     /// Whether Armada would have sent this for `chart`. It carried out no requirements, read
-    /// files as text, kept most of what `.helmignore` names, and left out a few others.
+    /// files as text, kept most of what `.helmignore` names, and left out a few others
+    /// (armada/handlers/chartbuilder.py).
     fn is_armadas(&self, chart: &Chart, top: &Chart) -> bool {
         let own = |path: &&String| !["Chart.yaml", "values.yaml"].contains(&path.as_str());
         let is_there = |path: &String, data: &[u8]| match self.files.get(path) {
@@ -113,8 +114,8 @@ impl Outline {
     }
 }
 
-/// How a deployed revision compares. `is_marked` says that we wrote or adopted it.
-pub(super) fn inputs(stored: &Stored, desired: &Desired, is_marked: bool) -> Result<Inputs> {
+/// How a deployed revision compares. `is_ours` says that we wrote or adopted it.
+pub(super) fn inputs(stored: &Stored, desired: &Desired, is_ours: bool) -> Result<Inputs> {
     let wanted = ChartNode::resolved(&desired.chart, &desired.values)?;
     let (sent, chart) = (&stored.outline, &*desired.chart);
     let subcharts_render_differently = if sent.is(&Outline::of(convert::whole(&wanted))) {
@@ -129,7 +130,7 @@ pub(super) fn inputs(stored: &Stored, desired: &Desired, is_marked: bool) -> Res
     };
     Ok(if !same_values(&stored.values, &desired.values) {
         Inputs::ValuesChanged
-    } else if is_marked && !subcharts_render_differently {
+    } else if is_ours && !subcharts_render_differently {
         Inputs::Same
     } else {
         Inputs::Adoptable {

@@ -9,7 +9,7 @@ use super::notes::Notes;
 use super::options::TillerOptions;
 use super::storage::TillerStorage;
 use crate::ReleaseId;
-use cluster::{ApiType, Cluster};
+use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Events, Result};
 
 /// The back end for Helm 2.
@@ -55,11 +55,7 @@ pub async fn holds_prefix(
         tokio::join!(records(ApiType::config_maps()), records(ApiType::secrets()));
     let mut latest = BTreeMap::new();
     for record in config_maps.iter().chain(&secrets) {
-        let label = |key: &str| {
-            record["metadata"]["labels"][key]
-                .as_str()
-                .unwrap_or_default()
-        };
+        let label = |key: &str| record.label(key).unwrap_or_default();
         let id = ReleaseId {
             namespace: String::new(),
             name: label("NAME").to_owned(),
@@ -84,6 +80,6 @@ impl Tiller {
 
     /// Where it was reached.
     pub fn address(&self) -> String {
-        self.storage.client.address()
+        self.storage.client.dialer.address()
     }
 }

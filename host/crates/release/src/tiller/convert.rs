@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::hapi::chart as hapi;
 use super::requirements::{ChartNode, text};
-use crate::{Desired, templates};
+use crate::{Desired, inspect::templates};
 use diagnostics::Result;
 use manifest::{Values, Version, yaml};
 
@@ -16,7 +16,7 @@ pub(super) const TEMPLATES: &str = "templates/";
 pub(super) const ALIASES: &str = "_armada-run-names.tpl";
 
 /// The chart as the Helm 2 client would send it. A v1 document's templates lose `templates/` from
-/// their names, as they did in Armada.
+/// their names, as they did in Armada (armada/handlers/chartbuilder.py).
 pub(super) fn chart(desired: &Desired) -> Result<hapi::Chart> {
     let mut chart = whole(&ChartNode::resolved(&desired.chart, &desired.values)?);
     if desired.version == Version::V1 {

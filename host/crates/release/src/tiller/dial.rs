@@ -8,7 +8,8 @@ use tokio::net::TcpStream;
 
 use super::options::TillerOptions;
 use super::tls::{self, Handshake, TillerStream};
-use cluster::{ApiType, Cluster};
+use crate::objects::has_condition;
+use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Error, Result, causes, code};
 
 const PODS: &str = "app=helm,name=tiller";
@@ -16,7 +17,7 @@ const WHERE_HINT: &str =
     "name Tiller's namespace with --tiller-namespace, or its address with --tiller-host";
 const PROBE: Duration = Duration::from_secs(3);
 
-/// The way to Tiller. Its pod is looked for at each connection, since a site may replace it.
+/// Connects to Tiller. Its pod is looked for at each connection, since a site may replace it.
 pub(super) struct Dialer {
     cluster: Cluster,
     host: Option<String>,
@@ -104,7 +105,7 @@ impl Dialer {
 
     async fn through_pod(&self) -> Result<TillerStream> {
         let pod = self.ready_pod().await?;
-        let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+        let name = pod.name();
         let pods = kube::Api::<Pod>::namespaced(self.cluster.client(), &self.namespace);
         match pods.portforward(name, &[self.port]).await {
             Ok(mut forwarder) => match forwarder.take_stream(self.port) {
@@ -144,7 +145,8 @@ impl Dialer {
             .objects(&ApiType::pods(), Some(&self.namespace))
             .list(PODS)
             .await?;
-        if let Some(pod) = pods.iter().find(|pod| is_ready(pod)) {
+        let is_ready = |pod: &&Value| !pod.is_terminating() && has_condition(pod, "Ready");
+        if let Some(pod) = pods.iter().find(is_ready) {
             return Ok(pod.clone());
         }
         let namespace = &self.namespace;
@@ -163,10 +165,4 @@ fn reason(error: &kube::Error) -> String {
         kube::Error::Api(status) => status.message.clone(),
         other => causes(other),
     }
-}
-
-fn is_ready(pod: &Value) -> bool {
-    let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-    pod["metadata"]["deletionTimestamp"].is_null()
-        && conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }

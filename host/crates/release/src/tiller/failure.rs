@@ -1,13 +1,13 @@
-//! Words Tiller's own errors, which differ only in their text.
+//! Gives codes to Tiller's errors, which differ only in their text.
 
 use std::borrow::Cow;
 
 use regex::{Captures, Regex};
 
-use crate::{ReleaseId, classify};
+use crate::{ReleaseId, failure::classify};
 use diagnostics::{Code, Error, code};
 
-/// What Tiller alone says. The first row that matches wins.
+/// Messages that Helm 3 and 4 do not have. The first row that matches wins.
 const KNOWN: &[(&[&str], Code, &str)] = &[
     (
         &[INCOMPATIBLE, "Chart incompatible with Tiller"],
@@ -41,7 +41,8 @@ pub(super) const TOO_LARGE_HINT: &str = "leave files out with `.helmignore`, or 
 
 /// The error of a call that renders or changes `release`.
 pub(super) fn of_write(text: &str, release: &str) -> Error {
-    // A dry run appends all that it rendered to a parse error, secrets included.
+    // A dry run appends all that it rendered to a parse error, secrets included
+    // (`renderResources` in pkg/tiller/release_server.go).
     let text = text.split("\n---\n# Source: ").next().unwrap_or(text);
     let error = classify(&without_garble(text));
     if text.contains(&format!("\"{release}.v")) && !text.contains(INCOMPATIBLE) {
@@ -57,8 +58,8 @@ pub(super) fn of_write(text: &str, release: &str) -> Error {
     }
 }
 
-/// Tiller uses some messages as format strings, which garbles a secret that has a `%` until the
-/// redactor no longer knows it. So each quoted text or word that shows the damage is masked.
+/// Tiller uses some messages as format strings (pkg/kube/client.go), which garbles a secret with
+/// a `%` beyond recognition. So each quoted text or word that shows the damage is masked.
 fn without_garble(text: &str) -> Cow<'_, str> {
     let Ok(token) = Regex::new(r#""(?:[^"\\\n]|\\.)*"|[^\s"]+"#) else {
         return "***".into();

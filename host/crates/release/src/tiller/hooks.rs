@@ -1,11 +1,12 @@
-//! Hooks under Tiller, which leaves their objects behind and then trips over them.
+//! Hooks under Tiller, which by default leaves their objects behind, and fails the next time
+//! because they exist (`execHook` in pkg/tiller/release_server.go).
 
 use serde_json::Value;
 
 use super::hapi::release::Hook;
 use super::hapi::release::hook::{DeletePolicy, Event};
-use crate::{CallContext, ReleaseId, is_stateless, place, remove_and_wait, type_of};
-use cluster::Cluster;
+use crate::{CallContext, ReleaseId, is_stateless, objects::has_condition, remove_and_wait};
+use cluster::{Cluster, KubeObject};
 use diagnostics::{Result, code};
 use manifest::yaml;
 
@@ -38,11 +39,8 @@ pub(super) fn jobs(hooks: &[&Hook], id: &ReleaseId) -> Vec<(String, String)> {
         .iter()
         .filter(|hook| hook.kind == "Job")
         .filter_map(|hook| object(hook));
-    jobs.map(|job| {
-        let (namespace, name) = place(&job, id);
-        (namespace.to_owned(), name.to_owned())
-    })
-    .collect()
+    jobs.map(|job| (job.namespace_or(&id.namespace).into(), job.name().into()))
+        .collect()
 }
 
 /// Whether a copy that succeeded is gone by the next run of the hook.
@@ -67,10 +65,13 @@ pub(super) async fn remove_leftovers(
         let Some(object) = object(hook).filter(is_stateless) else {
             continue;
         };
-        let Some(kind) = type_of(cluster, &object).await? else {
+        let Some(kind) = cluster
+            .resolve_kind(object.api_version(), object.kind())
+            .await?
+        else {
             continue;
         };
-        let (namespace, name) = place(&object, id);
+        let (namespace, name) = (object.namespace_or(&id.namespace), object.name());
         let live = match cluster.objects(&kind, Some(namespace)).get(name).await {
             // Tiller has its own rights, and says so if something is in its way.
             Err(error)
@@ -80,7 +81,7 @@ pub(super) async fn remove_leftovers(
             }
             live => live?,
         };
-        let is_hook = |live: &Value| live["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        let is_hook = |live: &Value| live.annotation("helm.sh/hook").is_some();
         if live.is_some_and(|live| is_hook(&live) && (is_repeatable(hook) || is_unfinished(&live)))
         {
             call.events
@@ -91,16 +92,10 @@ pub(super) async fn remove_leftovers(
     Ok(())
 }
 
-/// Whether a Job has ended in this way, `Complete` or `Failed`.
-pub(super) fn has_ended(job: &Value, how: &str) -> bool {
-    let mut conditions = job["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["type"] == how && condition["status"] == "True")
-}
-
 fn is_unfinished(live: &Value) -> bool {
-    match live["kind"].as_str() {
-        Some("Job") => !has_ended(live, "Complete"),
-        Some("Pod") => live["status"]["phase"] != "Succeeded",
+    match live.kind() {
+        "Job" => !has_condition(live, "Complete"),
+        "Pod" => live["status"]["phase"] != "Succeeded",
         _ => false,
     }
 }

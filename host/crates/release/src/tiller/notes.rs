@@ -1,4 +1,4 @@
-//! Our marks, which Tiller has no labels for: a ConfigMap per release, beside Tiller's storage.
+//! Tiller cannot label a release, so our labels go in a ConfigMap per release, beside its storage.
 //! This is a stored format.
 
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::hapi::Code;
 use super::stored::Head;
 use crate::{Release, ReleaseId, ReleaseLabels, Status};
-use cluster::{ApiType, Cluster, Objects, Propagation};
+use cluster::{ApiType, Cluster, KubeObject, Objects, Propagation};
 use diagnostics::{Error, Result, code};
 use manifest::Labels;
 
@@ -32,7 +32,7 @@ pub(super) struct Note {
     labels: Labels,
     /// A revision that Tiller still calls pending, but no longer works on.
     ended: Option<u32>,
-    /// A write whose end nobody has seen.
+    /// A write that was begun, and not seen to end.
     pub attempt: Option<Attempt>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Note {
 #[serde(default)]
 pub(super) struct Attempt {
     pub namespace: String,
-    /// The revision that it makes, and that revision's marks.
+    /// The revision that it makes, and that revision's labels.
     pub revision: u32,
     #[serde(rename = "marks")]
     pub labels: Labels,
@@ -54,7 +54,7 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
-    /// Its revision, and those that follow it, unless they began after it must have ended.
+    /// Whether this attempt wrote `head`: its revision or a later one, begun before it timed out.
     fn covers(&self, head: &Head) -> bool {
         let longest = Duration::from_secs(self.timeout.saturating_mul(self.jobs.len() as u64 + 1))
             .saturating_add(SLACK);
@@ -130,8 +130,8 @@ impl Note {
         }
     }
 
-    /// The note with other marks for `head`.
-    pub(super) fn marked(&self, head: &Head, labels: &ReleaseLabels) -> Self {
+    /// The note with other labels for `head`.
+    pub(super) fn with_labels(&self, head: &Head, labels: &ReleaseLabels) -> Self {
         Self {
             installed: Some(head.installed),
             labels: labels.to_labels(),
@@ -158,31 +158,14 @@ impl Notes {
 
     /// Every note, by its release's name.
     pub(super) async fn all(&self) -> Result<HashMap<String, Note>> {
-        let named = |object: &Value| {
-            Some((
-                object["metadata"]["name"]
-                    .as_str()?
-                    .strip_prefix(PREFIX)?
-                    .to_owned(),
-                read(object),
-            ))
-        };
-        Ok(self
-            .0
-            .list(LABEL)
-            .await
-            .map_err(explain)?
-            .iter()
-            .filter_map(named)
-            .collect())
+        let named = |it: &Value| Some((it.name().strip_prefix(PREFIX)?.to_owned(), read(it)));
+        let objects = self.0.list(LABEL).await.map_err(explain)?;
+        Ok(objects.iter().filter_map(named).collect())
     }
 
     pub(super) async fn get(&self, release: &str) -> Result<Note> {
-        let object = self
-            .0
-            .get(&format!("{PREFIX}{release}"))
-            .await
-            .map_err(explain)?;
+        let name = format!("{PREFIX}{release}");
+        let object = self.0.get(&name).await.map_err(explain)?;
         Ok(object.as_ref().map(read).unwrap_or_default())
     }
 

@@ -17,7 +17,7 @@ use crate::{CallContext, Release, ReleaseId, ReleaseLabels, interrupted};
 use cluster::ApiType;
 use diagnostics::{Error, Result, code};
 
-/// The way to one new revision.
+/// The calls that lead to one new revision.
 pub(super) struct Operation<'a> {
     pub tiller: &'a Tiller,
     pub id: &'a ReleaseId,
@@ -77,7 +77,7 @@ impl<'a> Operation<'a> {
             is_unsettled(head) || head.description.contains("failed post-install")
         });
         result.map_err(|error| {
-            // Tiller words a hook's failure as it does any other.
+            // Tiller's message does not say that it was a hook that failed.
             let may_be_hook = [code::release::TIMEOUT, code::release::HOOK].contains(&error.code);
             if !(may_be_hook && in_hook && !hooks.is_empty()) {
                 return error;
@@ -118,7 +118,7 @@ impl<'a> Operation<'a> {
             .await
         {
             Ending::Answered(answer) => answer,
-            Ending::Unheard(error) => {
+            Ending::Unanswered(error) => {
                 if error.code == code::tiller::UNREACHABLE && waits {
                     // Most likely it died, and the next run need not sit out its wait.
                     attempt.waits = false;

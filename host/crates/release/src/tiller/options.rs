@@ -13,7 +13,7 @@ pub struct TillerOptions {
     /// A name or an address, with an optional port.
     pub host: Option<String>,
     pub port: Option<u16>,
-    /// Holds Tiller's pod, its storage and our marks.
+    /// Holds Tiller's pod, its storage and our ConfigMaps.
     pub namespace: Option<String>,
     pub tls: Tls,
 }

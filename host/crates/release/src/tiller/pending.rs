@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::Tiller;
-use super::hooks::has_ended;
 use super::notes::{Attempt, is_unsettled};
 use super::storage::ReleaseState;
 use super::stored::Head;
-use crate::{CallContext, ReleaseId, interrupted};
+use crate::{CallContext, ReleaseId, interrupted, objects::has_condition};
 use cluster::{ApiType, KubeObject};
 use diagnostics::Result;
 
@@ -81,10 +80,10 @@ impl Tiller {
             let Some(created) = job.created().filter(|created| is_recent(*created)) else {
                 continue;
             };
-            if has_ended(&job, "Failed") && created.as_second() >= attempt.began.as_second() {
+            if has_condition(&job, "Failed") && created.as_second() >= attempt.began.as_second() {
                 return Ok(false);
             }
-            if !has_ended(&job, "Complete") && !has_ended(&job, "Failed") {
+            if !has_condition(&job, "Complete") && !has_condition(&job, "Failed") {
                 return Ok(true);
             }
             in_wait |= attempt.waits;

@@ -1,4 +1,5 @@
-//! Version ranges as Helm 2 reads them, which is not as Cargo or Helm 3 does.
+//! Helm 2's version ranges (Masterminds/semver 1), by hand: to the `semver` crate, `1.2` and `^0.1`
+//! mean something else, and `||` and `1 - 2` are errors.
 
 use std::cmp::Ordering;
 

@@ -82,12 +82,12 @@ impl ReleaseReader for Tiller {
         desired: &Desired,
         _: &CallContext,
     ) -> Result<Inputs> {
-        let is_marked = release
+        let is_ours = release
             .labels
             .inputs
             .as_ref()
             .is_some_and(|(revision, _)| *revision == release.revision);
-        compare::inputs(&*self.stored(release).await?, desired, is_marked)
+        compare::inputs(&*self.stored(release).await?, desired, is_ours)
     }
 
     async fn render(
@@ -105,7 +105,7 @@ impl Tiller {
     /// The next revision, as Tiller would store it.
     ///
     /// Tiller refuses a dry run over most states of a release. So this is always the dry install
-    /// of a free name, with a template that puts the real facts into `.Release` before any other runs.
+    /// of a free name, with a template that puts the real name and revision into `.Release` before any other runs.
     pub(super) async fn preview(
         &self,
         desired: &Desired,
@@ -129,7 +129,7 @@ impl Tiller {
             let text = facts
                 .map(|(key, value)| format!("{{{{ $_ := set .Release \"{key}\" {value} }}}}"))
                 .concat();
-            // The deepest path is rendered first.
+            // The deepest path is rendered first (`sortTemplates` in pkg/engine/engine.go).
             chart.templates.push(convert::template(
                 &format!("templates/{}release.yaml", "first/".repeat(200)),
                 text,

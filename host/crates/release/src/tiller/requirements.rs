@@ -1,4 +1,4 @@
-//! `requirements.yaml`, which under Helm 2 is the client's to carry out.
+//! `requirements.yaml`, which under Helm 2 the client processes (pkg/chartutil/requirements.go).
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use manifest::{Values, yaml};
 
 const FILE: &str = "requirements.yaml";
 
-/// A chart in its place in a release.
+/// A chart or subchart of a release.
 #[derive(Clone)]
 pub(super) struct ChartNode<'a> {
     pub chart: &'a Chart,

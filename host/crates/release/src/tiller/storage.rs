@@ -14,7 +14,7 @@ use crate::{Release, ReleaseId};
 use cluster::locked;
 use diagnostics::Result;
 
-/// How long a reading is used without asking again.
+/// How long a cached release is used.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
 pub(super) const EVERY: &[Code] = &[
@@ -31,7 +31,7 @@ pub(super) const EVERY: &[Code] = &[
 /// Nearly all of history is superseded, and is never sent to us.
 const CURRENT: &[Code] = EVERY.split_at(1).1;
 
-/// One reading of a release.
+/// A release's latest revision and our note, as read at one time.
 #[derive(Clone, Default)]
 pub(super) struct ReleaseState {
     pub latest: Option<Arc<Stored>>,
@@ -40,7 +40,7 @@ pub(super) struct ReleaseState {
 }
 
 impl ReleaseState {
-    /// That of the latest revision that Tiller has stored.
+    /// The head of the latest revision that Tiller has stored.
     pub(super) fn head(&self) -> Option<&Head> {
         self.latest.as_ref().map(|latest| &latest.head)
     }
@@ -73,7 +73,7 @@ pub(super) struct TillerStorage {
     pub client: Client,
     notes: Notes,
     seen: Mutex<HashMap<String, (ReleaseState, Instant)>>,
-    /// The surveyed releases whose turn is yet to come. Held while they are read again.
+    /// The prefetched releases that nobody has asked for yet. Locked while they are read again.
     awaited: tokio::sync::Mutex<BTreeSet<String>>,
 }
 
@@ -145,7 +145,7 @@ impl TillerStorage {
                 last_good: last_good.get(),
                 note: notes.remove(&name).unwrap_or_default(),
             };
-            // In these rare states, a superseded revision has something to say.
+            // In these rare states, only the superseded revisions tell which was the last good one.
             let is_partial = known.last_good.is_none()
                 && (revision > 1 || (revision == 0 && known.note != Note::default()));
             match seen.get(&name) {
@@ -162,7 +162,7 @@ impl TillerStorage {
         locked(&self.seen).get(name).map(|(known, _)| known.clone())
     }
 
-    /// A reading in which `revision` is the latest. If it no longer is, we have lost a race.
+    /// The release's state, or a race error if `revision` is no longer the latest.
     pub(super) async fn at(&self, id: &ReleaseId, revision: u32) -> Result<ReleaseState> {
         let name = &id.name;
         let is_at = |known: &ReleaseState| {

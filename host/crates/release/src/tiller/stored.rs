@@ -17,7 +17,7 @@ use diagnostics::{Error, Events, Result, code};
 /// of the last good revision follows, or 0. A stored format.
 const INTERIM: &str = "Recovering from a failure; last good revision: ";
 
-/// What a revision says of itself.
+/// A revision's number, status and times.
 #[derive(Clone, Debug)]
 pub(super) struct Head {
     pub id: ReleaseId,
@@ -209,7 +209,8 @@ impl Stored {
         if hook.is_test() {
             hook.passed = self.passed_tests.contains(&hook.name);
         } else if hook.runs_at("pre-install") {
-            // Tiller stores nothing of an install until these have passed.
+            // Tiller stores nothing of an install until these have passed
+            // (`performRelease` in pkg/tiller/release_install.go).
             hook.passed = true;
         }
         hook

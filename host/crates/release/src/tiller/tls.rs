@@ -19,7 +19,7 @@ use diagnostics::{Error, Result, code};
 use fetch::Env;
 
 /// Tiller speaks first, but a proxy in front of it may not.
-const FIRST_WORD: Duration = Duration::from_secs(2);
+const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -83,7 +83,8 @@ impl Handshake {
     /// Shakes hands, and hears whether Tiller takes our certificate, which TLS 1.3 tells only afterwards.
     pub(super) async fn secure(&self, stream: TillerStream) -> io::Result<TillerStream> {
         let mut stream = BufReader::new(self.connector.connect(self.name.clone(), stream).await?);
-        if let Ok(Err(refusal)) = tokio::time::timeout(FIRST_WORD, stream.fill_buf()).await {
+        if let Ok(Err(refusal)) = tokio::time::timeout(FIRST_BYTE_TIMEOUT, stream.fill_buf()).await
+        {
             return Err(refusal);
         }
         Ok(Box::new(stream))

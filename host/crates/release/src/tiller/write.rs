@@ -1,4 +1,4 @@
-//! Installs, upgrades and rolls back, with our marks in place before Tiller begins.
+//! Installs, upgrades and rolls back, with our labels in place before Tiller begins.
 
 use std::sync::Arc;
 
@@ -167,7 +167,7 @@ impl Backend for Tiller {
         let mut known = self.storage.at(id, *revision).await?;
         let note = known
             .newest(&id.name)
-            .map(|newest| known.note.marked(&newest.head, &labels));
+            .map(|newest| known.note.with_labels(&newest.head, &labels));
         self.storage
             .annotate(&id.name, &mut known, note.unwrap_or_default())
             .await?;
@@ -243,7 +243,7 @@ impl Backend for Tiller {
     }
 }
 
-/// `force` deletes an object whose patch is refused.
+/// `force` deletes an object whose patch is refused (`updateResource` in pkg/kube/client.go).
 fn may_force(inventory: &Inventory, call: &CallContext) -> bool {
     let Some(object) = inventory.stateful_change() else {
         return true;
@@ -256,7 +256,7 @@ fn may_force(inventory: &Inventory, call: &CallContext) -> bool {
     false
 }
 
-/// For the mark that says that we wrote a revision. Inputs are compared with what Tiller stores.
+/// For the label that says that we wrote a revision. Inputs are compared with what Tiller stores.
 fn digest(desired: &Desired) -> String {
     short_digest(&hex::encode(desired.chart.digest()))
 }
