@@ -14,7 +14,7 @@ use super::monitor::Monitor;
 use super::plan::{self, Check, WaitPlan};
 use super::status::ObjectStatus;
 use super::view::View;
-use super::{Verdict, WaitOptions, WaitTarget, Waiters, rules};
+use super::{Verdict, WaitTarget, Waiters, rules};
 use crate::store::Stores;
 use crate::{ApiType, Cluster, selector};
 use diagnostics::{Error, Events, Result, code};
@@ -22,6 +22,15 @@ use manifest::ChartDocument;
 
 /// What is ready passes even with no time left, so the first look always gets this long.
 const FIRST_EVALUATION: Duration = Duration::from_secs(10);
+
+/// Settings that hold for every chart of a run.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct WaitOptions {
+    /// Whether an explanation may quote a container's log.
+    pub pod_logs: bool,
+    /// Overrides each chart's `wait.give_up_after`.
+    pub give_up_after: Option<Duration>,
+}
 
 /// The watches that all charts of a run share.
 #[derive(Clone)]

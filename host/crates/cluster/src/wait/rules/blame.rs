@@ -1,10 +1,11 @@
 //! What a pod says about its controller, whose own status gives only counts.
 
-use crate::KubeObject;
 use serde_json::Value;
 
-use super::{Failed, Ready, Stuck, Verdict, Waiting, condition, count, items, pod, text, workload};
-use crate::ApiType;
+use super::fields::{condition, count, items, text};
+use super::{pod, workload};
+use crate::wait::Verdict::{self, Failed, Ready, Stuck, Waiting};
+use crate::{ApiType, KubeObject};
 
 /// Whether objects of this type control pods.
 pub fn runs_pods(kind: &ApiType) -> bool {

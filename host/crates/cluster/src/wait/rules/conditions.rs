@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Failed, Ready, Verdict, Waiting, condition, explained, holding, text};
+use super::fields::{condition, explained, holding, items, text};
+use crate::wait::Verdict::{self, Failed, Ready, Waiting};
 
 /// Ready when the condition `wanted` is true of the current generation. No evidence is not ready.
 pub fn judge(object: &Value, wanted: &str) -> Verdict {
@@ -47,7 +48,7 @@ fn observed(report: &Value) -> Option<i64> {
 }
 
 fn missing(object: &Value, wanted: &str) -> String {
-    let all = super::items(&object["status"]["conditions"]).iter();
+    let all = items(&object["status"]["conditions"]).iter();
     let others: Vec<&str> = all.map(|one| text(&one["type"])).collect();
     match others.as_slice() {
         [] if object["status"].is_null() => "has no status yet; is its controller running?".into(),

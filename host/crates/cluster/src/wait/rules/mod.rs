@@ -2,46 +2,25 @@
 
 mod blame;
 mod conditions;
+mod fields;
 mod pod;
 #[cfg(test)]
 mod properties;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod workload;
 
-use crate::KubeObject;
 use serde_json::Value;
 
 pub use blame::{blame, runs_pods};
 pub use pod::{failing_container, is_evicted};
+pub use terms::{HeldBack, Terms};
 pub use workload::held_back;
 
 use super::Verdict::{self, Failed, Ready, Stuck, Waiting};
-use crate::ApiType;
-use manifest::MinReady;
-
-/// What a manifest asks of an object, beyond its type's rule.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Terms {
-    pub min_ready: Option<MinReady>,
-    /// Helm's `--wait` applies too, which lets `min_ready` excuse no more than `maxUnavailable`.
-    pub native: bool,
-    pub held_back: HeldBack,
-    /// The condition that means ready, in place of the type's rule.
-    pub condition: Option<String>,
-}
-
-/// What to make of pods that `OnDelete` or a partition keeps at an earlier revision.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum HeldBack {
-    /// They need only be up, as for Helm's `--wait` and Armada's wait for pods.
-    #[default]
-    Accepted,
-    /// Someone is expected to replace them: `allow_async_updates`.
-    Awaited,
-    /// Nobody is expected to, so the workload is stuck.
-    Unexpected,
-}
+use crate::{ApiType, KubeObject};
+use fields::{condition, count, explained, holding, items, text};
 
 /// The verdict on one object.
 pub fn judge(kind: &ApiType, object: &Value, terms: &Terms) -> Verdict {
@@ -128,33 +107,4 @@ fn definition(definition: &Value) -> Verdict {
         _ if holding(definition, "Established").is_some() => Ready,
         _ => Waiting("is not established".into()),
     }
-}
-
-/// The condition of a type. Some controllers append and never replace, so the last one counts.
-fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    let all = items(&object["status"]["conditions"]);
-    all.iter().rfind(|one| one["type"] == kind)
-}
-
-fn holding<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    condition(object, kind).filter(|one| one["status"] == "True")
-}
-
-/// `what`, then the `reason` and `message` of a condition or a state.
-fn explained(what: &str, cause: &Value) -> String {
-    let parts = [what, text(&cause["reason"]), text(&cause["message"]).trim()];
-    let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    parts.join(": ")
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::{
-    Failed, Ready, Stuck, Verdict, Waiting, condition, count, explained, holding, items, text,
-};
+use super::fields::{condition, count, explained, holding, items, text};
+use crate::wait::Verdict::{self, Failed, Ready, Stuck, Waiting};
 
 const INVALID_IMAGE: &str = "InvalidImageName";
 

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::tests::{observed, plain};
 use super::*;
+use manifest::MinReady;
 
 /// JSON made of the keys and words that the rules read, in any shape.
 fn junk() -> impl Strategy<Value = Value> {

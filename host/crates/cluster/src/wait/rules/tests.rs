@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use manifest::yaml::parse_stream;
+use manifest::{MinReady, yaml::parse_stream};
 
 fn yaml(text: &str) -> Value {
     parse_stream(&format!("{{{text}}}")).unwrap().remove(0)

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{
-    HeldBack, Ready, Stuck, Terms, Verdict, Waiting, condition, count, explained, holding,
-};
+use super::fields::{condition, count, explained, holding};
+use super::terms::{HeldBack, Terms};
+use crate::wait::Verdict::{self, Ready, Stuck, Waiting};
 use manifest::MinReady;
 
 /// A controller's counts of pods, in the same terms for every kind.

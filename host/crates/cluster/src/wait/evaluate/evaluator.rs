@@ -1,0 +1,273 @@
+//! Judges one object, by a plugin or by the rule for its type.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::ApiType;
+use crate::store::{Object, OwnerReference, Query, Selector};
+use crate::wait::plan::Check;
+use crate::wait::status::{ObjectStatus, ObjectStatuses};
+use crate::wait::view::View;
+use crate::wait::{Verdict, Waiters, rules};
+use diagnostics::{Events, Result};
+use manifest::ChartDocument;
+
+/// How long something may be absent before that is worth showing.
+const ABSENCE: Duration = Duration::from_secs(3);
+/// How long a controller may take to make a pod. Only an event tells that it was refused one.
+const CREATION: Duration = Duration::from_secs(10);
+
+/// Looks at the cluster for one chart, and remembers what spares the next look some work.
+pub struct Evaluator {
+    pub chart: Arc<ChartDocument>,
+    pub events: Events,
+    pub view: View,
+    /// The release's own Jobs that were seen complete.
+    pub completed: watch::Sender<BTreeSet<String>>,
+    /// Off until the revision is in place, since a Job seen before that may be its forerunner's.
+    pub records_jobs: bool,
+    waiters: Option<Arc<dyn Waiters>>,
+    /// Since when each thing has been found missing.
+    missed: HashMap<String, Instant>,
+    /// By entry and uid, what a plugin said last.
+    answers: HashMap<(usize, Box<str>), Answer>,
+    /// By uid, the version at which a pod was found to be no cause of trouble.
+    ready_pods: HashMap<Box<str>, u64>,
+}
+
+struct Answer {
+    object: Arc<Object>,
+    verdict: Verdict,
+    expires: Option<Instant>,
+}
+
+impl Evaluator {
+    pub fn new(
+        chart: Arc<ChartDocument>,
+        waiters: Option<Arc<dyn Waiters>>,
+        view: View,
+        events: Events,
+    ) -> Self {
+        Self {
+            chart,
+            events,
+            view,
+            waiters,
+            completed: watch::Sender::default(),
+            records_jobs: false,
+            missed: HashMap::new(),
+            answers: HashMap::new(),
+            ready_pods: HashMap::new(),
+        }
+    }
+
+    /// Takes note that the release has just changed, so that nothing known of it counts.
+    pub fn invalidate(&mut self) {
+        self.view.invalidate();
+        self.missed.clear();
+    }
+
+    /// When the last plugin that wants to be asked again within `limit` will want it.
+    pub fn next_plugin_check(&self, limit: Duration) -> Option<Instant> {
+        let undecided = self
+            .answers
+            .values()
+            .filter(|answer| answer.verdict != Verdict::Ready);
+        let moments = undecided.filter_map(|answer| answer.expires);
+        moments
+            .filter(|moment| *moment <= Instant::now() + limit)
+            .max()
+    }
+
+    /// Time out of touch says nothing about how long something has been missing.
+    pub fn reset_absences(&mut self) {
+        self.missed.clear();
+    }
+
+    /// An object's name for the user, with its namespace if that is not the chart's.
+    pub fn name(&self, kind: &str, namespace: &str, name: &str) -> String {
+        match namespace.is_empty() || namespace == self.chart.namespace {
+            true => format!("{kind}/{name}"),
+            false => format!("{kind}/{name} in {namespace}"),
+        }
+    }
+
+    /// Whether `name` was first missed less than `grace` ago. If so, there is a look when that ends.
+    pub(super) fn within(
+        &mut self,
+        grace: Duration,
+        name: &str,
+        statuses: &mut ObjectStatuses,
+    ) -> bool {
+        let ends = *self
+            .missed
+            .entry(name.to_owned())
+            .or_insert_with(Instant::now)
+            + grace;
+        let within = Instant::now() < ends;
+        if within {
+            statuses.recheck_at(ends);
+        }
+        within
+    }
+
+    pub(super) fn absent(
+        &mut self,
+        name: String,
+        why: &str,
+        statuses: &mut ObjectStatuses,
+    ) -> ObjectStatus {
+        let verdict = match self.within(ABSENCE, &name, statuses) {
+            true => Verdict::Waiting(why.to_owned()),
+            false => Verdict::Stuck(why.to_owned()),
+        };
+        ObjectStatus::new(name, verdict)
+    }
+
+    /// Judges an object that exists, and looks among its pods for the cause if it is not ready.
+    pub(super) async fn examine(
+        &mut self,
+        check: &Check,
+        object: &Arc<Object>,
+        value: &Value,
+        statuses: &mut ObjectStatuses,
+    ) -> Result<ObjectStatus> {
+        let kind = &check.kind;
+        let verdict = match self.ask_plugin(check, object, value, statuses).await? {
+            Some(verdict) => verdict,
+            None => rules::judge(kind, value, &check.terms),
+        };
+        let mut finding = ObjectStatus {
+            object: Some(object.clone()),
+            pod: kind.is("", "Pod").then(|| object.clone()),
+            is_written: self.view.is_written(kind, object) == Some(true),
+            ..ObjectStatus::new(
+                self.name(&kind.kind, &object.namespace, &object.name),
+                verdict,
+            )
+        };
+        self.missed.remove(&finding.name);
+        if rules::runs_pods(kind) {
+            match finding.is_ready() {
+                true => finding.held_back = rules::held_back(&kind.kind, value),
+                false => {
+                    self.find_cause(&kind.kind, object, value, &mut finding)
+                        .await?
+                }
+            }
+            let lacks_pod = finding.pod.is_none() && rules::lacks_pod(&kind.kind, value);
+            let key = format!("a pod of {}", object.uid);
+            match &finding.verdict {
+                Verdict::Waiting(why) if lacks_pod => {
+                    if !self.within(CREATION, &key, statuses) {
+                        finding.verdict =
+                            Verdict::Stuck(format!("{why}, and no pod is being made"));
+                    }
+                }
+                _ => drop(self.missed.remove(&key)),
+            }
+        }
+        Ok(finding)
+    }
+
+    async fn find_cause(
+        &mut self,
+        kind: &str,
+        controller: &Object,
+        value: &Value,
+        finding: &mut ObjectStatus,
+    ) -> Result<()> {
+        let owner = OwnerReference {
+            kind: kind.into(),
+            name: (*controller.name).into(),
+        };
+        let query = Query {
+            namespace: controller.namespace.clone(),
+            selector: Selector::OwnedBy(owner),
+        };
+        let mut causes = Vec::new();
+        for pod in self.view.select_cached(&ApiType::pods(), &query).await? {
+            if pod.version != 0 && self.ready_pods.get(&pod.uid) == Some(&pod.version) {
+                continue;
+            }
+            let state = pod.value();
+            if rules::judge(&ApiType::pods(), &state, &rules::Terms::default()) == Verdict::Ready {
+                self.ready_pods.insert(pod.uid.clone(), pod.version);
+            } else if finding.verdict.is_failed() && state["status"]["phase"] == "Failed" {
+                causes.push((Verdict::Failed(String::new()), pod));
+            } else {
+                causes.push((rules::blame(kind, value, &state), pod));
+            }
+        }
+        let worst = causes
+            .into_iter()
+            .max_by_key(|(verdict, pod)| (verdict.severity(), pod.first_seen));
+        let Some((cause, pod)) = worst.filter(|(verdict, _)| *verdict != Verdict::Ready) else {
+            return Ok(());
+        };
+        if !finding.verdict.is_failed() {
+            let why = format!(
+                "{}; pod {}: {}",
+                finding.verdict.reason(),
+                pod.name,
+                cause.reason()
+            );
+            finding.verdict = match (&finding.verdict, cause) {
+                (_, Verdict::Failed(_)) => Verdict::Failed(why),
+                (Verdict::Stuck(_), _) | (_, Verdict::Stuck(_)) => Verdict::Stuck(why),
+                _ => Verdict::Waiting(why),
+            };
+        }
+        finding.pod = Some(pod);
+        Ok(())
+    }
+
+    /// A plugin is asked once for each state of an object, and again when it said to.
+    async fn ask_plugin(
+        &mut self,
+        check: &Check,
+        object: &Arc<Object>,
+        value: &Value,
+        statuses: &mut ObjectStatuses,
+    ) -> Result<Option<Verdict>> {
+        let (Some(at), Some(waiters)) = (check.entry, &self.waiters) else {
+            return Ok(None);
+        };
+        let key = (at, object.uid.clone());
+        let holds = |answer: &Answer| {
+            Arc::ptr_eq(&answer.object, object)
+                && answer.expires.is_none_or(|at| Instant::now() < at)
+        };
+        let answer = match self.answers.remove(&key).filter(holds) {
+            Some(answer) => answer,
+            None => {
+                let entry = self.chart.wait.resources.get(at);
+                let asked = waiters
+                    .judge(&check.kind, entry, &self.chart, value, &self.events)
+                    .await;
+                let Some(judgement) = asked.transpose()? else {
+                    return Ok(None);
+                };
+                let expires = judgement
+                    .ask_again
+                    .and_then(|pause| Instant::now().checked_add(pause));
+                Answer {
+                    object: object.clone(),
+                    verdict: judgement.verdict,
+                    expires,
+                }
+            }
+        };
+        if let Some(moment) = answer.expires {
+            statuses.recheck_at(moment);
+        }
+        let verdict = answer.verdict.clone();
+        self.answers.insert(key, answer);
+        Ok(Some(verdict))
+    }
+}

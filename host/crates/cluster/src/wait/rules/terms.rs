@@ -1,0 +1,26 @@
+//! The settings of a `wait.resources` entry that bear on a verdict.
+
+use manifest::MinReady;
+
+/// What a manifest asks of an object, beyond its type's rule.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Terms {
+    pub min_ready: Option<MinReady>,
+    /// Helm's `--wait` applies too, which lets `min_ready` excuse no more than `maxUnavailable`.
+    pub native: bool,
+    pub held_back: HeldBack,
+    /// The condition that means ready, in place of the type's rule.
+    pub condition: Option<String>,
+}
+
+/// What to make of pods that `OnDelete` or a partition keeps at an earlier revision.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum HeldBack {
+    /// They need only be up, as for Helm's `--wait` and Armada's wait for pods.
+    #[default]
+    Accepted,
+    /// Someone is expected to replace them: `allow_async_updates`.
+    Awaited,
+    /// Nobody is expected to, so the workload is stuck.
+    Unexpected,
+}
