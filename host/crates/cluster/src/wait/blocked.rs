@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::monitor::Monitor;
-use super::plan::{Check, CheckRole, Own, WaitPlan};
+use super::plan::{Check, CheckRole, OwnObject, WaitPlan};
 use super::status::ObjectStatus;
 use super::{Verdict, Wait, WaitTarget};
 use diagnostics::{Error, Result};
@@ -30,14 +30,14 @@ pub struct PendingRevision {
 impl Wait {
     /// Reports on the revision's hooks and objects for as long as the write blocks. Returns only
     /// if the write is not worth finishing.
-    pub async fn monitor_write(&self, writing: &PendingRevision) -> Error {
+    pub async fn monitor_write(&self, pending: &PendingRevision) -> Error {
         let mut monitor = self.monitor.lock().await;
         monitor.reset_progress();
-        match self.until_failed(&mut monitor, writing).await {
+        match self.until_failed(&mut monitor, pending).await {
             Ok(fatal) => monitor
                 .error(&fatal)
                 .await
-                .details(self.cycle(&monitor, writing)),
+                .details(self.hook_deadlock(&monitor, pending)),
             Err(error) => {
                 monitor
                     .evaluator
@@ -49,11 +49,11 @@ impl Wait {
     }
 
     /// Lines that say what a failed write was waiting for.
-    pub async fn explain(&self, writing: &PendingRevision) -> Vec<String> {
+    pub async fn explain(&self, pending: &PendingRevision) -> Vec<String> {
         let mut monitor = self.monitor.lock().await;
         monitor.abort_reports();
         monitor.evaluator.invalidate();
-        let evaluate = async { evaluate(&mut monitor, &self.plan_of(writing).await?).await };
+        let evaluate = async { evaluate(&mut monitor, &self.plan_of(pending).await?).await };
         if !matches!(timeout(EXPLAIN_TIMEOUT, evaluate).await, Ok(Ok(()))) {
             return Vec::new();
         }
@@ -61,37 +61,36 @@ impl Wait {
             .diagnostics
             .details(&monitor.statuses.not_ready())
             .await;
-        lines.extend(self.cycle(&monitor, writing));
+        lines.extend(self.hook_deadlock(&monitor, pending));
         lines
     }
 
     async fn until_failed(
         &self,
         monitor: &mut Monitor,
-        writing: &PendingRevision,
+        pending: &PendingRevision,
     ) -> Result<ObjectStatus> {
-        let plan = self.plan_of(writing).await?;
-        let mut suspicion = Some(Instant::now() + HOOK_DEADLOCK_AFTER);
+        let plan = self.plan_of(pending).await?;
+        let mut deadlock_check = Some(Instant::now() + HOOK_DEADLOCK_AFTER);
         loop {
             evaluate(monitor, &plan).await?;
             // What the write has not touched yet may be the very thing that it comes to mend.
-            if let Some(fatal) =
-                monitor.review(|finding| finding.is_written && !finding.is_spent_hook)
+            if let Some(fatal) = monitor.review(|status| status.is_written && !status.is_ended_hook)
             {
                 return Ok(fatal);
             }
             let is_stuck = monitor
                 .statuses
                 .all()
-                .any(|finding| matches!(finding.verdict, Verdict::Stuck(_)));
-            match suspicion {
+                .any(|status| matches!(status.verdict, Verdict::Stuck(_)));
+            match deadlock_check {
                 Some(moment) if !is_stuck && Instant::now() < moment => {
                     monitor.statuses.recheck_at(moment)
                 }
                 Some(_) => {
-                    if let Some(cycle) = self.cycle(monitor, writing) {
-                        monitor.evaluator.events.info(cycle);
-                        suspicion = None;
+                    if let Some(deadlock) = self.hook_deadlock(monitor, pending) {
+                        monitor.evaluator.events.info(deadlock);
+                        deadlock_check = None;
                     }
                 }
                 None => {}
@@ -100,11 +99,11 @@ impl Wait {
         }
     }
 
-    async fn plan_of(&self, writing: &PendingRevision) -> Result<WaitPlan> {
-        let mut checks = self.plan(&writing.objects).await?.checks;
+    async fn plan_of(&self, pending: &PendingRevision) -> Result<WaitPlan> {
+        let mut checks = self.plan(&pending.objects).await?.checks;
         checks.retain(|check| check.role == CheckRole::Own);
         checks.extend(
-            self.hooks(writing)
+            self.hooks(pending)
                 .map(|hook| Check::of(&hook, CheckRole::Hook)),
         );
         Ok(WaitPlan {
@@ -114,21 +113,24 @@ impl Wait {
     }
 
     /// The hooks that a write can block on.
-    fn hooks<'a>(&self, writing: &'a PendingRevision) -> impl Iterator<Item = Own<'a>> + use<'a> {
-        let hooks = Own::all(&writing.hooks, &[], &self.chart.namespace).into_iter();
+    fn hooks<'a>(
+        &self,
+        pending: &'a PendingRevision,
+    ) -> impl Iterator<Item = OwnObject<'a>> + use<'a> {
+        let hooks = OwnObject::all(&pending.hooks, &[], &self.chart.namespace).into_iter();
         hooks.filter(|hook| (hook.is_job() || hook.kind.is("", "Pod")) && !hook.object.is_test())
     }
 
     /// Says so if objects that are not ready keep hooks from starting, which they may depend on.
-    fn cycle(&self, monitor: &Monitor, writing: &PendingRevision) -> Option<String> {
-        let event = writing.deferred?;
-        let name = |hook: &Own| {
+    fn hook_deadlock(&self, monitor: &Monitor, pending: &PendingRevision) -> Option<String> {
+        let event = pending.deferred?;
+        let name = |hook: &OwnObject| {
             monitor
                 .evaluator
                 .name(&hook.kind.kind, &hook.query.namespace, hook.name)
         };
-        let (deferred, earlier): (Vec<Own>, Vec<Own>) = self
-            .hooks(writing)
+        let (deferred, earlier): (Vec<OwnObject>, Vec<OwnObject>) = self
+            .hooks(pending)
             .partition(|hook| hook.object.hook_events().any(|one| one == event));
         let (deferred, earlier): (Vec<String>, Vec<String>) = (
             deferred.iter().map(name).collect(),
@@ -138,8 +140,8 @@ impl Wait {
         let is_elsewhere = deferred.iter().any(|hook| monitor.statuses.has(hook))
             || not_ready
                 .iter()
-                .any(|finding| earlier.contains(&finding.name));
-        let blocker = not_ready.iter().find(|finding| finding.own_job.is_none())?;
+                .any(|status| earlier.contains(&status.name));
+        let blocker = not_ready.iter().find(|status| status.own_job.is_none())?;
         (!deferred.is_empty() && !is_elsewhere).then(|| {
             format!(
                 "with the native wait on, the {event} hooks ({}) start only once {} is ready; if it needs them, \
@@ -151,9 +153,9 @@ impl Wait {
     }
 }
 
-/// A look that leaves out what the back end has yet to make.
+/// An evaluation that leaves out what the back end has yet to make.
 async fn evaluate(monitor: &mut Monitor, plan: &WaitPlan) -> Result<()> {
     let looked = monitor.evaluate(plan, &WaitTarget::default()).await;
-    monitor.statuses.retain(|finding| finding.object.is_some());
+    monitor.statuses.retain(|status| status.object.is_some());
     looked
 }

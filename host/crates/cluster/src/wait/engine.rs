@@ -1,4 +1,4 @@
-//! What a run asks of the waiting: one [`WaitEngine`], and a [`Wait`] for each chart.
+//! The entry points: one [`WaitEngine`], and a [`Wait`] for each chart.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::{ApiType, Cluster, selector};
 use diagnostics::{Error, Events, Result, code};
 use manifest::ChartDocument;
 
-/// What is ready passes even with no time left, so the first look always gets this long.
+/// What is ready passes even with no time left, so the first evaluation always gets this long.
 const FIRST_EVALUATION: Duration = Duration::from_secs(10);
 
 /// Settings that hold for every chart of a run.
@@ -40,7 +40,7 @@ pub struct WaitEngine {
     options: WaitOptions,
 }
 
-/// One chart's wait. Its calls take turns.
+/// One chart's wait. Concurrent calls run one after another.
 pub struct Wait {
     pub(super) monitor: Mutex<Monitor>,
     pub(super) chart: Arc<ChartDocument>,
@@ -136,7 +136,7 @@ impl Wait {
         Ok(())
     }
 
-    /// Moves on the line between what was there before and what the write brings.
+    /// Records which objects exist now, so that later failures can be attributed to this Helm operation.
     pub async fn mark_baseline(&self) {
         self.monitor.lock().await.evaluator.view.mark_baseline();
     }
@@ -182,11 +182,11 @@ impl Wait {
     ) -> Option<Result<Option<ObjectStatus>>> {
         let mut warned = false;
         loop {
-            let first_look = async {
+            let first = async {
                 let plan = self.plan(&target.objects).await?;
                 monitor.evaluate(&plan, target).await.map(|()| plan)
             };
-            let plan = match timeout_at(deadline.max(Instant::now() + FIRST_EVALUATION), first_look)
+            let plan = match timeout_at(deadline.max(Instant::now() + FIRST_EVALUATION), first)
                 .await
                 .ok()?
             {
@@ -240,9 +240,9 @@ impl Wait {
     }
 }
 
-fn held_back(finding: &ObjectStatus) -> Option<Error> {
+fn held_back(status: &ObjectStatus) -> Option<Error> {
     Some(Error::new(
         code::wait::HELD_BACK,
-        format!("{}: {}", finding.name, finding.held_back.as_ref()?),
+        format!("{}: {}", status.name, status.held_back.as_ref()?),
     ))
 }

@@ -14,9 +14,9 @@ use diagnostics::{Result, code};
 const EVENTS: usize = 5;
 const LOG_LINES: u32 = 15;
 /// How many objects at a time get evidence.
-pub const IN_DEPTH: usize = 3;
+pub const MAX_EXPLAINED: usize = 3;
 /// A dead node never answers for its logs.
-const PATIENCE: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Fetches evidence, as far as the identity may.
 #[derive(Clone)]
@@ -27,40 +27,37 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     /// The recent warnings about the object and its pod, and the tail of that pod's log.
-    pub async fn evidence(&self, finding: &ObjectStatus) -> (Vec<String>, Vec<String>) {
-        tokio::join!(
-            self.recent_warnings(finding),
-            best_effort(self.log(finding))
-        )
+    pub async fn evidence(&self, status: &ObjectStatus) -> (Vec<String>, Vec<String>) {
+        tokio::join!(self.recent_warnings(status), best_effort(self.log(status)))
     }
 
     /// The warnings alone.
-    pub async fn recent_warnings(&self, finding: &ObjectStatus) -> Vec<String> {
-        best_effort(self.warnings(finding)).await
+    pub async fn recent_warnings(&self, status: &ObjectStatus) -> Vec<String> {
+        best_effort(self.warnings(status)).await
     }
 
-    /// A line for each finding, the first few with their evidence.
+    /// A line for each status, the first few with their evidence.
     pub async fn details(&self, statuses: &[&ObjectStatus]) -> Vec<String> {
         let evidence = statuses
             .iter()
-            .take(IN_DEPTH)
-            .map(|finding| self.evidence(finding));
+            .take(MAX_EXPLAINED)
+            .map(|status| self.evidence(status));
         let mut evidence = join_all(evidence).await.into_iter();
         let mut lines = Vec::new();
-        for finding in statuses {
+        for status in statuses {
             let (events, log) = evidence.next().unwrap_or_default();
-            lines.push(finding.to_string());
+            lines.push(status.to_string());
             lines.extend(events.iter().map(|event| format!("  event: {event}")));
             lines.extend(log.iter().map(|line| format!("  log: {line}")));
         }
         lines
     }
 
-    async fn warnings(&self, finding: &ObjectStatus) -> Result<Vec<String>> {
-        let mut subjects: Vec<&Object> = finding
+    async fn warnings(&self, status: &ObjectStatus) -> Result<Vec<String>> {
+        let mut subjects: Vec<&Object> = status
             .object
             .iter()
-            .chain(&finding.pod)
+            .chain(&status.pod)
             .map(|one| &**one)
             .collect();
         subjects.dedup_by_key(|subject| subject.uid.clone());
@@ -79,8 +76,8 @@ impl Diagnostics {
         Ok(lines.split_off(lines.len().saturating_sub(EVENTS)))
     }
 
-    async fn log(&self, finding: &ObjectStatus) -> Result<Vec<String>> {
-        let Some(pod) = finding.pod.as_ref().filter(|_| self.pod_logs) else {
+    async fn log(&self, status: &ObjectStatus) -> Result<Vec<String>> {
+        let Some(pod) = status.pod.as_ref().filter(|_| self.pod_logs) else {
             return Ok(Vec::new());
         };
         match rules::failing_container(&pod.value()) {
@@ -96,7 +93,7 @@ impl Diagnostics {
 
 /// Only a missing right is worth a line, since the user can mend that.
 async fn best_effort(lines: impl Future<Output = Result<Vec<String>>>) -> Vec<String> {
-    match timeout(PATIENCE, lines).await {
+    match timeout(FETCH_TIMEOUT, lines).await {
         Ok(Ok(lines)) => lines,
         Ok(Err(error)) if error.code == code::cluster::FORBIDDEN => vec![format!("({error})")],
         _ => Vec::new(),

@@ -1,7 +1,7 @@
 //! Pure readiness rules, and the engine that feeds them from watches.
 //!
 //! `plan` says which objects a chart waits for and `rules` when each is ready; neither does I/O.
-//! `look` applies both to what `view` shows of the cluster, and `follow` repeats that at each change.
+//! `evaluate` applies both to what `view` shows of the cluster, and `monitor` repeats that at each change.
 
 mod blocked;
 mod engine;

@@ -1,4 +1,4 @@
-//! Looks again at each change, tells what is new, and knows when to stop.
+//! Evaluates again at each change, reports progress, and ends the wait on a failure.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::evaluate::Evaluator;
-use super::evidence::{Diagnostics, IN_DEPTH};
+use super::evidence::{Diagnostics, MAX_EXPLAINED};
 use super::plan::WaitPlan;
 use super::status::{ObjectStatus, ObjectStatuses};
 use super::stuck::StuckTimers;
@@ -20,23 +20,23 @@ const RETRY: Duration = Duration::from_secs(1);
 /// After so long with no progress, warnings are looked up: a volume that cannot be mounted or a
 /// failing probe shows in no status.
 const STALL: Duration = Duration::from_secs(15);
-/// How many lulls of one wait are looked into, so that requests do not grow with time.
+/// How many stalls of one wait are explained, so that requests do not grow with time.
 const MAX_STALLS: usize = 3;
 
 /// A wait in progress.
 pub struct Monitor {
     pub evaluator: Evaluator,
     pub diagnostics: Diagnostics,
-    /// The last look.
+    /// The last evaluation.
     pub statuses: ObjectStatuses,
-    /// Why there has been no look since.
+    /// Why there has been no evaluation since.
     pub outage: Option<Error>,
     give_up_after: Option<Duration>,
     timers: StuckTimers,
     /// Fetch evidence on the side, since a log can be slow to come.
     reports: JoinSet<()>,
     reported: Option<(usize, usize, String)>,
-    /// When what was last told will have stood for a [`STALL`].
+    /// When the reported progress will have been unchanged for [`STALL`].
     stall: Option<Instant>,
     stalls: usize,
 }
@@ -61,7 +61,7 @@ impl Monitor {
         }
     }
 
-    /// Takes a look, after waiting out any outage.
+    /// Takes an evaluation, after waiting out any outage.
     pub async fn evaluate(&mut self, plan: &WaitPlan, target: &WaitTarget) -> Result<()> {
         loop {
             match self.evaluator.evaluate(plan, target).await {
@@ -90,7 +90,7 @@ impl Monitor {
         Ok(())
     }
 
-    /// Goes on from the last look until all is ready, or returns the finding that ends the wait.
+    /// Goes on from the last evaluation until all is ready, or returns the status that ends the wait.
     pub async fn follow(
         &mut self,
         plan: &WaitPlan,
@@ -106,7 +106,7 @@ impl Monitor {
         Ok(None)
     }
 
-    /// Tells what the last look found. Returns a finding that is failed or has been stuck for too
+    /// Reports what the last evaluation found. Returns a status that is failed or has been stuck for too
     /// long, among those that `may_end` the wait.
     pub fn review(&mut self, may_end: impl Fn(&ObjectStatus) -> bool) -> Option<ObjectStatus> {
         let now = Instant::now();
@@ -117,25 +117,25 @@ impl Monitor {
             .cloned()
             .collect();
         let not_ready = self.statuses.not_ready();
-        let mut alarms = Vec::new();
-        for finding in not_ready.iter().filter(|finding| may_end(finding)) {
+        let mut rechecks = Vec::new();
+        for status in not_ready.iter().filter(|status| may_end(status)) {
             let runs_out = self
                 .give_up_after
-                .and_then(|limit| self.timers.runs_out(finding, limit));
-            if finding.verdict.is_failed() || runs_out.is_some_and(|moment| moment <= now) {
-                return Some((*finding).clone());
+                .and_then(|limit| self.timers.runs_out(status, limit));
+            if status.verdict.is_failed() || runs_out.is_some_and(|moment| moment <= now) {
+                return Some((*status).clone());
             }
-            alarms.extend(runs_out);
+            rechecks.extend(runs_out);
         }
-        // While a write blocks, all may be ready: that must replace the trouble that was told.
+        // While a write blocks, all may be ready: that must replace the reported problem.
         let worst = not_ready.first().map(ToString::to_string);
         if worst.is_some() || self.reported.is_some() {
             self.report_progress(worst.unwrap_or_default());
         }
-        alarms
+        rechecks
             .into_iter()
             .for_each(|moment| self.statuses.recheck_at(moment));
-        news.into_iter().for_each(|finding| self.report(finding));
+        news.into_iter().for_each(|status| self.report(status));
         match self.stall {
             Some(moment) if now < moment => self.statuses.recheck_at(moment),
             Some(_) => self.explain_stall(),
@@ -147,29 +147,29 @@ impl Monitor {
     /// Shows the warnings about what is merely waiting, if there are any.
     fn explain_stall(&mut self) {
         (self.stall, self.stalls) = (None, self.stalls + 1);
-        let is_waiting = |finding: &&ObjectStatus| matches!(finding.verdict, Verdict::Waiting(_));
-        for finding in self
+        let is_waiting = |status: &&ObjectStatus| matches!(status.verdict, Verdict::Waiting(_));
+        for status in self
             .statuses
             .all()
             .filter(is_waiting)
-            .take(IN_DEPTH)
+            .take(MAX_EXPLAINED)
             .cloned()
         {
             let (diagnostics, sink) = (self.diagnostics.clone(), self.evaluator.events.clone());
             self.reports.spawn(async move {
-                for warning in diagnostics.recent_warnings(&finding).await {
-                    sink.info(format!("{}: event: {warning}", finding.name));
+                for warning in diagnostics.recent_warnings(&status).await {
+                    sink.info(format!("{}: event: {warning}", status.name));
                 }
             });
         }
     }
 
-    /// Returns when another look may find something else.
+    /// Returns when another evaluation may find something else.
     pub async fn changed(&self) {
-        self.evaluator.view.changed(self.statuses.alarm).await;
+        self.evaluator.view.changed(self.statuses.recheck).await;
     }
 
-    /// Has the next look told even if it finds nothing new: a new phase starts with a blank state.
+    /// Has the next evaluation reported even if nothing changed: a new phase starts with a blank state.
     pub fn reset_progress(&mut self) {
         self.reported = None;
     }
@@ -179,7 +179,7 @@ impl Monitor {
         self.reports.abort_all();
     }
 
-    /// The error for a finding that ended the wait.
+    /// The error for a status that ended the wait.
     pub async fn error(&self, fatal: &ObjectStatus) -> Error {
         let mut listed = self.statuses.not_ready();
         listed.retain(|other| {
@@ -211,7 +211,7 @@ impl Monitor {
             .details(
                 not_ready
                     .iter()
-                    .map(|finding| format!("when last seen, {finding}")),
+                    .map(|status| format!("when last seen, {status}")),
             )
             .hint("check that the cluster is up, and run again");
         }
@@ -222,7 +222,7 @@ impl Monitor {
         );
         let hint = match not_ready
             .iter()
-            .any(|finding| finding.is_own && finding.object.is_none())
+            .any(|status| status.is_own && status.object.is_none())
         {
             true => "run again with --redeploy, to make what does not exist",
             false => "mend the cause and run again, or allow more time with `wait.timeout`",
@@ -236,7 +236,7 @@ impl Monitor {
         let ready = self
             .statuses
             .all()
-            .filter(|finding| finding.is_ready())
+            .filter(|status| status.is_ready())
             .count();
         let state = (ready, self.statuses.all().len(), reason);
         if self.reported.as_ref() != Some(&state) {
@@ -250,14 +250,14 @@ impl Monitor {
         }
     }
 
-    /// Shows a finding with its evidence.
-    pub fn show(&self, finding: ObjectStatus) -> impl Future<Output = ()> + use<> {
+    /// Shows a status with its evidence.
+    pub fn show(&self, status: ObjectStatus) -> impl Future<Output = ()> + use<> {
         let (diagnostics, sink) = (self.diagnostics.clone(), self.evaluator.events.clone());
         async move {
-            let (events, log) = diagnostics.evidence(&finding).await;
-            let reason = finding.verdict.reason().to_owned();
+            let (events, log) = diagnostics.evidence(&status).await;
+            let reason = status.verdict.reason().to_owned();
             sink.emit(EventKind::Stuck {
-                object: finding.name,
+                object: status.name,
                 reason,
                 events,
                 log,
@@ -265,8 +265,8 @@ impl Monitor {
         }
     }
 
-    fn report(&mut self, finding: ObjectStatus) {
-        let shown = self.show(finding);
+    fn report(&mut self, status: ObjectStatus) {
+        let shown = self.show(status);
         self.reports.spawn(async move {
             tokio::time::sleep(EVENT_LAG).await;
             shown.await;

@@ -1,22 +1,22 @@
-//! A look at a revision that is already there, to decide what to do with it.
+//! An evaluation at a revision that is already there, to decide what to do with it.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
 use super::monitor::Monitor;
-use super::plan::{Own, WaitPlan};
+use super::plan::{OwnObject, WaitPlan};
 use super::{Wait, WaitTarget, rules};
 use crate::ApiType;
 use diagnostics::Result;
 
-/// How long a single look rides out an outage.
+/// How long a single evaluation rides out an outage.
 const READINESS_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// The longest pause that a plugin may add to a single look.
+/// The longest pause that a plugin may add to a single evaluation.
 const SETTLING: Duration = Duration::from_secs(15);
 
-/// What one look at a revision found.
+/// What one evaluation at a revision found.
 #[derive(Debug, Clone, Default)]
 pub struct Readiness {
     /// Its Deployments, StatefulSets and DaemonSets that do not exist.
@@ -25,16 +25,16 @@ pub struct Readiness {
     pub failed_jobs: Vec<(String, String)>,
     /// Each object that is not ready, with the reason.
     pub not_ready: Vec<String>,
-    /// When a second look would be fairer, since a plugin wants a moment before it trusts a status.
+    /// When a second evaluation would be fairer, since a plugin wants a moment before it trusts a status.
     pub settled_at: Option<Instant>,
 }
 
 impl Wait {
-    /// One look, with no waiting. It also covers the workloads and Jobs that are not waited for.
+    /// One evaluation, with no waiting. It also covers the workloads and Jobs that are not waited for.
     pub async fn readiness(&self, target: &WaitTarget) -> Result<Readiness> {
         let mut monitor = self.monitor.lock().await;
         let plan = self.plan(&target.objects).await?;
-        let own = Own::all(&target.objects, &[], &self.chart.namespace);
+        let own = OwnObject::all(&target.objects, &[], &self.chart.namespace);
         let looking = async {
             loop {
                 monitor.evaluate(&plan, target).await?;
@@ -52,32 +52,28 @@ impl Wait {
 }
 
 impl Readiness {
-    /// The last look's findings, and what has become of the `own` objects that it passed over.
+    /// The last evaluation's statuses, and what has become of the `own` objects that it passed over.
     async fn from_statuses(
         monitor: &mut Monitor,
         plan: &WaitPlan,
-        own: &[Own<'_>],
+        own: &[OwnObject<'_>],
     ) -> Result<Self> {
         let not_ready = monitor.statuses.not_ready();
-        let failed = not_ready
-            .iter()
-            .filter(|finding| finding.verdict.is_failed());
+        let failed = not_ready.iter().filter(|status| status.verdict.is_failed());
         let mut readiness = Self {
-            failed_jobs: failed
-                .filter_map(|finding| finding.own_job.clone())
-                .collect(),
+            failed_jobs: failed.filter_map(|status| status.own_job.clone()).collect(),
             not_ready: not_ready.iter().map(ToString::to_string).collect(),
             missing_workloads: Vec::new(),
             settled_at: monitor.evaluator.next_plugin_check(SETTLING),
         };
-        let is_wanted = |own: &&Own| match own.is_job() {
+        let is_wanted = |own: &&OwnObject| match own.is_job() {
             true => !plan.covers(own),
             false => ApiType::workloads().contains(&own.kind),
         };
         let evaluator = &mut monitor.evaluator;
         for own in own.iter().filter(is_wanted) {
             let has_failed = |job: &serde_json::Value| {
-                rules::judge(&own.kind, job, &rules::Terms::default()).is_failed()
+                rules::judge(&own.kind, job, &rules::Criteria::default()).is_failed()
             };
             match evaluator.view.select(&own.kind, &own.query).await?.first() {
                 None if !own.is_job() => readiness.missing_workloads.push(evaluator.name(

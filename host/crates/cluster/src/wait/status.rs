@@ -1,4 +1,4 @@
-//! The verdicts of one look.
+//! The verdicts of one evaluation.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -29,7 +29,7 @@ pub struct ObjectStatus {
     /// Whether the write is known to have made it or changed its spec.
     pub is_written: bool,
     /// A hook that has ended, which the back end will notice by itself.
-    pub is_spent_hook: bool,
+    pub is_ended_hook: bool,
 }
 
 impl ObjectStatus {
@@ -43,7 +43,7 @@ impl ObjectStatus {
             own_job: None,
             held_back: None,
             is_written: false,
-            is_spent_hook: false,
+            is_ended_hook: false,
         }
     }
 
@@ -58,25 +58,25 @@ impl fmt::Display for ObjectStatus {
     }
 }
 
-/// One finding for each object.
+/// One status for each object.
 #[derive(Debug, Default)]
 pub struct ObjectStatuses {
     by_name: BTreeMap<String, ObjectStatus>,
     /// When a verdict may change although no object does.
-    pub alarm: Option<Instant>,
+    pub recheck: Option<Instant>,
 }
 
 impl ObjectStatuses {
     /// Of several verdicts on one object, the first of the worst stands.
-    pub fn add(&mut self, finding: ObjectStatus) {
-        let known = self.by_name.get(&finding.name);
-        if known.is_none_or(|known| known.verdict.severity() < finding.verdict.severity()) {
-            self.by_name.insert(finding.name.clone(), finding);
+    pub fn add(&mut self, status: ObjectStatus) {
+        let known = self.by_name.get(&status.name);
+        if known.is_none_or(|known| known.verdict.severity() < status.verdict.severity()) {
+            self.by_name.insert(status.name.clone(), status);
         }
     }
 
     pub fn recheck_at(&mut self, moment: Instant) {
-        self.alarm = self.alarm.into_iter().chain([moment]).min();
+        self.recheck = self.recheck.into_iter().chain([moment]).min();
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -88,14 +88,14 @@ impl ObjectStatuses {
     }
 
     pub fn retain(&mut self, keep: impl Fn(&ObjectStatus) -> bool) {
-        self.by_name.retain(|_, finding| keep(finding));
+        self.by_name.retain(|_, status| keep(status));
     }
 
     /// The worst first.
     pub fn not_ready(&self) -> Vec<&ObjectStatus> {
         let mut found: Vec<&ObjectStatus> =
-            self.all().filter(|finding| !finding.is_ready()).collect();
-        found.sort_by_key(|finding| Reverse(finding.verdict.severity()));
+            self.all().filter(|status| !status.is_ready()).collect();
+        found.sort_by_key(|status| Reverse(status.verdict.severity()));
         found
     }
 }

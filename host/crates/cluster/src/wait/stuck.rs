@@ -9,7 +9,7 @@ use super::Verdict;
 use super::status::{ObjectStatus, ObjectStatuses};
 
 /// How often one object is shown as stuck, each time for a new reason.
-const MOST_REPORTS: usize = 3;
+const MAX_REPORTS: usize = 3;
 
 /// The objects that are not ready, and have been stuck at some time.
 #[derive(Default)]
@@ -27,7 +27,7 @@ struct StuckTimer {
 }
 
 impl StuckTimers {
-    /// Takes in a look, and returns the findings that are news.
+    /// Updates the timers, and returns the statuses that are stuck for a new reason.
     pub fn update<'a>(
         &mut self,
         statuses: &'a ObjectStatuses,
@@ -36,22 +36,22 @@ impl StuckTimers {
         self.pause(now);
         let mut before = std::mem::take(&mut self.0);
         let mut news = Vec::new();
-        for finding in statuses.all().filter(|finding| !finding.is_ready()) {
-            let mut timer = before.remove(&finding.name).unwrap_or_default();
-            if let Verdict::Stuck(why) = &finding.verdict {
-                timer.pod = finding.pod.as_ref().map(|pod| pod.uid.clone());
+        for status in statuses.all().filter(|status| !status.is_ready()) {
+            let mut timer = before.remove(&status.name).unwrap_or_default();
+            if let Verdict::Stuck(why) = &status.verdict {
+                timer.pod = status.pod.as_ref().map(|pod| pod.uid.clone());
                 timer.since = Some(now);
                 // Counts and back-off times change while the trouble stays the same.
-                let name = finding.pod.as_ref().map_or("", |pod| &pod.name);
+                let name = status.pod.as_ref().map_or("", |pod| &pod.name);
                 let gist = why
                     .replace(name, "")
                     .replace(|c: char| c.is_ascii_digit(), "");
-                if timer.reported.len() < MOST_REPORTS && !timer.reported.contains(&gist) {
+                if timer.reported.len() < MAX_REPORTS && !timer.reported.contains(&gist) {
                     timer.reported.push(gist);
-                    news.push(finding);
+                    news.push(status);
                 }
             }
-            self.0.insert(finding.name.clone(), timer);
+            self.0.insert(status.name.clone(), timer);
         }
         news
     }
@@ -67,8 +67,8 @@ impl StuckTimers {
     }
 
     /// When an object that is stuck now will have been so for `limit`.
-    pub fn runs_out(&self, finding: &ObjectStatus, limit: Duration) -> Option<Instant> {
-        let timer = self.0.get(&finding.name)?;
+    pub fn runs_out(&self, status: &ObjectStatus, limit: Duration) -> Option<Instant> {
+        let timer = self.0.get(&status.name)?;
         let earlier = timer.earlier.get(&timer.pod).copied();
         timer
             .since?
@@ -114,14 +114,14 @@ mod tests {
         let (mut timers, start) = (StuckTimers::default(), Instant::now());
         for (at, uid, runs_out) in [(0, "a", 10), (6, "b", 16), (7, "a", 11), (8, "b", 17)] {
             let json = format!(r#"{{"metadata": {{"uid": "{uid}"}}}}"#);
-            let finding = ObjectStatus {
+            let status = ObjectStatus {
                 pod: Some(Object::read(&ApiType::pods(), &json).unwrap().into()),
                 ..ObjectStatus::new("Deployment/web".into(), Verdict::Stuck("crash".into()))
             };
             let mut statuses = ObjectStatuses::default();
-            statuses.add(finding.clone());
+            statuses.add(status.clone());
             timers.update(&statuses, start + SECOND * at);
-            let found = timers.runs_out(&finding, SECOND * 10);
+            let found = timers.runs_out(&status, SECOND * 10);
             assert_eq!(found, Some(start + SECOND * runs_out), "at {at} s");
         }
     }

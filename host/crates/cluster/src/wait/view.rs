@@ -1,4 +1,4 @@
-//! One wait's window on the shared stores.
+//! One wait's access to the shared stores.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,31 +11,31 @@ use crate::ApiType;
 use crate::store::{Health, Object, Query, Store, Stores};
 use diagnostics::{Error, Result, code};
 
-/// Holds the stores that a wait has used, and hears of changes to what it has asked them for.
+/// Holds the stores that a wait has used, and is notified when the results of its queries change.
 pub struct View {
     stores: Stores,
-    held: HashMap<(ApiType, Arc<str>), Held>,
+    held: HashMap<(ApiType, Arc<str>), StoreHandle>,
     listener: Arc<Notify>,
     /// Nothing read before this moment counts.
     since: Option<Instant>,
 }
 
-struct Held {
+struct StoreHandle {
     store: Arc<Store>,
     /// The store's clock just before the write, if it was current then.
     baseline: Option<u64>,
-    heard: HashSet<Query>,
+    listening: HashSet<Query>,
     fresh: HashSet<Query>,
 }
 
 /// What a store knows of a Job that no longer exists.
-pub struct Departed {
+pub struct DeletedJob {
     /// Its last known state. One from before the write is left out.
     pub last: Option<Arc<Object>>,
     /// Whether `last` is known to have been made by the write.
     pub is_new: bool,
-    /// Whether the watch may yet tell more.
-    pub news_pending: bool,
+    /// Whether the watch has yet to deliver events that a read has skipped.
+    pub is_behind: bool,
 }
 
 impl View {
@@ -113,7 +113,7 @@ impl View {
         }
     }
 
-    /// The matches as last heard of, which is good enough to explain a verdict.
+    /// The cached matches, which may be stale but are good enough to explain a verdict.
     pub async fn select_cached(
         &mut self,
         kind: &ApiType,
@@ -125,18 +125,18 @@ impl View {
     }
 
     /// What became of the last deleted Job that matches.
-    pub async fn departed(&mut self, query: &Query) -> Departed {
+    pub async fn departed(&mut self, query: &Query) -> DeletedJob {
         let has_read = self.since.is_some();
-        let Held {
+        let StoreHandle {
             store, baseline, ..
         } = self.hold(&ApiType::jobs(), &query.namespace).await;
         let is_behind = store.is_behind();
         let mut jobs = store.departed(query);
         jobs.retain(|job| baseline.is_none_or(|baseline| job.first_seen > baseline));
         let last = jobs.into_iter().max_by_key(|job| job.version);
-        Departed {
+        DeletedJob {
             is_new: baseline.is_some(),
-            news_pending: is_behind && (has_read || last.is_some()),
+            is_behind: is_behind && (has_read || last.is_some()),
             last,
         }
     }
@@ -158,11 +158,11 @@ impl View {
             .baseline
     }
 
-    /// Returns when something that was asked for has changed, or at `alarm`.
-    pub async fn changed(&self, alarm: Option<Instant>) {
+    /// Returns when something that was asked for has changed, or at `recheck`.
+    pub async fn changed(&self, recheck: Option<Instant>) {
         self.held.values().for_each(|held| held.store.watch_now());
-        match alarm {
-            Some(alarm) => drop(tokio::time::timeout_at(alarm, self.listener.notified()).await),
+        match recheck {
+            Some(recheck) => drop(tokio::time::timeout_at(recheck, self.listener.notified()).await),
             None => self.listener.notified().await,
         }
     }
@@ -170,21 +170,21 @@ impl View {
     async fn listen(&mut self, kind: &ApiType, query: &Query) -> Arc<Store> {
         let listener = self.listener.clone();
         let held = self.hold(kind, &query.namespace).await;
-        if !held.heard.contains(query) {
+        if !held.listening.contains(query) {
             held.store.listen(query, &listener);
-            held.heard.insert(query.clone());
+            held.listening.insert(query.clone());
         }
         held.store.clone()
     }
 
-    async fn hold(&mut self, kind: &ApiType, namespace: &Arc<str>) -> &mut Held {
+    async fn hold(&mut self, kind: &ApiType, namespace: &Arc<str>) -> &mut StoreHandle {
         use std::collections::hash_map::Entry;
         match self.held.entry((kind.clone(), namespace.clone())) {
             Entry::Occupied(held) => held.into_mut(),
-            Entry::Vacant(place) => place.insert(Held {
+            Entry::Vacant(place) => place.insert(StoreHandle {
                 store: self.stores.get(kind, namespace).await,
                 baseline: None,
-                heard: HashSet::new(),
+                listening: HashSet::new(),
                 fresh: HashSet::new(),
             }),
         }

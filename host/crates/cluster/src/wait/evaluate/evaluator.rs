@@ -18,18 +18,18 @@ use diagnostics::{Events, Result};
 use manifest::ChartDocument;
 
 /// How long something may be absent before that is worth showing.
-const ABSENCE: Duration = Duration::from_secs(3);
+const ABSENCE_GRACE: Duration = Duration::from_secs(3);
 /// How long a controller may take to make a pod. Only an event tells that it was refused one.
-const CREATION: Duration = Duration::from_secs(10);
+const POD_CREATION_GRACE: Duration = Duration::from_secs(10);
 
-/// Looks at the cluster for one chart, and remembers what spares the next look some work.
+/// Judges one chart's objects, and caches what the next evaluation can reuse.
 pub struct Evaluator {
     pub chart: Arc<ChartDocument>,
     pub events: Events,
     pub view: View,
     /// The release's own Jobs that were seen complete.
     pub completed: watch::Sender<BTreeSet<String>>,
-    /// Off until the revision is in place, since a Job seen before that may be its forerunner's.
+    /// Off until the revision is in place, since a Job seen before that may be an earlier revision's.
     pub records_jobs: bool,
     waiters: Option<Arc<dyn Waiters>>,
     /// Since when each thing has been found missing.
@@ -84,7 +84,7 @@ impl Evaluator {
             .max()
     }
 
-    /// Time out of touch says nothing about how long something has been missing.
+    /// Restarts the grace periods, since an outage says nothing about how long something was missing.
     pub fn reset_absences(&mut self) {
         self.missed.clear();
     }
@@ -97,7 +97,7 @@ impl Evaluator {
         }
     }
 
-    /// Whether `name` was first missed less than `grace` ago. If so, there is a look when that ends.
+    /// Whether `name` was first missed less than `grace` ago. If so, there is an evaluation when that ends.
     pub(super) fn within(
         &mut self,
         grace: Duration,
@@ -122,7 +122,7 @@ impl Evaluator {
         why: &str,
         statuses: &mut ObjectStatuses,
     ) -> ObjectStatus {
-        let verdict = match self.within(ABSENCE, &name, statuses) {
+        let verdict = match self.within(ABSENCE_GRACE, &name, statuses) {
             true => Verdict::Waiting(why.to_owned()),
             false => Verdict::Stuck(why.to_owned()),
         };
@@ -140,9 +140,9 @@ impl Evaluator {
         let kind = &check.kind;
         let verdict = match self.ask_plugin(check, object, value, statuses).await? {
             Some(verdict) => verdict,
-            None => rules::judge(kind, value, &check.terms),
+            None => rules::judge(kind, value, &check.criteria),
         };
-        let mut finding = ObjectStatus {
+        let mut status = ObjectStatus {
             object: Some(object.clone()),
             pod: kind.is("", "Pod").then(|| object.clone()),
             is_written: self.view.is_written(kind, object) == Some(true),
@@ -151,28 +151,27 @@ impl Evaluator {
                 verdict,
             )
         };
-        self.missed.remove(&finding.name);
+        self.missed.remove(&status.name);
         if rules::runs_pods(kind) {
-            match finding.is_ready() {
-                true => finding.held_back = rules::held_back(&kind.kind, value),
+            match status.is_ready() {
+                true => status.held_back = rules::held_back(&kind.kind, value),
                 false => {
-                    self.find_cause(&kind.kind, object, value, &mut finding)
+                    self.find_cause(&kind.kind, object, value, &mut status)
                         .await?
                 }
             }
-            let lacks_pod = finding.pod.is_none() && rules::lacks_pod(&kind.kind, value);
+            let lacks_pod = status.pod.is_none() && rules::lacks_pod(&kind.kind, value);
             let key = format!("a pod of {}", object.uid);
-            match &finding.verdict {
+            match &status.verdict {
                 Verdict::Waiting(why) if lacks_pod => {
-                    if !self.within(CREATION, &key, statuses) {
-                        finding.verdict =
-                            Verdict::Stuck(format!("{why}, and no pod is being made"));
+                    if !self.within(POD_CREATION_GRACE, &key, statuses) {
+                        status.verdict = Verdict::Stuck(format!("{why}, and no pod is being made"));
                     }
                 }
                 _ => drop(self.missed.remove(&key)),
             }
         }
-        Ok(finding)
+        Ok(status)
     }
 
     async fn find_cause(
@@ -180,7 +179,7 @@ impl Evaluator {
         kind: &str,
         controller: &Object,
         value: &Value,
-        finding: &mut ObjectStatus,
+        status: &mut ObjectStatus,
     ) -> Result<()> {
         let owner = OwnerReference {
             kind: kind.into(),
@@ -196,9 +195,10 @@ impl Evaluator {
                 continue;
             }
             let state = pod.value();
-            if rules::judge(&ApiType::pods(), &state, &rules::Terms::default()) == Verdict::Ready {
+            if rules::judge(&ApiType::pods(), &state, &rules::Criteria::default()) == Verdict::Ready
+            {
                 self.ready_pods.insert(pod.uid.clone(), pod.version);
-            } else if finding.verdict.is_failed() && state["status"]["phase"] == "Failed" {
+            } else if status.verdict.is_failed() && state["status"]["phase"] == "Failed" {
                 causes.push((Verdict::Failed(String::new()), pod));
             } else {
                 causes.push((rules::blame(kind, value, &state), pod));
@@ -210,20 +210,20 @@ impl Evaluator {
         let Some((cause, pod)) = worst.filter(|(verdict, _)| *verdict != Verdict::Ready) else {
             return Ok(());
         };
-        if !finding.verdict.is_failed() {
+        if !status.verdict.is_failed() {
             let why = format!(
                 "{}; pod {}: {}",
-                finding.verdict.reason(),
+                status.verdict.reason(),
                 pod.name,
                 cause.reason()
             );
-            finding.verdict = match (&finding.verdict, cause) {
+            status.verdict = match (&status.verdict, cause) {
                 (_, Verdict::Failed(_)) => Verdict::Failed(why),
                 (Verdict::Stuck(_), _) | (_, Verdict::Stuck(_)) => Verdict::Stuck(why),
                 _ => Verdict::Waiting(why),
             };
         }
-        finding.pod = Some(pod);
+        status.pod = Some(pod);
         Ok(())
     }
 

@@ -37,8 +37,8 @@ impl Evaluator {
         for kind in &plan.unserved {
             let why =
                 "the cluster has no such type; `kubectl api-resources -o name` lists those it has";
-            let finding = self.absent(kind.clone(), why, &mut statuses);
-            statuses.add(finding);
+            let status = self.absent(kind.clone(), why, &mut statuses);
+            statuses.add(status);
         }
         Ok(statuses)
     }

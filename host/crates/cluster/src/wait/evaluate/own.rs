@@ -25,28 +25,28 @@ impl Evaluator {
         };
         let title = self.name(&check.kind.kind, &check.query.namespace, name);
         let is_job = check.kind.is("batch", "Job");
-        let mut finding = match self.view.select(&check.kind, &check.query).await?.first() {
+        let mut status = match self.view.select(&check.kind, &check.query).await?.first() {
             Some(object) => {
                 let value = object.value();
-                let mut finding = self.examine(check, object, &value, statuses).await?;
+                let mut status = self.examine(check, object, &value, statuses).await?;
                 if is_job && value.is_terminating() && self.view.is_old(&check.kind, object) {
-                    finding.verdict =
+                    status.verdict =
                         Verdict::Waiting("is of an earlier revision, and being deleted".into());
                 }
-                finding
+                status
             }
             None if is_job => self.gone_job(check, name, title, target, statuses).await?,
             None => self.absent(title, "does not exist", statuses),
         };
-        finding.is_own = true;
+        status.is_own = true;
         if is_job {
-            finding.own_job = Some((check.query.namespace.to_string(), name.to_string()));
-            if finding.is_ready() && self.records_jobs {
+            status.own_job = Some((check.query.namespace.to_string(), name.to_string()));
+            if status.is_ready() && self.records_jobs {
                 self.completed
                     .send_if_modified(|jobs| jobs.insert(name.to_string()));
             }
         }
-        statuses.add(finding);
+        statuses.add(status);
         Ok(())
     }
 
@@ -59,9 +59,8 @@ impl Evaluator {
         statuses: &mut ObjectStatuses,
     ) -> Result<ObjectStatus> {
         let departed = self.view.departed(&check.query).await;
-        let pending =
-            departed.news_pending && self.within(DELETION_EVENT_TIMEOUT, &title, statuses);
-        // Until the watch has caught up, the last Job of this name may be a forerunner of ours.
+        let pending = departed.is_behind && self.within(DELETION_EVENT_TIMEOUT, &title, statuses);
+        // Until the watch has caught up, the last Job of this name may be an earlier revision's.
         if let Some(job) = departed
             .last
             .as_ref()
@@ -69,7 +68,7 @@ impl Evaluator {
         {
             let value = job.value();
             if matches!(
-                rules::judge(&check.kind, &value, &check.terms),
+                rules::judge(&check.kind, &value, &check.criteria),
                 Verdict::Ready | Verdict::Failed(_)
             ) {
                 return self.examine(check, job, &value, statuses).await;
@@ -87,7 +86,7 @@ impl Evaluator {
         Ok(ObjectStatus::new(title, verdict))
     }
 
-    /// A hook has a finding only once this write has made it.
+    /// A hook has a status only once this write has made it.
     pub(super) async fn hook(
         &mut self,
         check: &Check,
@@ -99,13 +98,13 @@ impl Evaluator {
         }
         if let Some(hook) = hook.filter(|hook| !self.view.is_old(&check.kind, hook)) {
             let value = hook.value();
-            let mut finding = self.examine(check, &hook, &value, statuses).await?;
-            finding.is_own = true;
-            finding.is_spent_hook = match check.kind.is("", "Pod") {
+            let mut status = self.examine(check, &hook, &value, statuses).await?;
+            status.is_own = true;
+            status.is_ended_hook = match check.kind.is("", "Pod") {
                 true => value["status"]["phase"] == "Failed",
-                false => rules::judge(&check.kind, &value, &check.terms).is_failed(),
+                false => rules::judge(&check.kind, &value, &check.criteria).is_failed(),
             };
-            statuses.add(finding);
+            statuses.add(status);
         }
         Ok(())
     }

@@ -45,8 +45,8 @@ impl Evaluator {
             ),
             _ => (kind.name(), "there are none"),
         };
-        let finding = self.absent(name, why, statuses);
-        statuses.add(finding);
+        let status = self.absent(name, why, statuses);
+        statuses.add(status);
         Ok(())
     }
 
@@ -56,10 +56,10 @@ impl Evaluator {
         object: &Arc<Object>,
         statuses: &mut ObjectStatuses,
     ) -> Result<bool> {
-        let finding = self
+        let status = self
             .examine(check, object, &object.value(), statuses)
             .await?;
-        statuses.add(finding);
+        statuses.add(status);
         Ok(true)
     }
 
@@ -77,8 +77,8 @@ impl Evaluator {
         if value.is_test() || is_pod && rules::is_evicted(&value) {
             return Ok(false);
         }
-        let mut finding = self.examine(check, object, &value, statuses).await?;
-        if let Verdict::Failed(why) = &finding.verdict {
+        let mut status = self.examine(check, object, &value, statuses).await?;
+        if let Verdict::Failed(why) = &status.verdict {
             // The back end waits for hooks, so one that failed belongs to another revision.
             let is_hook = value.hook_events().next().is_some();
             // A pod's owner replaces it, perhaps from a better spec.
@@ -87,10 +87,10 @@ impl Evaluator {
                 return Ok(false);
             }
             if is_replaceable {
-                finding.verdict = Verdict::Stuck(why.clone());
+                status.verdict = Verdict::Stuck(why.clone());
             }
         }
-        statuses.add(finding);
+        statuses.add(status);
         Ok(true)
     }
 
@@ -105,7 +105,8 @@ impl Evaluator {
         if &*owner.kind == "Job" {
             return Ok(required && pod.value()["status"]["phase"] == "Succeeded");
         }
-        // v2 leaves owned pods to their owners' entries, unless there is nothing else to wait for.
+        // v2 leaves owned pods to their owners' entries, unless there is nothing else to wait for
+        // (`PodWait.get_exclude_reason` in Armada's `handlers/wait.py`).
         if self.chart.version == Version::V2 && !required {
             return Ok(false);
         }
@@ -136,6 +137,6 @@ impl Evaluator {
     fn is_complete(&self, check: &Check, job: &Object) -> bool {
         check.kind.is("batch", "Job")
             && !self.view.is_old(&check.kind, job)
-            && rules::judge(&check.kind, &job.value(), &check.terms) == Verdict::Ready
+            && rules::judge(&check.kind, &job.value(), &check.criteria) == Verdict::Ready
     }
 }

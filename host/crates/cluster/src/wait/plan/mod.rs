@@ -7,10 +7,10 @@ mod tests;
 
 use serde_json::Value;
 
-pub use own::Own;
+pub use own::OwnObject;
 use own::query;
 
-use super::rules::{HeldBack, Terms};
+use super::rules::{Criteria, HeldBack};
 use crate::ApiType;
 use crate::store::{Query, Selector};
 use manifest::{ChartDocument, Labels, Version, WaitResource};
@@ -21,7 +21,7 @@ pub struct Check {
     pub kind: ApiType,
     pub query: Query,
     pub role: CheckRole,
-    pub terms: Terms,
+    pub criteria: Criteria,
     /// For a custom resource, its entry's position in `wait.resources`.
     pub entry: Option<usize>,
 }
@@ -54,20 +54,20 @@ impl Check {
             query: query(&kind, namespace, Selector::Name(name.into())),
             kind,
             role: CheckRole::Own,
-            terms: Terms::default(),
+            criteria: Criteria::default(),
             entry: None,
         }
     }
 
     /// The plain check of one of the release's objects or hooks.
-    pub fn of(own: &Own, role: CheckRole) -> Self {
+    pub fn of(own: &OwnObject, role: CheckRole) -> Self {
         Self {
             role,
             ..Self::named(own.kind.clone(), &own.query.namespace, own.name)
         }
     }
 
-    fn is_of(&self, own: &Own) -> bool {
+    fn is_of(&self, own: &OwnObject) -> bool {
         self.role == CheckRole::Own && self.query == own.query && self.kind == own.kind
     }
 }
@@ -88,7 +88,7 @@ impl WaitPlan {
     /// `types` has the type of each entry of `wait.resources`, where the cluster serves it.
     pub fn new(chart: &ChartDocument, types: &[Option<ApiType>], objects: &[Value]) -> Self {
         let served: Vec<&ApiType> = types.iter().flatten().collect();
-        let own = Own::all(objects, &served, &chart.namespace);
+        let own = OwnObject::all(objects, &served, &chart.namespace);
         let workloads = || own.iter().filter(|own| own.has_pods());
         let mut plan = Self {
             labels_unused: chart.wait.resources.iter().any(|entry| entry.is_default)
@@ -122,18 +122,18 @@ impl WaitPlan {
                 plan.checks.push(Check::of(own, CheckRole::Own));
             }
             for check in plan.checks.iter_mut().filter(|check| check.is_of(own)) {
-                check.terms.native = true;
+                check.criteria.native = true;
             }
         }
         plan
     }
 
     /// Whether it waits for this object of the release.
-    pub fn covers(&self, own: &Own) -> bool {
+    pub fn covers(&self, own: &OwnObject) -> bool {
         self.checks.iter().any(|check| check.is_of(own))
     }
 
-    fn add(&mut self, entry: &Entry, own: &[Own]) {
+    fn add(&mut self, entry: &Entry, own: &[OwnObject]) {
         let selector = entry.selector();
         let set_aside = self.labels_unused && entry.entry.is_default;
         let none = Labels::new();
@@ -150,7 +150,7 @@ impl WaitPlan {
         let selector = match &entry.entry.name {
             Some(name) if described.is_empty() => Selector::Name(name.as_str().into()),
             None if !selector.is_empty() => Selector::Labels(selector),
-            // Strangers count only for a written entry that nothing else could satisfy.
+            // Objects outside the release count only for an explicit entry that matches nothing in it.
             None if required && !entry.entry.is_default => Selector::Labels(selector),
             _ => return,
         };
@@ -175,9 +175,13 @@ impl Entry<'_> {
         labels
     }
 
-    /// The release's objects that it speaks of. An entry for pods speaks of what makes them, too.
-    fn described<'o, 'v>(&self, own: &'o [Own<'v>], labels: &Labels) -> Vec<&'o Own<'v>> {
-        let describes = |own: &&Own| match &self.entry.name {
+    /// The release's objects that it matches. An entry for pods also matches their controllers.
+    fn described<'o, 'v>(
+        &self,
+        own: &'o [OwnObject<'v>],
+        labels: &Labels,
+    ) -> Vec<&'o OwnObject<'v>> {
+        let describes = |own: &&OwnObject| match &self.entry.name {
             Some(name) => own.kind == *self.kind && own.name == name,
             None if !self.kind.is("", "Pod") => own.kind == *self.kind && own.has_labels(labels),
             None if self.entry.is_default => own.has_pods() && own.has_labels(labels),
@@ -187,7 +191,7 @@ impl Entry<'_> {
     }
 
     /// Whether an entry for pods waits for a controller of those pods.
-    fn takes_controller(&self, own: &Own, covered: bool, described: &[&Own]) -> bool {
+    fn takes_controller(&self, own: &OwnObject, covered: bool, described: &[&OwnObject]) -> bool {
         let written = !self.entry.is_default;
         if own.is_job() {
             return written && !covered && described.iter().all(|own| own.is_job());
@@ -201,7 +205,7 @@ impl Entry<'_> {
     }
 
     fn check(&self, query: Query, role: CheckRole) -> Check {
-        let terms = Terms {
+        let criteria = Criteria {
             min_ready: self.entry.min_ready,
             native: false,
             held_back: match self.entry.allow_async_updates {
@@ -215,7 +219,7 @@ impl Entry<'_> {
             kind: self.kind.clone(),
             query,
             role,
-            terms,
+            criteria,
             entry,
         }
     }

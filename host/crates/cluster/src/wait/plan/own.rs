@@ -8,14 +8,14 @@ use crate::{ApiType, KubeObject};
 use manifest::Labels;
 
 /// One rendered object.
-pub struct Own<'a> {
+pub struct OwnObject<'a> {
     pub kind: ApiType,
     pub query: Query,
     pub name: &'a str,
     pub object: &'a Value,
 }
 
-impl<'a> Own<'a> {
+impl<'a> OwnObject<'a> {
     /// The objects whose type is well known or among `custom`. Those that name no namespace are in `home`.
     pub fn all(objects: &'a [Value], custom: &[&ApiType], home: &str) -> Vec<Self> {
         let read = |object: &'a Value| {
@@ -57,7 +57,7 @@ impl<'a> Own<'a> {
         }
     }
 
-    /// Whether Helm's `--wait` would look at it. That leaves out Jobs.
+    /// Whether Helm's `--wait` would look at it. That leaves out Jobs (`pkg/kube/ready.go`).
     pub fn is_native(&self) -> bool {
         match (self.kind.group.as_str(), self.kind.kind.as_str()) {
             ("", "Service") => rules::needs_load_balancer(self.object),

@@ -222,7 +222,7 @@ fn in_v2_an_entry_for_pods_does_not_override_min_ready() {
     let asked: Vec<_> = plan(&chart, &release())
         .checks
         .iter()
-        .map(|check| check.terms.min_ready)
+        .map(|check| check.criteria.min_ready)
         .collect();
     assert_eq!(asked, [Some(MinReady::Count(1))]);
 }

@@ -82,7 +82,8 @@ fn is_current(kind: &str, controller: &Value, pod: &Value) -> bool {
             labels["pod-template-generation"]
                 == annotations["deprecated.daemonset.template.generation"]
         }
-        // Only this message names the newest ReplicaSet, short of watching them all.
+        // Only this message names the newest ReplicaSet, short of watching them all
+        // (`syncRolloutStatus` in Kubernetes' `pkg/controller/deployment/progress.go`).
         "Deployment" => {
             let progress = condition(controller, "Progressing");
             let named = progress.and_then(|progress| text(&progress["message"]).split('"').nth(1));

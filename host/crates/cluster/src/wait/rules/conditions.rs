@@ -1,4 +1,4 @@
-//! The convention that most custom resources follow.
+//! The convention that most custom resources follow, as kstatus reads it (`status/generic.go`).
 
 use serde_json::Value;
 

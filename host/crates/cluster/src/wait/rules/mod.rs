@@ -2,11 +2,11 @@
 
 mod blame;
 mod conditions;
+mod criteria;
 mod fields;
 mod pod;
 #[cfg(test)]
 mod properties;
-mod terms;
 #[cfg(test)]
 mod tests;
 mod workload;
@@ -14,8 +14,8 @@ mod workload;
 use serde_json::Value;
 
 pub use blame::{blame, runs_pods};
+pub use criteria::{Criteria, HeldBack};
 pub use pod::{failing_container, is_evicted};
-pub use terms::{HeldBack, Terms};
 pub use workload::held_back;
 
 use super::Verdict::{self, Failed, Ready, Stuck, Waiting};
@@ -23,7 +23,7 @@ use crate::{ApiType, KubeObject};
 use fields::{condition, count, explained, holding, items, text};
 
 /// The verdict on one object.
-pub fn judge(kind: &ApiType, object: &Value, terms: &Terms) -> Verdict {
+pub fn judge(kind: &ApiType, object: &Value, criteria: &Criteria) -> Verdict {
     if kind.is("batch", "Job") {
         // Even while it is being deleted, which its TTL may do the moment that it ends.
         return job(object);
@@ -31,13 +31,13 @@ pub fn judge(kind: &ApiType, object: &Value, terms: &Terms) -> Verdict {
     if object.is_terminating() {
         return Waiting("is being deleted".into());
     }
-    if let Some(condition) = &terms.condition {
+    if let Some(condition) = &criteria.condition {
         return conditions::judge(object, condition);
     }
     match (kind.group.as_str(), kind.kind.as_str()) {
         ("", "Pod") => pod::judge(object),
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("", "ReplicationController") => workload::judge(&kind.kind, object, terms),
+        | ("", "ReplicationController") => workload::judge(&kind.kind, object, criteria),
         ("", "PersistentVolumeClaim") => claim(object),
         ("", "Service") if needs_load_balancer(object) => load_balancer(object),
         ("networking.k8s.io", "Ingress") => load_balancer(object),

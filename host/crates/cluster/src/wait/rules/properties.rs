@@ -65,8 +65,8 @@ proptest! {
         let status = json!({
             "replicas": pods.len(), "updatedReplicas": count(|pod| pod.0), "availableReplicas": count(|pod| pod.1),
         });
-        let terms = Terms { min_ready: share.map(MinReady::Percent), ..Terms::default() };
-        let verdict = observed("Deployment", terms)(&json!({"spec": {"replicas": wanted}, "status": status}));
+        let criteria = Criteria { min_ready: share.map(MinReady::Percent), ..Criteria::default() };
+        let verdict = observed("Deployment", criteria)(&json!({"spec": {"replicas": wanted}, "status": status}));
         let good = count(|pod| pod.0 && pod.1);
         if verdict == Ready {
             prop_assert!(good * 100 >= wanted * share.unwrap_or(100) as usize);

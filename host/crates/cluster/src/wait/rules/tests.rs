@@ -36,17 +36,17 @@ fn check(cases: &[(&str, &str)], rule: impl Fn(&Value) -> Verdict) {
 }
 
 pub(super) fn plain(name: &str) -> impl Fn(&Value) -> Verdict {
-    on_terms(name, Terms::default())
+    on_terms(name, Criteria::default())
 }
 
-fn on_terms(name: &str, terms: Terms) -> impl Fn(&Value) -> Verdict {
+fn on_terms(name: &str, criteria: Criteria) -> impl Fn(&Value) -> Verdict {
     let kind = kind(name);
-    move |object| judge(&kind, object, &terms)
+    move |object| judge(&kind, object, &criteria)
 }
 
 /// The rule for a workload whose status is of its generation.
-pub(super) fn observed(name: &str, terms: Terms) -> impl Fn(&Value) -> Verdict {
-    let rule = on_terms(name, terms);
+pub(super) fn observed(name: &str, criteria: Criteria) -> impl Fn(&Value) -> Verdict {
+    let rule = on_terms(name, criteria);
     move |object| {
         let mut object = object.clone();
         object["status"]["observedGeneration"] = 1.into();
@@ -96,7 +96,7 @@ fn a_deployment_needs_every_new_pod_and_no_old_one() {
                 "Waiting: is being deleted",
             ),
         ],
-        observed("Deployment", Terms::default()),
+        observed("Deployment", Criteria::default()),
     );
 }
 
@@ -118,7 +118,7 @@ fn a_daemon_set_needs_a_new_pod_on_every_node() {
                 "Waiting: 1 of 2 pods are ready",
             ),
         ],
-        observed("DaemonSet", Terms::default()),
+        observed("DaemonSet", Criteria::default()),
     );
     check(
         &[("status: {desiredNumberScheduled: 0}", "Waiting")],
@@ -166,9 +166,9 @@ fn held_back_pods_are_accepted_awaited_or_stuck() {
             ],
             observed(
                 "StatefulSet",
-                Terms {
+                Criteria {
                     held_back,
-                    ..Terms::default()
+                    ..Criteria::default()
                 },
             ),
         );
@@ -191,19 +191,19 @@ fn min_ready_rounds_up_in_whole_numbers_and_the_native_wait_limits_it() {
                  status: {{replicas: 25, updatedReplicas: 25, availableReplicas: {available}}}"
             )
         };
-        let terms = Terms {
+        let criteria = Criteria {
             min_ready: Some(min_ready),
             native,
-            ..Terms::default()
+            ..Criteria::default()
         };
         check(
             &[(&state(needed), "Ready"), (&state(needed - 1), "Waiting")],
-            observed("Deployment", terms),
+            observed("Deployment", criteria),
         );
     }
-    let terms = Terms {
+    let criteria = Criteria {
         min_ready: Some(MinReady::Count(2)),
-        ..Terms::default()
+        ..Criteria::default()
     };
     let one = "status: {replicas: 1, updatedReplicas: 1, availableReplicas: 1}";
     check(
@@ -211,7 +211,7 @@ fn min_ready_rounds_up_in_whole_numbers_and_the_native_wait_limits_it() {
             (one, "Stuck: `min_ready` is 2"),
             ("spec: {replicas: 0}", "Ready"),
         ],
-        observed("Deployment", terms),
+        observed("Deployment", criteria),
     );
 }
 

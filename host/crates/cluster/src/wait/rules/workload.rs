@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::criteria::{Criteria, HeldBack};
 use super::fields::{condition, count, explained, holding};
-use super::terms::{HeldBack, Terms};
 use crate::wait::Verdict::{self, Ready, Stuck, Waiting};
 use manifest::MinReady;
 
@@ -69,15 +69,15 @@ impl Rollout {
     }
 
     /// How many pods must be available.
-    fn needed(&self, terms: &Terms) -> u64 {
-        let asked = match terms.min_ready {
+    fn needed(&self, criteria: &Criteria) -> u64 {
+        let asked = match criteria.min_ready {
             Some(MinReady::Count(count)) if self.wanted > 0 => count.into(),
             Some(MinReady::Percent(share)) => {
                 self.wanted.saturating_mul(share.into()).div_ceil(100)
             }
             _ => self.wanted,
         };
-        match terms.native {
+        match criteria.native {
             true => asked.max(self.wanted.saturating_sub(self.spare)),
             false => asked,
         }
@@ -95,14 +95,14 @@ impl Rollout {
         })
     }
 
-    fn verdict(&self, terms: &Terms) -> Verdict {
+    fn verdict(&self, criteria: &Criteria) -> Verdict {
         let Self {
             wanted,
             updated,
             surplus,
             ..
         } = *self;
-        let (held_back, needed) = (self.held_back(), self.needed(terms));
+        let (held_back, needed) = (self.held_back(), self.needed(criteria));
         let excused = self.hold.as_ref().filter(|_| held_back.is_some());
         if updated < wanted.saturating_sub(excused.map_or(0, |(pods, _)| *pods)) {
             return Waiting(format!("{updated} of {wanted} pods are updated"));
@@ -119,7 +119,7 @@ impl Rollout {
         if surplus > 0 && needed == wanted {
             return Waiting(format!("old pods are still running: {surplus}"));
         }
-        match (held_back, terms.held_back) {
+        match (held_back, criteria.held_back) {
             (None, _) | (_, HeldBack::Accepted) => Ready,
             (Some(why), HeldBack::Awaited) => Waiting(why),
             (Some(why), HeldBack::Unexpected) => Stuck(why),
@@ -160,11 +160,11 @@ pub(super) fn is_observed(object: &Value) -> bool {
         >= count(&object["metadata"]["generation"]).max(1)
 }
 
-pub fn judge(kind: &str, object: &Value, terms: &Terms) -> Verdict {
+pub fn judge(kind: &str, object: &Value, criteria: &Criteria) -> Verdict {
     if !is_observed(object) {
         return Waiting("its controller has not seen this generation yet".into());
     }
-    let why = match Rollout::of(kind, object).verdict(terms) {
+    let why = match Rollout::of(kind, object).verdict(criteria) {
         Waiting(why) => why,
         other => return other,
     };

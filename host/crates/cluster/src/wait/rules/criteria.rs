@@ -4,7 +4,7 @@ use manifest::MinReady;
 
 /// What a manifest asks of an object, beyond its type's rule.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Terms {
+pub struct Criteria {
     pub min_ready: Option<MinReady>,
     /// Helm's `--wait` applies too, which lets `min_ready` excuse no more than `maxUnavailable`.
     pub native: bool,
