@@ -7,6 +7,7 @@ use super::{
     Context, Reply, apply, completions, delete, plan, plugin, releases, resolve, rollback, schema,
     status, test, tiller, validate,
 };
+use clap::CommandFactory;
 use diagnostics::Error;
 
 /// Brings a Kubernetes cluster to an Airship Armada manifest, through Helm 3, Helm 4 or Tiller
@@ -52,7 +53,7 @@ pub(super) enum Command {
     /// Write, inspect and vet plugins
     Plugin(plugin::PluginArgs),
     /// Print the JSON Schema of the documents, for editors
-    Schema(schema::SchemaArgs),
+    Schema,
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),
     /// Print the man page
@@ -61,7 +62,7 @@ pub(super) enum Command {
 }
 
 impl Command {
-    /// Whether it has things to put in order after a signal.
+    /// Whether it must finish its writes and release its lock after a signal.
     pub(super) fn changes_the_cluster(&self) -> bool {
         matches!(
             self,
@@ -92,9 +93,9 @@ impl Cli {
             Command::Releases(args) => releases::run(args, cx).await,
             Command::Plugin(args) => plugin::run(args, cx).await,
             Command::Tiller(args) => tiller::run(args, cx).await,
-            Command::Schema(args) => schema::run(args, cx).await,
-            Command::Completions(args) => Ok(completions::script(&args)),
-            Command::Man => Ok(completions::man_page()),
+            Command::Schema => Ok(schema::run()),
+            Command::Completions(args) => Ok(completions::script(&args, Self::command())),
+            Command::Man => Ok(completions::man_page(&Self::command())),
         }
     }
 }

@@ -1,10 +1,8 @@
 //! `completions` and `man`: what the shell and `man` need to know of the command line.
 
-use clap::CommandFactory;
 use serde_json::Value;
 
 use super::Reply;
-use super::command::Cli;
 
 /// The arguments of `completions`.
 #[derive(clap::Args)]
@@ -13,18 +11,18 @@ pub struct CompletionsArgs {
     shell: clap_complete::Shell,
 }
 
-pub(super) fn script(args: &CompletionsArgs) -> Reply {
+pub(super) fn script(args: &CompletionsArgs, mut cli: clap::Command) -> Reply {
     let mut text = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "armada-run", &mut text);
+    clap_complete::generate(args.shell, &mut cli, "armada-run", &mut text);
     reply(&text)
 }
 
 /// One page, with each command's options after the common ones.
-pub(super) fn man_page() -> Reply {
+pub(super) fn man_page(cli: &clap::Command) -> Reply {
     let mut text = Vec::new();
     // Writing to memory cannot fail.
-    let _ = clap_mangen::Man::new(Cli::command()).render(&mut text);
-    for (name, command) in leaves(&Cli::command()) {
+    let _ = clap_mangen::Man::new(cli.clone()).render(&mut text);
+    for (name, command) in leaves(cli) {
         text.extend(format!(".SH \"armada-run {name}\"\n").bytes());
         let (page, mut sections) = (clap_mangen::Man::new(command), Vec::new());
         let _ = page

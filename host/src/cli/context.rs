@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use diagnostics::{Error, Event, Events, code};
 use fetch::Env;
 use release::interrupted;
+
+pub use crate::terminal::Reply;
 
 /// What every command is given.
 pub struct Context {
@@ -36,49 +37,12 @@ impl Context {
     }
 }
 
-/// A command's result. Only the dispatcher prints it, after masking.
-#[derive(Default)]
-pub struct Reply {
-    /// For stdout, unless `--output json` was given.
-    pub text: String,
-    /// The `result` field under `--output json`.
-    pub json: Value,
-    pub errors: Vec<Error>,
-    /// Overrides the exit code that the errors imply.
-    pub exit: Option<u8>,
-    /// `text` is the whole of stdout under either output, and is not masked.
-    pub verbatim: bool,
-}
-
-impl Reply {
-    /// A success.
-    pub fn new(text: impl Into<String>, json: Value) -> Self {
-        Self {
-            text: text.into(),
-            json,
-            ..Self::default()
-        }
-    }
-
-    /// A failure with no result.
-    pub fn failed(errors: impl Into<Vec<Error>>) -> Self {
-        Self {
-            errors: errors.into(),
-            ..Self::default()
-        }
-    }
-}
-
 /// Refuses the first flag that was given of those for Armada's server or operator.
 pub fn refuse_server_flags(flags: &[(&str, bool)]) -> Result<(), Error> {
-    flags
-        .iter()
-        .find(|(_, given)| *given)
-        .map_or(Ok(()), |(flag, _)| {
-            Err(Error::new(
-                code::run::NO_SERVER,
-                format!("{flag} is for Armada's server or operator, and there is none yet"),
-            )
-            .hint("leave it out, and run the command where the cluster can be reached"))
-        })
+    let Some((flag, _)) = flags.iter().find(|(_, given)| *given) else {
+        return Ok(());
+    };
+    let message = format!("{flag} is for Armada's server or operator, and there is none yet");
+    Err(Error::new(code::run::NO_SERVER, message)
+        .hint("leave it out, and run the command where the cluster can be reached"))
 }

@@ -10,13 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::command::{Cli, Format};
 use super::{Context, Reply, argv};
-use crate::terminal::{self, End, Reporter};
-use diagnostics::{Class, Error, code};
+use crate::terminal::{self, Reporter};
+use diagnostics::{Error, code};
 use release::interrupted;
 
-/// A signal so soon after the first is its echo: `timeout` signals the process and then its
+/// A signal so soon after the first is a duplicate: `timeout` signals the process and then its
 /// group, and wrappers pass on a Ctrl-C that the terminal has already delivered.
-const ECHO: Duration = Duration::from_millis(100);
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 const HANGUP: u8 = 1;
 
 /// Runs the program, and returns its exit code.
@@ -31,11 +31,10 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Err(error) => return refuse(&error, &args),
     };
     let global = &cli.global;
-    let json = global.output == Format::Json;
     let reporter = Reporter::new(terminal::OutputOptions {
         quiet: global.quiet,
         debug: global.debug,
-        json,
+        json: global.output == Format::Json,
         show_secrets: global.show_secrets,
     });
     let cx = Context {
@@ -50,36 +49,13 @@ pub fn main(args: Vec<OsString>) -> u8 {
         let message = format!("cannot start: {error}");
         Reply::failed(Error::new(code::run::INTERNAL, message))
     });
-    reporter.finish(end(command, reply))
+    reporter.finish(&command, reply)
 }
 
 /// `apply`, or `plugin build`.
 fn name(matches: &clap::ArgMatches) -> String {
     let words = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
     words.map(|(word, _)| word).collect::<Vec<_>>().join(" ")
-}
-
-fn end(command: String, reply: Reply) -> End {
-    let Reply {
-        text,
-        json,
-        errors,
-        exit,
-        verbatim,
-    } = reply;
-    let exit = exit.unwrap_or(match errors.first() {
-        None => 0,
-        Some(_) if errors.iter().any(|error| error.code.class == Class::Input) => 2,
-        Some(_) => 1,
-    });
-    End {
-        command,
-        text,
-        json,
-        errors,
-        exit,
-        verbatim,
-    }
 }
 
 /// Prints help, the version, or what is wrong with the command line.
@@ -100,7 +76,7 @@ fn refuse(error: &clap::Error, args: &[OsString]) -> u8 {
         json: true,
         ..terminal::OutputOptions::default()
     });
-    reporter.finish(end(String::new(), Reply::failed(usage)))
+    reporter.finish("", Reply::failed(usage))
 }
 
 fn execute(cli: Cli, cx: &Context) -> std::io::Result<Reply> {
@@ -126,11 +102,11 @@ async fn until_signalled(cli: Cli, cx: &Context) -> std::io::Result<Reply> {
     let mut reply = Reply::default();
     if winds_down {
         let second = async {
-            let until = Instant::now() + ECHO;
+            let until = Instant::now() + DUPLICATE_WINDOW;
             while timeout_at(until, signals.next()).await.is_ok() {}
             cx.events
                 .info("stopping; a second signal ends the run at once");
-            // A terminal that closes is not somebody insisting.
+            // SIGHUP from a closing terminal does not count as a second signal.
             while signals.next().await == HANGUP {}
         };
         tokio::select! {

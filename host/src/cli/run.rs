@@ -55,12 +55,8 @@ pub fn reply(output: &Output, cx: &Context) -> Reply {
             (terminal::plan(plan, cx.colour), errors.collect(), false)
         }
         Output::Status(status) => {
-            let has_failed = !(status.matches && status.ready);
-            (
-                terminal::status(&status.charts, cx.colour),
-                Vec::new(),
-                has_failed,
-            )
+            let text = terminal::status(&status.charts, cx.colour);
+            (text, Vec::new(), !(status.matches && status.ready))
         }
         Output::Releases(list) => (terminal::releases(list, cx.colour), Vec::new(), false),
     };

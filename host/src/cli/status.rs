@@ -17,8 +17,6 @@ pub struct StatusArgs {
 /// Exits 1 unless all is ready.
 pub async fn run(args: StatusArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (site, settings) = args.site.request(ApplyOptions::default(), cx).await?;
-    Ok(reply(
-        &settings.run(RunCommand::Status(site), cx).await?,
-        cx,
-    ))
+    let output = settings.run(RunCommand::Status(site), cx).await?;
+    Ok(reply(&output, cx))
 }

@@ -12,7 +12,7 @@ use super::style::{self, Style};
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const BAR: u64 = 20;
 /// More lines than this cannot be read while they move.
-const MOST_LINES: usize = 20;
+const MAX_LINES: usize = 20;
 const NARROW: usize = 80;
 
 /// A terminal's size in characters.
@@ -72,10 +72,10 @@ impl Screen {
     }
 }
 
-/// The lines that show `board`, none of which wraps or scrolls.
+/// The lines that show `state`, none of which wraps or scrolls.
 pub(super) fn frame(state: &ProgressState, size: Size, now: Instant, colour: bool) -> Vec<String> {
     let footer = footer(state, size, now, colour);
-    let room = size.rows.saturating_sub(3).min(MOST_LINES);
+    let room = size.rows.saturating_sub(3).min(MAX_LINES);
     let running = state.charts.iter().filter(|(_, chart)| !chart.is_queued());
     let mut charts: Vec<(&str, &Running)> = running.map(|(name, chart)| (&**name, chart)).collect();
     let all = state.downloads.len() + charts.len();
@@ -117,7 +117,7 @@ fn chart_lines(charts: &[(&str, &Running)], size: Size, now: Instant, colour: bo
             .map(|(ready, total)| format!("{ready}/{total}{word}"));
         [
             truncate_str(name, (size.columns / 3).max(8), "…").into_owned(),
-            style::phase(chart.phase).to_owned(),
+            style::phase(chart.phase),
             ready.unwrap_or_default(),
             if is_narrow {
                 style::clock(chart.age(now))
@@ -141,11 +141,11 @@ fn chart_lines(charts: &[(&str, &Running)], size: Size, now: Instant, colour: bo
             false => (Style::Cyan.on(SPINNER[turn as usize], colour), Style::Dim),
         };
         let mut line = format!("{mark} ");
-        let inks = [Style::Bold, Style::Cyan, Style::Plain, Style::Plain];
+        let styles = [Style::Bold, Style::Cyan, Style::Plain, Style::Plain];
         for ((cell, width), style) in row
             .iter()
             .zip(widths)
-            .zip(inks)
+            .zip(styles)
             .filter(|((_, width), _)| *width > 0)
         {
             line.push_str(&pad_str(
@@ -156,13 +156,13 @@ fn chart_lines(charts: &[(&str, &Running)], size: Size, now: Instant, colour: bo
             ));
         }
         let room = size.columns.saturating_sub(measure_text_width(&line) + 1);
-        line + &style.on(&gist(&chart.reason, room), colour)
+        line + &style.on(&shorten(&chart.reason, room), colour)
     };
     charts.iter().zip(&rows).map(line).collect()
 }
 
-/// A reason leads from a workload through its pod to the cause. If it is too long, the way there goes.
-fn gist(reason: &str, room: usize) -> Cow<'_, str> {
+/// A reason leads from a workload through its pod to the cause. If it is too long, the pod and container are left out.
+fn shorten(reason: &str, room: usize) -> Cow<'_, str> {
     let Some((object, rest)) = reason
         .split_once(": ")
         .filter(|_| measure_text_width(reason) > room)

@@ -1,4 +1,4 @@
-//! Armada's Prometheus metrics, in the text format.
+//! Armada's Prometheus metrics (its `handlers/metrics.py`), in the text format.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

@@ -19,15 +19,15 @@ const PACE: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(super) struct Plain {
     colour: bool,
-    said: BTreeMap<Arc<str>, Said>,
+    last: BTreeMap<Arc<str>, LastLine>,
     downloads: BTreeMap<String, Instant>,
 }
 
 /// The last line about a chart's state.
-struct Said {
+struct LastLine {
     at: Instant,
     phase: Phase,
-    /// The state of its wait, as far as it has been told.
+    /// The state of its wait, as last printed.
     wait: Option<String>,
 }
 
@@ -49,43 +49,31 @@ impl Plain {
         ));
     }
 
-    /// Tells what `event`, which `board` already reflects, has changed.
+    /// Prints what `event`, which `state` already reflects, has changed.
     pub fn change(&mut self, out: &mut String, event: &Event, state: &ProgressState, now: Instant) {
         match (&event.kind, &event.chart) {
-            (
-                EventKind::Download {
-                    location,
-                    finished: true,
-                    ..
-                },
-                _,
-            ) => {
-                self.downloads.remove(location);
+            (EventKind::Download { location, .. }, _) => {
+                if !state.downloads.contains_key(location) {
+                    self.downloads.remove(location);
+                } else if !self.downloads.contains_key(location) {
+                    self.downloads.insert(location.clone(), now);
+                    self.line(out, event.at, None, &format!("downloading {location}"));
+                }
             }
-            (EventKind::Download { location, .. }, _) if !self.downloads.contains_key(location) => {
-                self.downloads.insert(location.clone(), now);
-                self.line(out, event.at, None, &format!("downloading {location}"));
-            }
-            (
-                EventKind::Phase {
-                    phase: Phase::Queued,
-                    ..
-                },
-                _,
-            ) => {}
+            (EventKind::Phase { phase, .. }, _) if *phase == Phase::Queued => {}
             (EventKind::Phase { phase, .. }, Some(chart)) => {
-                let before = self.said.remove(chart);
+                let before = self.last.remove(chart);
                 let is_new = before.as_ref().is_none_or(|before| before.phase != *phase);
-                let said = Said {
+                let last = LastLine {
                     at: now,
                     phase: *phase,
-                    // The wait goes on from what was told while the write blocked.
-                    wait: before.and_then(|said| said.wait.filter(|_| *phase == Phase::Waiting)),
+                    // The wait goes on from what was printed while the write blocked.
+                    wait: before.and_then(|last| last.wait.filter(|_| *phase == Phase::Waiting)),
                 };
-                self.said.insert(chart.clone(), said);
+                self.last.insert(chart.clone(), last);
                 // An unchanged chart passes through these two at once, and deserves one line.
                 if is_new && !matches!(phase, Phase::Observing | Phase::Waiting) {
-                    self.line(out, event.at, Some(chart), style::phase(*phase));
+                    self.line(out, event.at, Some(chart), &style::phase(*phase));
                 }
             }
             (EventKind::Waiting { .. }, Some(chart)) => {
@@ -94,13 +82,13 @@ impl Plain {
                 }
             }
             (EventKind::Finished { .. }, Some(chart)) => {
-                self.said.remove(chart);
+                self.last.remove(chart);
             }
             _ => {}
         }
     }
 
-    /// Tells the changes that were held back, and breaks long silences.
+    /// Prints the changes that were held back, and breaks long silences.
     pub fn tick(&mut self, out: &mut String, at: Timestamp, state: &ProgressState, now: Instant) {
         for (chart, running) in state.charts.iter().filter(|(_, chart)| !chart.is_queued()) {
             self.update(out, at, chart, running, now);
@@ -109,7 +97,7 @@ impl Plain {
             if self
                 .downloads
                 .get(location)
-                .is_some_and(|said| now >= *said + HEARTBEAT)
+                .is_some_and(|last| now >= *last + HEARTBEAT)
             {
                 self.downloads.insert(location.clone(), now);
                 let text = format!("still downloading {location}: {}", download.amount());
@@ -126,13 +114,13 @@ impl Plain {
         running: &Running,
         now: Instant,
     ) {
-        let Some(said) = self.said.get_mut(chart) else {
+        let Some(last) = self.last.get_mut(chart) else {
             return;
         };
-        let silence = now.duration_since(said.at);
+        let silence = now.duration_since(last.at);
         let wait = wait_state(running);
         let text = match &wait {
-            Some(state) if wait != said.wait && (said.wait.is_none() || silence >= PACE) => {
+            Some(state) if wait != last.wait && (last.wait.is_none() || silence >= PACE) => {
                 format!("waiting: {state}")
             }
             _ if silence >= HEARTBEAT => {
@@ -141,14 +129,14 @@ impl Plain {
                     .map(|state| format!(": {state}"))
                     .unwrap_or_default();
                 let phase = match running.phase {
-                    Phase::PreActions | Phase::PostActions => "running actions",
+                    Phase::PreActions | Phase::PostActions => "running actions".to_owned(),
                     phase => style::phase(phase),
                 };
                 format!("still {phase} ({}){state}", running.time(now))
             }
             _ => return,
         };
-        (said.at, said.wait) = (now, wait);
+        (last.at, last.wait) = (now, wait);
         self.line(out, at, Some(chart), &text);
     }
 }

@@ -3,7 +3,7 @@
 use super::live::Size;
 use super::style::{self, Style};
 use super::summary::cleanup_text;
-use super::table::Table;
+use super::table::{Table, optional, plain};
 use engine::{Plan, PlannedChart, StepName};
 use release::diff::Change;
 
@@ -47,14 +47,11 @@ pub fn plan(plan: &Plan, colour: bool) -> String {
             _ => (chart.reason.as_str(), step(chart.step)),
         };
         table.row([
-            (Style::Plain, &chart.chart),
-            (Style::Plain, &chart.release.to_string()),
-            (style, step),
-            (
-                Style::Plain,
-                &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
-            ),
-            (Style::Plain, reason),
+            plain(&chart.chart),
+            plain(&chart.release),
+            (style, step.into()),
+            optional(chart.revision),
+            plain(reason),
         ]);
         for claim in &chart.deleted_claims {
             let loss = format!("Deletes the volume claim {claim} of {}", chart.release);

@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::diagnostic::{self, Level, is_interruption};
 use super::live::{self, Screen, Size};
 use super::plain::Plain;
-use super::reporter::OutputOptions;
 use super::state::ProgressState;
 use super::style::{self, Style};
 use diagnostics::{Error, Event, EventKind};
@@ -38,7 +37,7 @@ enum Display {
 
 /// The progress display. It is handed the time, and does no I/O.
 pub(super) struct Progress {
-    options: OutputOptions,
+    quiet: bool,
     colour: bool,
     display: Display,
     state: ProgressState,
@@ -48,11 +47,11 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn new(options: OutputOptions, live: bool, colour: bool) -> Self {
+    pub fn new(quiet: bool, live: bool, colour: bool) -> Self {
         Self {
-            options,
+            quiet,
             colour,
-            display: match live && !options.quiet {
+            display: match live && !quiet {
                 true => Display::Live(Screen::default()),
                 false => Display::Plain(Plain::new(colour)),
             },
@@ -63,9 +62,9 @@ impl Progress {
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
-        self.tell(&event, now);
+        self.print(&event, now);
         self.state.apply(&event, now);
-        if let (Display::Plain(plain), false) = (&mut self.display, self.options.quiet) {
+        if let (Display::Plain(plain), false) = (&mut self.display, self.quiet) {
             plain.change(&mut self.pending, &event, &self.state, now);
         }
         let chart = event.chart.map(|chart| chart.to_string());
@@ -113,7 +112,7 @@ impl Progress {
     }
 
     /// Writes the lines of an event that stay in either display.
-    fn tell(&mut self, event: &Event, now: Instant) {
+    fn print(&mut self, event: &Event, now: Instant) {
         let colour = self.colour;
         let each =
             |text: &str, before: &str| text.lines().map(|line| format!("{before}{line}")).collect();
@@ -123,7 +122,7 @@ impl Progress {
                 return self.finished(event, text, error.as_ref(), now);
             }
             EventKind::Debug(text) => each(text, &Style::Dim.on("debug: ", colour)),
-            _ if self.options.quiet => return,
+            _ if self.quiet => return,
             EventKind::Info(text) => each(text, ""),
             EventKind::PluginLog { plugin, line } => each(line, &format!("{plugin}: ")),
             EventKind::Stuck {
@@ -174,7 +173,7 @@ impl Progress {
             }
             return;
         }
-        if !self.options.quiet {
+        if !self.quiet {
             self.write(event, &[text]);
         }
         if let Some(error) = error {

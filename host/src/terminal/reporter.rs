@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::diagnostic::{self, Level};
 use super::live::Size;
 use super::progress::{Progress, ProgressRecord, Warning};
+use super::reply::Reply;
 use super::style::mask_coloured;
 use diagnostics::{Error, Event, EventKind, Events, Redactor, code};
 
@@ -27,18 +28,6 @@ pub struct OutputOptions {
     pub debug: bool,
     pub json: bool,
     pub show_secrets: bool,
-}
-
-/// How a command ended.
-#[derive(Debug, Default)]
-pub struct End {
-    pub command: String,
-    pub text: String,
-    pub json: Value,
-    pub errors: Vec<Error>,
-    pub exit: u8,
-    /// `text` is the whole of stdout under either output, and is not masked.
-    pub verbatim: bool,
 }
 
 /// The one document of `--output json`.
@@ -72,7 +61,7 @@ impl Reporter {
         let (sender, receiver) = mpsc::channel();
         let events = Events::new(Arc::new(redactor), sink(sender.clone(), options));
         let stderr = io::stderr();
-        let progress = Progress::new(options, is_screen(&stderr), takes_colour(&stderr));
+        let progress = Progress::new(options.quiet, is_screen(&stderr), takes_colour(&stderr));
         let thread = std::thread::Builder::new().spawn(move || show(progress, &receiver));
         Self {
             options,
@@ -98,21 +87,36 @@ impl Reporter {
     }
 
     /// Stops the progress display, prints the result and the errors, and returns the exit code.
-    pub fn finish(mut self, mut end: End) -> u8 {
+    pub fn finish(self, command: &str, mut reply: Reply) -> u8 {
         self.sender.send(None).ok();
-        let record = self
-            .thread
-            .take()
-            .and_then(|thread| thread.join().ok())
-            .unwrap_or_default();
-        let redactor = self.events.redactor();
-        end.errors = end
-            .errors
-            .into_iter()
-            .map(|error| redactor.error(error))
-            .collect();
+        let record = self.thread.and_then(|thread| thread.join().ok());
+        let (record, redactor) = (record.unwrap_or_default(), self.events.redactor());
+        let mut exit = reply.exit_code();
+        let masked = reply.errors.into_iter().map(|error| redactor.error(error));
+        reply.errors = masked.collect();
 
-        let result = self.result(&mut end, &record);
+        let mut result = if reply.verbatim {
+            reply.text
+        } else if self.options.json {
+            redactor.json(&mut reply.json);
+            let envelope = Envelope {
+                version: 1,
+                command,
+                ok: reply.errors.is_empty() && matches!(exit, 0 | 3),
+                exit_code: exit,
+                result: reply.json,
+                errors: &reply.errors,
+                warnings: &record.warnings,
+            };
+            serde_json::to_string_pretty(&envelope).unwrap_or_default()
+        } else if takes_colour(&io::stdout()) {
+            mask_coloured(&reply.text, redactor)
+        } else {
+            redactor.text(&reply.text)
+        };
+        if !reply.verbatim && !result.is_empty() && !result.ends_with('\n') {
+            result.push('\n');
+        }
         let mut stdout = io::stdout().lock();
         match stdout
             .write_all(result.as_bytes())
@@ -121,44 +125,17 @@ impl Reporter {
             // A reader such as `head` leaves when it has seen enough.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 let message = format!("cannot write the result to stdout: {error}");
-                if end.errors.is_empty() {
-                    end.exit = 1;
+                if reply.errors.is_empty() {
+                    exit = 1;
                 }
-                end.errors
+                reply
+                    .errors
                     .push(Error::new(code::output::WRITE_FAILED, message));
             }
             _ => {}
         }
-        write_stderr(&errors(&end.errors, &record, takes_colour(&io::stderr())));
-        end.exit
-    }
-
-    fn result(&self, end: &mut End, record: &ProgressRecord) -> String {
-        let redactor = self.events.redactor();
-        if end.verbatim {
-            return std::mem::take(&mut end.text);
-        }
-        let mut text = if self.options.json {
-            redactor.json(&mut end.json);
-            let envelope = Envelope {
-                version: 1,
-                command: &end.command,
-                ok: end.errors.is_empty() && matches!(end.exit, 0 | 3),
-                exit_code: end.exit,
-                result: end.json.take(),
-                errors: &end.errors,
-                warnings: &record.warnings,
-            };
-            serde_json::to_string_pretty(&envelope).unwrap_or_default()
-        } else if self.colour() {
-            mask_coloured(&end.text, redactor)
-        } else {
-            redactor.text(&end.text)
-        };
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        text
+        write_stderr(&errors(&reply.errors, &record, takes_colour(&io::stderr())));
+        exit
     }
 }
 
@@ -181,22 +158,14 @@ fn errors(errors: &[Error], record: &ProgressRecord, colour: bool) -> String {
         !diagnostic::is_interruption(error) || interruptions.insert(error.message.clone())
     };
     for error in errors.iter().filter(is_new) {
-        let lines = match shown.iter().position(|(_, shown)| shown == error) {
-            Some(at) => {
-                let named = error
-                    .clone()
-                    .context(format_args!("chart `{}`", shown.remove(at).0));
-                diagnostic::lines(Level::Error, &named, colour)
-                    .into_iter()
-                    .take(if record.has_scrolled && text.is_empty() {
-                        usize::MAX
-                    } else {
-                        1
-                    })
-                    .collect()
+        let mut lines = diagnostic::lines(Level::Error, error, colour);
+        if let Some(at) = shown.iter().position(|(_, shown)| shown == error) {
+            let chart = format!("chart `{}`", shown.remove(at).0);
+            lines = diagnostic::lines(Level::Error, &error.clone().context(chart), colour);
+            if !(record.has_scrolled && text.is_empty()) {
+                lines.truncate(1);
             }
-            None => diagnostic::lines(Level::Error, error, colour),
-        };
+        }
         if std::mem::replace(&mut after_long, lines.len() > 1) {
             text.push('\n');
         }

@@ -12,13 +12,13 @@ use diagnostics::{Event, EventKind, Phase};
 pub(super) struct ProgressState {
     pub charts: BTreeMap<Arc<str>, Running>,
     pub downloads: BTreeMap<String, Download>,
-    /// When the walk began, and how many charts it has.
+    /// When the first chart could start, and how many charts it has.
     pub planned: Option<(Instant, usize)>,
     pub done: usize,
     pub failed: usize,
 }
 
-/// A chart whose turn it is.
+/// A chart that has started and not finished.
 pub(super) struct Running {
     pub started: Instant,
     pub phase: Phase,
@@ -41,33 +41,22 @@ pub(super) struct Download {
 
 impl ProgressState {
     pub fn apply(&mut self, event: &Event, now: Instant) {
+        if let EventKind::Download {
+            ref location,
+            bytes,
+            total,
+            finished,
+        } = event.kind
+        {
+            match finished {
+                true => self.downloads.remove(location),
+                false => self
+                    .downloads
+                    .insert(location.clone(), Download { bytes, total }),
+            };
+        }
         match (&event.kind, &event.chart) {
             (EventKind::Planned { charts }, _) => self.planned = Some((now, *charts)),
-            (
-                EventKind::Download {
-                    location,
-                    finished: true,
-                    ..
-                },
-                _,
-            ) => {
-                self.downloads.remove(location);
-            }
-            (
-                EventKind::Download {
-                    location,
-                    bytes,
-                    total,
-                    ..
-                },
-                _,
-            ) => {
-                let download = Download {
-                    bytes: *bytes,
-                    total: *total,
-                };
-                self.downloads.insert(location.clone(), download);
-            }
             (EventKind::Phase { phase, left }, Some(chart)) => {
                 let chart = self.charts.entry(chart.clone());
                 chart

@@ -105,20 +105,8 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-pub(super) fn phase(phase: Phase) -> &'static str {
-    match phase {
-        Phase::Observing => "observing",
-        Phase::Queued => "queued",
-        Phase::Settling => "settling",
-        Phase::Rendering => "rendering",
-        Phase::Purging => "purging",
-        Phase::PreActions => "pre actions",
-        Phase::Installing => "installing",
-        Phase::Upgrading => "upgrading",
-        Phase::Waiting => "waiting",
-        Phase::PostActions => "post actions",
-        Phase::Testing => "testing",
-        Phase::RollingBack => "rolling back",
-        Phase::Deleting => "deleting",
-    }
+/// Its name in JSON, as words: `rolling back`.
+pub(super) fn phase(phase: Phase) -> String {
+    let name = serde_json::json!(phase);
+    name.as_str().unwrap_or_default().replace('-', " ")
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::diagnostic::is_interruption;
 use super::live::Size;
 use super::style::{self, Style};
-use super::table::Table;
+use super::table::{Table, optional, plain};
 use engine::{ChartResult, Cleanup, Outcome, Summary};
 
 /// A longer chain is shown by its slowest links.
-const MOST_LINKS: usize = 6;
+const MAX_LINKS: usize = 6;
 /// The characters that stand for the whole run.
 const TIMELINE: usize = 20;
 
@@ -89,16 +89,13 @@ fn table(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
             (None, _) => &chart.reason,
         };
         table.row([
-            (Style::Plain, &chart.chart),
-            (Style::Plain, &chart.release.to_string()),
-            (style, &format!("{purged}{word}")),
-            (
-                Style::Plain,
-                &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
-            ),
-            (Style::Plain, &time.unwrap_or_default()),
-            (span_style, &span.unwrap_or_default()),
-            (Style::Plain, reason),
+            plain(&chart.chart),
+            plain(&chart.release),
+            (style, format!("{purged}{word}")),
+            optional(chart.revision),
+            optional(time),
+            (span_style, span.unwrap_or_default()),
+            plain(reason),
         ]);
     }
     if let Some(screen) = screen {
@@ -130,7 +127,7 @@ fn chain(summary: &Summary, colour: bool) -> String {
     }
     let mut slowest: Vec<usize> = (0..links.len()).collect();
     slowest.sort_by_key(|at| std::cmp::Reverse(links[*at].elapsed));
-    slowest.truncate(MOST_LINKS);
+    slowest.truncate(MAX_LINKS);
     slowest.sort_unstable();
     let gap = |charts: usize| (charts > 0).then(|| format!("({charts} more)"));
     let mut parts = Vec::new();

@@ -11,6 +11,16 @@ pub(super) struct Table<const N: usize> {
     rows: Vec<[(Style, String); N]>,
 }
 
+/// An unstyled cell.
+pub(super) fn plain(text: impl ToString) -> (Style, String) {
+    (Style::Plain, text.to_string())
+}
+
+/// A cell that is empty if there is no value.
+pub(super) fn optional(value: Option<impl ToString>) -> (Style, String) {
+    value.map_or(plain(""), plain)
+}
+
 impl<const N: usize> Table<N> {
     pub fn new(headings: [&str; N]) -> Self {
         Self {
@@ -18,7 +28,7 @@ impl<const N: usize> Table<N> {
         }
     }
 
-    pub fn row(&mut self, cells: [(Style, &str); N]) {
+    pub fn row(&mut self, cells: [(Style, String); N]) {
         self.rows
             .push(cells.map(|(style, text)| (style, text.replace(['\n', '\t'], " "))));
     }

@@ -1,18 +1,15 @@
 //! The results of `status` and `releases`.
 
 use super::style::{self, Style};
-use super::table::Table;
+use super::table::{Table, optional, plain};
 use engine::{ChartStatus, ReleaseList};
 use release::Status;
 
 /// Whether each chart's release is as the manifest wants it, and ready.
 pub fn status(charts: &[ChartStatus], colour: bool) -> String {
-    let answer = |yes| {
-        if yes {
-            (Style::Green, "yes")
-        } else {
-            (Style::Red, "no")
-        }
+    let answer = |yes| match yes {
+        true => (Style::Green, "yes".to_owned()),
+        false => (Style::Red, "no".to_owned()),
     };
     let mut table = Table::new([
         "CHART", "RELEASE", "STATUS", "REVISION", "MATCHES", "READY", "REASON",
@@ -23,39 +20,26 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> String {
             .status
             .map_or("absent".to_owned(), |status| status.to_string());
         table.row([
-            (Style::Plain, &chart.chart),
-            (Style::Plain, &chart.release.to_string()),
-            (chart.status.map_or(Style::Yellow, style), &status),
-            (
-                Style::Plain,
-                &chart.revision.map(|n| n.to_string()).unwrap_or_default(),
-            ),
+            plain(&chart.chart),
+            plain(&chart.release),
+            (chart.status.map_or(Style::Yellow, style), status),
+            optional(chart.revision),
             answer(chart.matches),
             answer(chart.ready),
-            (Style::Plain, &chart.reason),
+            plain(&chart.reason),
         ]);
         for object in &chart.not_ready {
-            not_ready.push_str(&format!(
-                "  [{}] {}\n",
-                chart.chart,
-                style::one_line(object)
-            ));
+            not_ready += &format!("  [{}] {}\n", chart.chart, style::one_line(object));
         }
     }
     let mut text = table.render(colour);
     if !not_ready.is_empty() {
-        text.push_str(&format!(
-            "\n{}\n{not_ready}",
-            Style::Bold.on("Not ready:", colour)
-        ));
+        text += &format!("\n{}\n{not_ready}", Style::Bold.on("Not ready:", colour));
     }
     let matching = charts.iter().filter(|chart| chart.matches).count();
     let ready = charts.iter().filter(|chart| chart.ready).count();
     let all = style::count(charts.len(), "chart");
-    text.push_str(&format!(
-        "\n{all}: {matching} as in the manifest, {ready} ready\n"
-    ));
-    text
+    text + &format!("\n{all}: {matching} as in the manifest, {ready} ready\n")
 }
 
 /// The latest revision of each release.
@@ -73,15 +57,12 @@ pub fn releases(list: &ReleaseList, colour: bool) -> String {
     ]);
     for release in &list.releases {
         table.row([
-            (Style::Plain, &release.id.namespace),
-            (Style::Plain, &release.id.name),
-            (style(release.status), &release.status.to_string()),
-            (Style::Plain, &release.revision.to_string()),
-            (Style::Plain, &release.since),
-            (
-                Style::Plain,
-                release.manifest.as_deref().unwrap_or_default(),
-            ),
+            plain(&release.id.namespace),
+            plain(&release.id.name),
+            (style(release.status), release.status.to_string()),
+            plain(release.revision),
+            plain(&release.since),
+            optional(release.manifest.as_ref()),
         ]);
     }
     table.render(colour)

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::live::Size;
 use super::progress::Progress;
-use super::{OutputOptions, summary};
+use super::summary;
 use diagnostics::{Error, Event, EventKind, Phase, code};
 use engine::{ChartResult, Outcome, Summary};
 use release::{ReleaseId, interrupted};
@@ -28,7 +28,7 @@ struct Rig {
 impl Rig {
     fn new(live: bool) -> Self {
         Self {
-            progress: Progress::new(OutputOptions::default(), live, false),
+            progress: Progress::new(false, live, false),
             now: Instant::now(),
         }
     }

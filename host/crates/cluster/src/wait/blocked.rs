@@ -1,6 +1,5 @@
 //! Explaining a write that blocks: Helm and Tiller say nothing while they wait for hooks or pods.
 
-use crate::KubeObject;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -10,6 +9,7 @@ use super::monitor::Monitor;
 use super::plan::{Check, CheckRole, OwnObject, WaitPlan};
 use super::status::ObjectStatus;
 use super::{Verdict, Wait, WaitTarget};
+use crate::KubeObject;
 use diagnostics::{Error, Result};
 
 /// After so long, a release that is not ready may well be waiting for its own hook.
@@ -124,18 +124,13 @@ impl Wait {
     /// Says so if objects that are not ready keep hooks from starting, which they may depend on.
     fn hook_deadlock(&self, monitor: &Monitor, pending: &PendingRevision) -> Option<String> {
         let event = pending.deferred?;
-        let name = |hook: &OwnObject| {
-            monitor
-                .evaluator
-                .name(&hook.kind.kind, &hook.query.namespace, hook.name)
-        };
-        let (deferred, earlier): (Vec<OwnObject>, Vec<OwnObject>) = self
-            .hooks(pending)
-            .partition(|hook| hook.object.hook_events().any(|one| one == event));
-        let (deferred, earlier): (Vec<String>, Vec<String>) = (
-            deferred.iter().map(name).collect(),
-            earlier.iter().map(name).collect(),
-        );
+        let (mut deferred, mut earlier) = (Vec::new(), Vec::new());
+        for hook in self.hooks(pending) {
+            match hook.object.hook_events().any(|one| one == event) {
+                true => deferred.push(monitor.evaluator.name_of(&hook)),
+                false => earlier.push(monitor.evaluator.name_of(&hook)),
+            }
+        }
         let not_ready = monitor.statuses.not_ready();
         let is_elsewhere = deferred.iter().any(|hook| monitor.statuses.has(hook))
             || not_ready

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{select_all, try_join_all};
+use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
@@ -166,7 +166,7 @@ impl Wait {
             Some(Err(error)) => Err(error),
             Some(Ok(Some(fatal))) => Err(monitor.error(&fatal).await),
             Some(Ok(None)) => {
-                let warnings = monitor.statuses.all().filter_map(held_back);
+                let warnings = monitor.statuses.all().filter_map(|it| it.warning.clone());
                 warnings.for_each(|warning| monitor.evaluator.events.warn(warning));
                 Ok(())
             }
@@ -186,19 +186,22 @@ impl Wait {
                 let plan = self.plan(&target.objects).await?;
                 monitor.evaluate(&plan, target).await.map(|()| plan)
             };
-            let plan = match timeout_at(deadline.max(Instant::now() + FIRST_EVALUATION), first)
-                .await
-                .ok()?
-            {
+            let limit = deadline.max(Instant::now() + FIRST_EVALUATION);
+            let plan = match timeout_at(limit, first).await.ok()? {
                 Ok(plan) => plan,
                 Err(error) => return Some(Err(error)),
             };
             if plan.labels_unused && !std::mem::replace(&mut warned, true) {
                 monitor.evaluator.events.warn(self.labels_unused());
             }
+            let served = plan
+                .unserved
+                .iter()
+                .map(|name| self.cluster.until_served(name));
+            let mut served = FuturesUnordered::from_iter(served);
             tokio::select! {
                 ended = timeout_at(deadline, monitor.follow(&plan, target)) => return ended.ok(),
-                () = self.any_served(&plan.unserved) => {}
+                Some(()) = served.next() => {}
             }
         }
     }
@@ -217,18 +220,6 @@ impl Wait {
         try_join_all(resolved).await
     }
 
-    async fn any_served(&self, types: &[String]) {
-        if types.is_empty() {
-            return std::future::pending().await;
-        }
-        select_all(
-            types
-                .iter()
-                .map(|name| Box::pin(self.cluster.until_served(name))),
-        )
-        .await;
-    }
-
     fn labels_unused(&self) -> Error {
         let labels = selector(&self.chart.wait.labels);
         let message = format!(
@@ -238,11 +229,4 @@ impl Wait {
             .at(&self.chart.at)
             .hint("correct the labels, or remove them")
     }
-}
-
-fn held_back(status: &ObjectStatus) -> Option<Error> {
-    Some(Error::new(
-        code::wait::HELD_BACK,
-        format!("{}: {}", status.name, status.held_back.as_ref()?),
-    ))
 }

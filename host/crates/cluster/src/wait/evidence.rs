@@ -54,23 +54,12 @@ impl Diagnostics {
     }
 
     async fn warnings(&self, status: &ObjectStatus) -> Result<Vec<String>> {
-        let mut subjects: Vec<&Object> = status
-            .object
-            .iter()
-            .chain(&status.pod)
-            .map(|one| &**one)
-            .collect();
-        subjects.dedup_by_key(|subject| subject.uid.clone());
+        let mut subjects = Vec::from_iter(status.object.iter().chain(&status.pod));
+        subjects.dedup_by(|a, b| a.uid == b.uid);
+        subjects.retain(|subject| !subject.namespace.is_empty());
         let mut lines = Vec::new();
-        for subject in subjects
-            .into_iter()
-            .filter(|subject| !subject.namespace.is_empty())
-        {
-            lines.extend(
-                self.cluster
-                    .warnings(&subject.namespace, &subject.uid)
-                    .await?,
-            );
+        for Object { namespace, uid, .. } in subjects.into_iter().map(AsRef::as_ref) {
+            lines.extend(self.cluster.warnings(namespace, uid).await?);
         }
         lines.dedup();
         Ok(lines.split_off(lines.len().saturating_sub(EVENTS)))

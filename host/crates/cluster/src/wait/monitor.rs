@@ -110,12 +110,7 @@ impl Monitor {
     /// long, among those that `may_end` the wait.
     pub fn review(&mut self, may_end: impl Fn(&ObjectStatus) -> bool) -> Option<ObjectStatus> {
         let now = Instant::now();
-        let news: Vec<ObjectStatus> = self
-            .timers
-            .update(&self.statuses, now)
-            .into_iter()
-            .cloned()
-            .collect();
+        let news = self.timers.update(&self.statuses, now);
         let not_ready = self.statuses.not_ready();
         let mut rechecks = Vec::new();
         for status in not_ready.iter().filter(|status| may_end(status)) {
@@ -148,13 +143,8 @@ impl Monitor {
     fn explain_stall(&mut self) {
         (self.stall, self.stalls) = (None, self.stalls + 1);
         let is_waiting = |status: &&ObjectStatus| matches!(status.verdict, Verdict::Waiting(_));
-        for status in self
-            .statuses
-            .all()
-            .filter(is_waiting)
-            .take(MAX_EXPLAINED)
-            .cloned()
-        {
+        let waiting = self.statuses.all().filter(is_waiting);
+        for status in waiting.take(MAX_EXPLAINED).cloned() {
             let (diagnostics, sink) = (self.diagnostics.clone(), self.evaluator.events.clone());
             self.reports.spawn(async move {
                 for warning in diagnostics.recent_warnings(&status).await {
@@ -233,12 +223,8 @@ impl Monitor {
     }
 
     fn report_progress(&mut self, reason: String) {
-        let ready = self
-            .statuses
-            .all()
-            .filter(|status| status.is_ready())
-            .count();
-        let state = (ready, self.statuses.all().len(), reason);
+        let total = self.statuses.all().len();
+        let state = (total - self.statuses.not_ready().len(), total, reason);
         if self.reported.as_ref() != Some(&state) {
             self.stall = (self.stalls < MAX_STALLS).then(|| Instant::now() + STALL);
             let (ready, total, reason) = self.reported.insert(state).clone();

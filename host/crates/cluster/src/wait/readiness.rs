@@ -76,11 +76,7 @@ impl Readiness {
                 rules::judge(&own.kind, job, &rules::Criteria::default()).is_failed()
             };
             match evaluator.view.select(&own.kind, &own.query).await?.first() {
-                None if !own.is_job() => readiness.missing_workloads.push(evaluator.name(
-                    &own.kind.kind,
-                    &own.query.namespace,
-                    own.name,
-                )),
+                None if !own.is_job() => readiness.missing_workloads.push(evaluator.name_of(own)),
                 Some(job) if own.is_job() && has_failed(&job.value()) => {
                     readiness
                         .failed_jobs

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use diagnostics::Error;
 use tokio::time::Instant;
 
 use super::Verdict;
 use crate::store::Object;
 
 /// The verdict on one object, or on a selector that matches none.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct ObjectStatus {
     /// As the user reads it: `Deployment/web`.
     pub name: String,
@@ -24,8 +25,8 @@ pub struct ObjectStatus {
     pub is_own: bool,
     /// The namespace and name, if it is one of the release's own Jobs.
     pub own_job: Option<(String, String)>,
-    /// Pods that are up, but kept at an earlier revision.
-    pub held_back: Option<String>,
+    /// What to say although it is ready, such as that pods are kept at an earlier revision.
+    pub warning: Option<Error>,
     /// Whether the write is known to have made it or changed its spec.
     pub is_written: bool,
     /// A hook that has ended, which the back end will notice by itself.
@@ -37,13 +38,7 @@ impl ObjectStatus {
         Self {
             name,
             verdict,
-            object: None,
-            pod: None,
-            is_own: false,
-            own_job: None,
-            held_back: None,
-            is_written: false,
-            is_ended_hook: false,
+            ..Self::default()
         }
     }
 

@@ -28,11 +28,7 @@ struct StuckTimer {
 
 impl StuckTimers {
     /// Updates the timers, and returns the statuses that are stuck for a new reason.
-    pub fn update<'a>(
-        &mut self,
-        statuses: &'a ObjectStatuses,
-        now: Instant,
-    ) -> Vec<&'a ObjectStatus> {
+    pub fn update(&mut self, statuses: &ObjectStatuses, now: Instant) -> Vec<ObjectStatus> {
         self.pause(now);
         let mut before = std::mem::take(&mut self.0);
         let mut news = Vec::new();
@@ -48,7 +44,7 @@ impl StuckTimers {
                     .replace(|c: char| c.is_ascii_digit(), "");
                 if timer.reported.len() < MAX_REPORTS && !timer.reported.contains(&gist) {
                     timer.reported.push(gist);
-                    news.push(status);
+                    news.push(status.clone());
                 }
             }
             self.0.insert(status.name.clone(), timer);

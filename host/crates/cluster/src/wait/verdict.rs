@@ -10,8 +10,9 @@ use serde_json::Value;
 use crate::ApiType;
 
 /// What a rule says of one object, with the reason.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Verdict {
+    #[default]
     Ready,
     /// On its way.
     Waiting(String),

@@ -10,11 +10,11 @@ use tokio::time::Instant;
 
 use crate::ApiType;
 use crate::store::{Object, OwnerReference, Query, Selector};
-use crate::wait::plan::Check;
+use crate::wait::plan::{Check, OwnObject};
 use crate::wait::status::{ObjectStatus, ObjectStatuses};
 use crate::wait::view::View;
 use crate::wait::{Verdict, Waiters, rules};
-use diagnostics::{Events, Result};
+use diagnostics::{Error, Events, Result, code};
 use manifest::ChartDocument;
 
 /// How long something may be absent before that is worth showing.
@@ -97,6 +97,10 @@ impl Evaluator {
         }
     }
 
+    pub fn name_of(&self, own: &OwnObject) -> String {
+        self.name(&own.kind.kind, &own.query.namespace, own.name)
+    }
+
     /// Whether `name` was first missed less than `grace` ago. If so, there is an evaluation when that ends.
     pub(super) fn within(
         &mut self,
@@ -104,11 +108,8 @@ impl Evaluator {
         name: &str,
         statuses: &mut ObjectStatuses,
     ) -> bool {
-        let ends = *self
-            .missed
-            .entry(name.to_owned())
-            .or_insert_with(Instant::now)
-            + grace;
+        let missed = self.missed.entry(name.to_owned());
+        let ends = *missed.or_insert_with(Instant::now) + grace;
         let within = Instant::now() < ends;
         if within {
             statuses.recheck_at(ends);
@@ -142,23 +143,21 @@ impl Evaluator {
             Some(verdict) => verdict,
             None => rules::judge(kind, value, &check.criteria),
         };
+        let name = self.name(&kind.kind, &object.namespace, &object.name);
         let mut status = ObjectStatus {
             object: Some(object.clone()),
             pod: kind.is("", "Pod").then(|| object.clone()),
             is_written: self.view.is_written(kind, object) == Some(true),
-            ..ObjectStatus::new(
-                self.name(&kind.kind, &object.namespace, &object.name),
-                verdict,
-            )
+            ..ObjectStatus::new(name, verdict)
         };
         self.missed.remove(&status.name);
         if rules::runs_pods(kind) {
-            match status.is_ready() {
-                true => status.held_back = rules::held_back(&kind.kind, value),
-                false => {
-                    self.find_cause(&kind.kind, object, value, &mut status)
-                        .await?
-                }
+            if !status.is_ready() {
+                self.find_cause(&kind.kind, object, value, &mut status)
+                    .await?;
+            } else if let Some(why) = rules::held_back(&kind.kind, value) {
+                let message = format!("{}: {why}", status.name);
+                status.warning = Some(Error::new(code::wait::HELD_BACK, message));
             }
             let lacks_pod = status.pod.is_none() && rules::lacks_pod(&kind.kind, value);
             let key = format!("a pod of {}", object.uid);
@@ -211,12 +210,8 @@ impl Evaluator {
             return Ok(());
         };
         if !status.verdict.is_failed() {
-            let why = format!(
-                "{}; pod {}: {}",
-                status.verdict.reason(),
-                pod.name,
-                cause.reason()
-            );
+            let (own, pods) = (status.verdict.reason(), cause.reason());
+            let why = format!("{own}; pod {}: {pods}", pod.name);
             status.verdict = match (&status.verdict, cause) {
                 (_, Verdict::Failed(_)) => Verdict::Failed(why),
                 (Verdict::Stuck(_), _) | (_, Verdict::Stuck(_)) => Verdict::Stuck(why),

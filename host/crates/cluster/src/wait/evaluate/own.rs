@@ -1,9 +1,9 @@
 //! The objects that a release's manifest names, which must be accounted for even when gone.
 
-use crate::KubeObject;
 use std::time::Duration;
 
 use super::Evaluator;
+use crate::KubeObject;
 use crate::store::Selector;
 use crate::wait::plan::Check;
 use crate::wait::status::{ObjectStatus, ObjectStatuses};

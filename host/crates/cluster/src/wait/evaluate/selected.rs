@@ -1,6 +1,5 @@
 //! The objects that a selector matches, less those that say nothing about the release.
 
-use crate::KubeObject;
 use std::sync::Arc;
 
 use super::Evaluator;
@@ -8,7 +7,7 @@ use crate::store::{Object, OwnerReference, Selector};
 use crate::wait::plan::Check;
 use crate::wait::status::ObjectStatuses;
 use crate::wait::{Verdict, rules};
-use crate::{ApiType, selector};
+use crate::{ApiType, KubeObject, selector};
 use diagnostics::Result;
 use manifest::Version;
 
@@ -23,7 +22,11 @@ impl Evaluator {
         for object in self.view.select(&check.kind, &check.query).await? {
             matched |= match &object.owner {
                 _ if matches!(check.query.selector, Selector::Name(_)) => {
-                    self.named(check, &object, statuses).await?
+                    let status = self
+                        .examine(check, &object, &object.value(), statuses)
+                        .await?;
+                    statuses.add(status);
+                    true
                 }
                 Some(owner) if check.kind.is("", "Pod") => {
                     self.owned_pod(check, required, &object, owner, statuses)
@@ -48,19 +51,6 @@ impl Evaluator {
         let status = self.absent(name, why, statuses);
         statuses.add(status);
         Ok(())
-    }
-
-    async fn named(
-        &mut self,
-        check: &Check,
-        object: &Arc<Object>,
-        statuses: &mut ObjectStatuses,
-    ) -> Result<bool> {
-        let status = self
-            .examine(check, object, &object.value(), statuses)
-            .await?;
-        statuses.add(status);
-        Ok(true)
     }
 
     /// False if the object is left out.
