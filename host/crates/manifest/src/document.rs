@@ -1,8 +1,8 @@
 //! Finds Armada's documents among those of a stream.
 
+use super::Version;
 use super::findings::{Findings, quoted};
 use super::yaml::Node;
-use super::{Version, flat};
 use diagnostics::{Location, code};
 
 /// A name is repeated in every message about its document.
@@ -49,22 +49,6 @@ pub struct Document {
     pub data: Node,
     /// It asks for Deckhand's layering or substitution, which may explain a missing key.
     pub is_layered: bool,
-}
-
-/// The documents that `tree` stands for: one, none if it is foreign, or many in the flat format.
-pub fn recognise(tree: &Node, findings: &mut Findings) -> Vec<Document> {
-    if let (None, Some(site)) = (tree.get("schema"), tree.get("armada"))
-        && site.get("charts").is_some()
-    {
-        return flat::unfold(&site, findings);
-    }
-    match schema_of(tree) {
-        Some((kind, version)) => Vec::from_iter(identify(tree, kind, version, findings)),
-        None => {
-            warn_if_meant_for_us(tree, findings);
-            Vec::new()
-        }
-    }
 }
 
 /// The kind and version that the `schema` of `tree` names.
@@ -136,7 +120,7 @@ pub fn identify(
 }
 
 /// Foreign documents are skipped in silence, but not one that looks like a slip.
-fn warn_if_meant_for_us(tree: &Node, findings: &mut Findings) {
+pub fn warn_if_meant_for_us(tree: &Node, findings: &mut Findings) {
     let ignored = code::manifest::IGNORED;
     if tree.mapping().is_none() {
         let hint = "a document has the keys `schema`, `metadata` and `data`";

@@ -12,6 +12,7 @@ mod document;
 mod findings;
 mod flat;
 mod format;
+mod input;
 mod load;
 mod overrides;
 mod site;
@@ -22,6 +23,7 @@ mod text;
 pub mod yaml;
 
 pub use format::json_schema;
-pub use load::{Input, MAX_INPUT_BYTES, Overrides, SiteInput};
+pub use input::{Input, Overrides};
+pub use load::{MAX_INPUT_BYTES, SiteInput};
 pub use site::*;
 pub use text::decode;

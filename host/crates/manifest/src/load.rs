@@ -7,29 +7,11 @@ use super::document::{self, Document};
 use super::findings::Findings;
 use super::format::DocumentIndex;
 use super::yaml::{self, Budget, Dialect, Node};
-use super::{Site, overrides, spelling};
+use super::{Input, Overrides, Site, flat, overrides, spelling};
 use diagnostics::{Error, Events, Location, Result, code};
 
 /// The most that all manifests and `--values` files may hold together.
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
-
-/// A file's content, and what to call it in messages.
-#[derive(Clone)]
-pub struct Input {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
-/// Edits of the documents, applied in the order of the fields.
-#[derive(Clone, Default)]
-pub struct Overrides {
-    /// `--values`: streams of partial documents.
-    pub files: Vec<Input>,
-    /// `--set`: `KIND:NAME:PATH=TEXT`.
-    pub set: Vec<String>,
-    /// `--set-json`: `KIND:NAME:PATH=JSON`.
-    pub set_json: Vec<String>,
-}
 
 /// The documents of a site, and what the caller says about them.
 #[derive(Default)]
@@ -82,7 +64,7 @@ fn catalog(
     }
     let mut documents: Vec<Document> = trees
         .iter()
-        .flat_map(|tree| document::recognise(tree, findings))
+        .flat_map(|tree| recognise(tree, findings))
         .collect();
     if documents.is_empty() && !findings.has_errors() {
         findings.error(no_documents(inputs));
@@ -96,6 +78,22 @@ fn catalog(
         spelling::modernise(document, findings);
     }
     Some(DocumentIndex::read(&documents, findings))
+}
+
+/// The documents that `tree` stands for: one, none if it is foreign, or many in the flat format.
+fn recognise(tree: &Node, findings: &mut Findings) -> Vec<Document> {
+    if let (None, Some(site)) = (tree.get("schema"), tree.get("armada"))
+        && site.get("charts").is_some()
+    {
+        return flat::unfold(&site, findings);
+    }
+    match document::schema_of(tree) {
+        Some((kind, version)) => Vec::from_iter(document::identify(tree, kind, version, findings)),
+        None => {
+            document::warn_if_meant_for_us(tree, findings);
+            Vec::new()
+        }
+    }
 }
 
 fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<Node> {

@@ -1,9 +1,8 @@
 //! A Chart document as a release.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Builder, actions, names, values, wait};
+use super::{actions, names, values, wait};
 use crate::findings::Findings;
 use crate::format::{At, ChartData, Seconds, SourceData, TestSetting, Typed};
 use crate::{ChartDocument, Protected, Source, Test, UpgradeOptions, Version, spelling};
@@ -13,53 +12,45 @@ const DEFAULT_TIMEOUT: Seconds = Seconds(Duration::from_secs(900));
 const DEFAULT_TEST_TIMEOUT: Seconds = Seconds(Duration::from_secs(300));
 const DEFAULT_DELETE_TIMEOUT: Seconds = Seconds(Duration::from_secs(300));
 
-impl<'a> Builder<'a> {
-    pub(super) fn chart(
-        &mut self,
-        name: &'a str,
-        document: &'a Typed<ChartData>,
-        prefix: &str,
-        test_charts: Option<bool>,
-    ) -> Option<ChartDocument> {
-        let (data, version) = (document.data.as_ref()?, document.version);
-        let dependencies = self.dependencies_of(name, data);
-        let findings = &mut *self.findings;
-        warn_of_old_keys(data, version, findings);
-        warn_of_misspelt_type(&data.source, findings);
-        let values = self
-            .values
-            .entry(name)
-            .or_insert_with(|| Arc::new(values::of_chart(data.values.as_ref(), findings)));
-        let release = names::release(name, prefix, &data.release, findings);
-        let namespace = names::namespace(name, &data.namespace, findings);
-        let timeout = data.wait.as_ref().and_then(|wait| wait.timeout);
-        let timeout = timeout.or(data.timeout.as_ref().map(|timeout| timeout.value));
-        let delete_timeout = data.delete.as_ref().and_then(|delete| delete.timeout);
-        Some(ChartDocument {
-            name: name.into(),
-            at: document.at.clone(),
-            version,
-            values: values.clone(),
-            source: source(&data.source),
-            dependencies,
-            needs: data
-                .needs
-                .as_ref()
-                .map(|needs| needs.iter().map(|need| need.value.clone()).collect()),
-            protected: data.protected.as_ref().map(|protected| Protected {
-                continue_processing: protected.continue_processing.unwrap_or(false),
-            }),
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT).0,
-            delete_timeout: delete_timeout.unwrap_or(DEFAULT_DELETE_TIMEOUT).0,
-            wait: wait::build(data.wait.as_ref(), document, findings),
-            test: test(data.test.as_ref().map(|test| &test.value), test_charts),
-            install: actions::of_install(data.install.as_ref()),
-            upgrade: actions::of_upgrade(data.upgrade.as_ref(), version, findings),
-            upgrade_options: upgrade_options(data),
-            release: release?,
-            namespace: namespace?,
-        })
-    }
+/// All but its values and dependencies, which several releases may share.
+pub fn build(
+    name: &str,
+    document: &Typed<ChartData>,
+    prefix: &str,
+    test_charts: Option<bool>,
+    findings: &mut Findings,
+) -> Option<ChartDocument> {
+    let (data, version) = (document.data.as_ref()?, document.version);
+    warn_of_old_keys(data, version, findings);
+    warn_of_misspelt_type(&data.source, findings);
+    let release = names::release(name, prefix, &data.release, findings);
+    let namespace = names::namespace(name, &data.namespace, findings);
+    let timeout = data.wait.as_ref().and_then(|wait| wait.timeout);
+    let timeout = timeout.or(data.timeout.as_ref().map(|timeout| timeout.value));
+    let delete_timeout = data.delete.as_ref().and_then(|delete| delete.timeout);
+    Some(ChartDocument {
+        name: name.into(),
+        at: document.at.clone(),
+        version,
+        source: source(&data.source),
+        needs: data
+            .needs
+            .as_ref()
+            .map(|needs| needs.iter().map(|need| need.value.clone()).collect()),
+        protected: data.protected.as_ref().map(|protected| Protected {
+            continue_processing: protected.continue_processing.unwrap_or(false),
+        }),
+        timeout: timeout.unwrap_or(DEFAULT_TIMEOUT).0,
+        delete_timeout: delete_timeout.unwrap_or(DEFAULT_DELETE_TIMEOUT).0,
+        wait: wait::build(data.wait.as_ref(), document, findings),
+        test: test(data.test.as_ref().map(|test| &test.value), test_charts),
+        install: actions::of_install(data.install.as_ref()),
+        upgrade: actions::of_upgrade(data.upgrade.as_ref(), version, findings),
+        upgrade_options: upgrade_options(data),
+        release: release?,
+        namespace: namespace?,
+        ..ChartDocument::default()
+    })
 }
 
 pub(super) fn source(At { at, value: data }: &At<SourceData>) -> Source {

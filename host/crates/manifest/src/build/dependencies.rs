@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Builder, chart};
+use super::{chart, reference::follow};
 use crate::Dependency;
-use crate::format::{At, ChartData};
+use crate::findings::Findings;
+use crate::format::{At, ChartData, DocumentsOfKind};
 use diagnostics::{Error, Location, code};
 
 /// The most subcharts in one chart, each counted as often as it is embedded.
@@ -14,11 +15,11 @@ const MAX_SUBCHARTS: usize = 1000;
 const MAX_CHAIN: usize = 32;
 
 /// The dependencies built so far, each once.
-#[derive(Default)]
-pub(super) struct ResolvedDependencies<'a> {
+pub struct Resolver<'a> {
+    charts: &'a DocumentsOfKind<ChartData>,
     built: HashMap<&'a str, Option<Built>>,
     /// The charts being built, outermost first.
-    trail: Vec<&'a str>,
+    ancestors: Vec<&'a str>,
 }
 
 #[derive(Clone)]
@@ -29,58 +30,64 @@ struct Built {
 
 /// How much lies below a chart.
 #[derive(Clone, Copy, Default)]
-struct Extent {
+pub struct Extent {
     subcharts: usize,
     chain: usize,
 }
 
-impl<'a> Builder<'a> {
-    pub(super) fn dependencies_of(
-        &mut self,
-        name: &'a str,
-        data: &'a ChartData,
-    ) -> Option<Vec<Arc<Dependency>>> {
-        self.subcharts(name, data).0
+impl<'a> Resolver<'a> {
+    pub fn new(charts: &'a DocumentsOfKind<ChartData>) -> Self {
+        Self {
+            charts,
+            built: HashMap::new(),
+            ancestors: Vec::new(),
+        }
     }
 
-    fn subcharts(
+    pub fn resolve(
         &mut self,
         name: &'a str,
         data: &'a ChartData,
+        findings: &mut Findings,
     ) -> (Option<Vec<Arc<Dependency>>>, Extent) {
         let mut extent = Extent::default();
         let Some(references) = &data.dependencies else {
             return (None, extent);
         };
-        self.dependencies.trail.push(name);
+        self.ancestors.push(name);
         let mut list = Vec::new();
         let mut seen = HashSet::new();
         for reference in references
             .iter()
             .filter(|reference| seen.insert(&reference.value))
         {
-            let Some(built) = self.dependency(name, reference) else {
+            let Some(built) = self.dependency(name, reference, findings) else {
                 continue;
             };
             extent.subcharts += built.extent.subcharts + 1;
             extent.chain = extent.chain.max(built.extent.chain + 1);
             if extent.subcharts > MAX_SUBCHARTS || extent.chain > MAX_CHAIN {
-                self.findings.error(too_many(name, &reference.at));
+                findings.error(too_many(name, &reference.at));
                 extent = Extent::default();
                 list.clear();
                 break;
             }
             list.push(built.dependency);
         }
-        self.dependencies.trail.pop();
+        self.ancestors.pop();
         (Some(list), extent)
     }
 
-    fn dependency(&mut self, parent: &str, reference: &'a At<String>) -> Option<Built> {
+    fn dependency(
+        &mut self,
+        parent: &str,
+        reference: &'a At<String>,
+        findings: &mut Findings,
+    ) -> Option<Built> {
         let name = reference.value.as_str();
-        let trail = &self.dependencies.trail;
-        if trail.contains(&name) {
-            let circle: Vec<&str> = trail
+        let ancestors = &self.ancestors;
+        if ancestors.contains(&name) {
+            let circle: Vec<&str> = ancestors
                 .iter()
                 .copied()
                 .skip_while(|step| *step != name)
@@ -90,21 +97,20 @@ impl<'a> Builder<'a> {
                 circle.join(" -> ")
             );
             let hint = "remove one of these from `dependencies`; to order releases, use `needs`";
-            self.findings
-                .fail(code::manifest::CYCLE, &reference.at, message, hint);
+            findings.fail(code::manifest::CYCLE, &reference.at, message, hint);
             return None;
         }
-        if let Some(built) = self.dependencies.built.get(name) {
+        if let Some(built) = self.built.get(name) {
             return built.clone();
         }
-        if trail.len() > MAX_CHAIN {
-            self.findings.error(too_many(trail.first()?, &reference.at));
+        if ancestors.len() > MAX_CHAIN {
+            findings.error(too_many(ancestors.first()?, &reference.at));
             return None;
         }
         let who = format!("chart `{parent}` depends on");
-        let document = self.follow(&self.catalog.charts, "chart", &who, reference)?;
+        let document = follow(self.charts, "chart", &who, reference, findings)?;
         let built = document.data.as_ref().map(|data| {
-            let (dependencies, extent) = self.subcharts(name, data);
+            let (dependencies, extent) = self.resolve(name, data, findings);
             let source = chart::source(&data.source);
             Built {
                 dependency: Arc::new(Dependency {
@@ -115,7 +121,7 @@ impl<'a> Builder<'a> {
                 extent,
             }
         });
-        self.dependencies.built.insert(name, built.clone());
+        self.built.insert(name, built.clone());
         built
     }
 }

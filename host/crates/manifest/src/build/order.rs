@@ -1,74 +1,74 @@
 //! Checks that `needs` names charts of the site, and leaves an order in which they can all start.
 
-use super::{Builder, Listing};
+use std::collections::HashMap;
+
+use super::reference::follow;
+use crate::findings::Findings;
+use crate::format::{ChartData, DocumentsOfKind};
 use crate::{ChartDocument, Follows, Site};
-use diagnostics::{Error, code};
+use diagnostics::{Error, Location, code};
 
-impl Builder<'_> {
-    pub(super) fn check_needs(&mut self, site: &Site, listing: &Listing<'_>) {
-        let charts: Vec<&ChartDocument> = site.charts().map(|chart| &**chart).collect();
-        for chart in &charts {
-            self.check_needed_are_listed(chart, listing);
-        }
-        let Some(circle) = find_circle(&site.order(false)) else {
-            return;
-        };
-        let circle: Vec<&ChartDocument> = circle
-            .iter()
-            .filter_map(|position| charts.get(*position).copied())
-            .collect();
-        let steps =
-            circle
-                .iter()
-                .zip(circle.iter().cycle().skip(1))
-                .map(|(chart, next)| match chart.needs {
-                    Some(_) => format!("`{}` needs `{}`", chart.name, next.name),
-                    None => format!(
-                        "`{}` follows `{}` by the order of the groups",
-                        chart.name, next.name
-                    ),
-                });
-        let names: Vec<&str> = circle
-            .iter()
-            .chain(circle.first())
-            .map(|chart| chart.name.as_str())
-            .collect();
-        let message = format!(
-            "charts wait for each other in a circle: {}",
-            names.join(" -> ")
-        );
-        let mut error = Error::new(code::manifest::CYCLE, message)
-            .details(steps)
-            .hint("remove one of these from `needs`, or list the needed chart earlier");
-        error.location = circle
-            .iter()
-            .find(|chart| chart.needs.is_some())
-            .map(|chart| chart.at.clone());
-        self.findings.error(error);
-    }
-
-    fn check_needed_are_listed(&mut self, chart: &ChartDocument, listing: &Listing<'_>) {
-        let documents = &self.catalog.charts;
+pub fn check_needs(
+    site: &Site,
+    documents: &DocumentsOfKind<ChartData>,
+    listed: &HashMap<&str, &Location>,
+    findings: &mut Findings,
+) {
+    let charts: Vec<&ChartDocument> = site.charts().map(|chart| &**chart).collect();
+    for chart in &charts {
         let needs = documents
             .get(&chart.name)
             .and_then(|document| document.data.as_ref()?.needs.as_ref());
         for need in needs
             .into_iter()
             .flatten()
-            .filter(|need| !listing.charts.contains_key(need.value.as_str()))
+            .filter(|need| !listed.contains_key(need.value.as_str()))
         {
             let who = format!("chart `{}` needs", chart.name);
-            if self.follow(documents, "chart", &who, need).is_some() {
+            if follow(documents, "chart", &who, need, findings).is_some() {
                 let message = format!(
                     "{who} `{}`, which no group of this manifest lists",
                     need.value
                 );
                 let hint = "add it to a group, or remove it from `needs`";
-                self.findings
-                    .fail(code::manifest::UNKNOWN_NAME, &need.at, message, hint);
+                findings.fail(code::manifest::UNKNOWN_NAME, &need.at, message, hint);
             }
         }
     }
+    let Some(circle) = find_circle(&site.order(false)) else {
+        return;
+    };
+    let circle: Vec<&ChartDocument> = circle
+        .iter()
+        .filter_map(|position| charts.get(*position).copied())
+        .collect();
+    let steps = circle
+        .iter()
+        .zip(circle.iter().cycle().skip(1))
+        .map(|(chart, next)| match chart.needs {
+            Some(_) => format!("`{}` needs `{}`", chart.name, next.name),
+            None => format!(
+                "`{}` follows `{}` by the order of the groups",
+                chart.name, next.name
+            ),
+        });
+    let names: Vec<&str> = circle
+        .iter()
+        .chain(circle.first())
+        .map(|chart| chart.name.as_str())
+        .collect();
+    let message = format!(
+        "charts wait for each other in a circle: {}",
+        names.join(" -> ")
+    );
+    let mut error = Error::new(code::manifest::CYCLE, message)
+        .details(steps)
+        .hint("remove one of these from `needs`, or list the needed chart earlier");
+    error.location = circle
+        .iter()
+        .find(|chart| chart.needs.is_some())
+        .map(|chart| chart.at.clone());
+    findings.error(error);
 }
 
 /// Charts each of which waits for the next, and the last for the first. Linear, with no recursion.

@@ -8,8 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 use tempfile::SpooledTempFile;
 
+use super::limits::{MAX_DEPTH, MAX_FILE, too_large};
 use super::tree::{Child, Tree, TreeNode, followed, unreadable};
-use super::{MAX_DEPTH, MAX_FILE};
 use diagnostics::{Error, Result, code};
 
 /// File bodies beyond this go to a temporary file with no name.
@@ -238,7 +238,7 @@ pub(super) fn confined(name: &str) -> Result<PathBuf> {
     }
     if path.components().count() > MAX_DEPTH {
         let message = format!("a path is over {MAX_DEPTH} folders deep");
-        return Err(super::too_large(message));
+        return Err(too_large(message));
     }
     Ok(path)
 }

@@ -9,8 +9,10 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::ignore::{self, Rules};
+use super::limits::{MAX_DEPTH, MAX_FILE, Size, too_large};
+use super::model::{Chart, Own};
 use super::tree::{Tree, TreeNode, unreadable};
-use super::{Archive, Chart, Limits, MAX_DEPTH, MAX_FILE, Own, Size, too_large};
+use super::{Archive, Limits};
 use diagnostics::{Error, Result, code};
 
 /// Which parts of a chart's folder count.
@@ -27,6 +29,15 @@ impl Parts {
         ignore: false,
         subcharts: true,
     };
+}
+
+impl Chart {
+    /// Builds a chart from relative paths, which may be under `charts/`. No file is ignored.
+    pub fn from_files(files: BTreeMap<String, Bytes>) -> Result<Self> {
+        let archive = Archive::from_files(files)?;
+        let chart = Loader::new(&archive).load("".as_ref(), Parts::PACKAGED);
+        chart.map(Arc::unwrap_or_clone)
+    }
 }
 
 /// Loads charts from one tree. Blocking.
@@ -132,7 +143,7 @@ impl<'a> Loader<'a> {
         self.walk(&request, &request.folder, "", &mut found)?;
         let chart = if found.files.contains_key("Chart.yaml") {
             let chart = Chart::assemble(Arc::new(Own::new(found.files)?), found.subcharts)?;
-            let shared = self.charts.entry(chart.digest);
+            let shared = self.charts.entry(chart.digest());
             Some(Arc::clone(shared.or_insert_with(|| Arc::new(chart))))
         } else if found.files.is_empty() {
             None

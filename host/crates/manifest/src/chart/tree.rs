@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::limits::MAX_BYTES;
 use diagnostics::{Error, Result, code};
 
 /// What a path leads to once every link is followed. Each holds the path without links.
@@ -55,7 +56,7 @@ impl Tree for Disk {
     fn read(&self, file: &Path, size: u64) -> Result<Bytes> {
         let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or_default());
         fs::File::open(file)
-            .and_then(|opened| opened.take(super::MAX_BYTES).read_to_end(&mut bytes))
+            .and_then(|opened| opened.take(MAX_BYTES).read_to_end(&mut bytes))
             .map_err(|error| unreadable(file, error))?;
         Ok(bytes.into())
     }

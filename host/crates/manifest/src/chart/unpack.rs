@@ -8,7 +8,7 @@ use flate2::bufread::GzDecoder;
 use tar::EntryType;
 
 use super::archive::{Archive, Item, confined};
-use super::{MAX_BYTES, MAX_ENTRIES, MAX_FILE};
+use super::limits::{MAX_BYTES, MAX_ENTRIES, MAX_FILE};
 use diagnostics::{Error, Result, code};
 
 /// What may lie between two bodies. The tar reader holds long names and attributes in memory.

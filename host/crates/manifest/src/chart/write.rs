@@ -38,7 +38,7 @@ impl Chart {
         let own = self.files().iter();
         files.extend(own.map(|(path, bytes)| (format!("{prefix}{path}"), bytes)));
         let mut taken = BTreeSet::new();
-        for chart in &self.subcharts {
+        for chart in self.subcharts() {
             // Helm goes by the name in Chart.yaml, so a second version can have any folder.
             let mut folder = chart.name().replace(['_', '.'], "-");
             while !taken.insert(folder.to_lowercase()) {

@@ -7,22 +7,10 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::reader::{FieldReader, Wanted};
-use super::{ResourceData, TestData};
+use super::reader::{Field, FieldReader, Wanted};
 use crate::MinReady;
 use crate::yaml::{Dialect, Node, NodeStyle};
 use diagnostics::{Location, code};
-
-/// A type that a key can have.
-pub trait Field: Sized {
-    /// `None` once the reason has been reported.
-    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self>;
-
-    /// What an absent key means; `None` if the key is required.
-    fn absent() -> Option<Self> {
-        None
-    }
-}
 
 /// Gives a type the JSON Schema that its hand-written reader accepts.
 macro_rules! schema {
@@ -43,7 +31,7 @@ macro_rules! schema {
     };
 }
 
-fn scalar(node: &Node) -> Option<Value> {
+pub fn scalar(node: &Node) -> Option<Value> {
     node.text().map(|_| node.to_json(Dialect::Armada))
 }
 
@@ -239,56 +227,3 @@ schema!(
     MinReady,
     |_| json_schema!({"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9]+%$"})
 );
-
-/// A chart's `test`: a mapping, or in old documents a boolean.
-#[derive(JsonSchema)]
-#[schemars(untagged)]
-pub enum TestSetting {
-    Switch(bool),
-    Detailed(TestData),
-}
-
-impl Field for TestSetting {
-    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
-        match scalar(node) {
-            Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
-            _ => TestData::read(node, reader).map(Self::Detailed),
-        }
-    }
-}
-
-/// A list, which replaces the default entries, or a mapping by type, which edits them.
-#[derive(JsonSchema)]
-#[schemars(untagged)]
-pub enum Resources {
-    List(Vec<At<ResourceData>>),
-    ByType(BTreeMap<String, At<TypeSetting>>),
-}
-
-impl Field for Resources {
-    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
-        match node.mapping() {
-            Some(_) => BTreeMap::read(node, reader).map(Self::ByType),
-            None => Vec::read(node, reader).map(Self::List),
-        }
-    }
-}
-
-/// One entry or several in place of a type's default; false for none, true for the default.
-#[derive(JsonSchema)]
-#[schemars(untagged)]
-pub enum TypeSetting {
-    Switch(bool),
-    One(Box<ResourceData>),
-    Several(Vec<At<ResourceData>>),
-}
-
-impl Field for TypeSetting {
-    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
-        match scalar(node) {
-            Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
-            _ if node.items().is_some() => Vec::read(node, reader).map(Self::Several),
-            _ => ResourceData::read(node, reader).map(|entry| Self::One(Box::new(entry))),
-        }
-    }
-}

@@ -8,7 +8,7 @@ mod types;
 
 use std::collections::BTreeMap;
 
-pub use field::{At, FreeMap, Nullable, Resources, Seconds, TestSetting, TypeSetting};
+pub use field::{At, FreeMap, Nullable, Seconds};
 pub use schema::json_schema;
 pub use types::*;
 
@@ -16,8 +16,7 @@ use super::Version;
 use super::document::{Document, DocumentKind};
 use super::findings::Findings;
 use diagnostics::{Location, code};
-use field::Field;
-use reader::FieldReader;
+use reader::{Field, FieldReader};
 
 /// A checked document.
 pub struct Typed<T> {

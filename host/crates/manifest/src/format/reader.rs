@@ -1,10 +1,20 @@
 //! Walks a document's keys, and says where it is when something is wrong.
 
-use super::field::Field;
 use crate::document::Document;
 use crate::findings::{Findings, MAX_SHOWN, quoted};
 use crate::yaml::{Dialect, Mapping, Node, NodeKind, NodeStyle};
 use diagnostics::{Error, code};
+
+/// A type that a key can have.
+pub trait Field: Sized {
+    /// `None` once the reason has been reported.
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self>;
+
+    /// What an absent key means; `None` if the key is required.
+    fn absent() -> Option<Self> {
+        None
+    }
+}
 
 /// What a value must be, and how to mend a scalar that is not.
 pub struct Wanted {

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use super::field::{At, Field, FreeMap, Label, Nullable, Resources, Seconds, Sha256, TestSetting};
-use super::reader::FieldReader;
+use serde_json::Value;
+
+use super::field::{At, FreeMap, Label, Nullable, Seconds, Sha256, scalar};
+use super::reader::{Field, FieldReader};
 use super::record::records;
 use crate::MinReady;
 use crate::yaml::Node;
@@ -262,5 +264,58 @@ records! {
     struct DeleteData {
         /// Seconds for deleting it. The default is 300.
         timeout: Option<Seconds>,
+    }
+}
+
+/// A chart's `test`: a mapping, or in old documents a boolean.
+#[derive(schemars::JsonSchema)]
+#[schemars(untagged)]
+pub enum TestSetting {
+    Switch(bool),
+    Detailed(TestData),
+}
+
+impl Field for TestSetting {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        match scalar(node) {
+            Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
+            _ => TestData::read(node, reader).map(Self::Detailed),
+        }
+    }
+}
+
+/// A list, which replaces the default entries, or a mapping by type, which edits them.
+#[derive(schemars::JsonSchema)]
+#[schemars(untagged)]
+pub enum Resources {
+    List(Vec<At<ResourceData>>),
+    ByType(BTreeMap<String, At<TypeSetting>>),
+}
+
+impl Field for Resources {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        match node.mapping() {
+            Some(_) => BTreeMap::read(node, reader).map(Self::ByType),
+            None => Vec::read(node, reader).map(Self::List),
+        }
+    }
+}
+
+/// One entry or several in place of a type's default; false for none, true for the default.
+#[derive(schemars::JsonSchema)]
+#[schemars(untagged)]
+pub enum TypeSetting {
+    Switch(bool),
+    One(Box<ResourceData>),
+    Several(Vec<At<ResourceData>>),
+}
+
+impl Field for TypeSetting {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        match scalar(node) {
+            Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
+            _ if node.items().is_some() => Vec::read(node, reader).map(Self::Several),
+            _ => ResourceData::read(node, reader).map(|entry| Self::One(Box::new(entry))),
+        }
     }
 }
