@@ -90,7 +90,9 @@ impl InputArgs {
         // First, so that an override file in a folder of manifests is not taken for one of them.
         let files = gatherer.read(&self.values).await;
         let inputs = gatherer.read(&self.manifests).await;
-        gatherer.finish()?;
+        if !gatherer.errors.is_empty() {
+            return Err(gatherer.errors);
+        }
         let (set, set_json) = (self.set.clone(), self.set_json.clone());
         Ok(SiteInput {
             files: inputs,

@@ -8,6 +8,9 @@ use diagnostics::{Location, code};
 /// A name is repeated in every message about its document.
 pub const MAX_NAME: usize = 253;
 
+/// Keys that belong under `data`, and slip out of it when their indentation is lost.
+const DATA_KEYS: &str = "values wait source dependencies protected upgrade test needs sequenced";
+
 /// The kinds of document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum DocumentKind {
@@ -86,25 +89,9 @@ pub fn identify(
     }
     for entry in tree.mapping()?.entries().iter() {
         // Other keys pass in silence: Deckhand adds some, and anchors are often kept here.
-        if matches!(
-            entry.name(),
-            "values"
-                | "wait"
-                | "source"
-                | "dependencies"
-                | "protected"
-                | "upgrade"
-                | "test"
-                | "needs"
-                | "sequenced"
-        ) {
+        if DATA_KEYS.split(' ').any(|key| key == entry.name()) {
             let message = format!("`{}` has no effect outside `data`", entry.name());
-            findings.warn(
-                code::manifest::IGNORED,
-                &entry.key.at,
-                message,
-                "indent it under `data`",
-            );
+            findings.ignored(&entry.key.at, message, "indent it under `data`");
         }
     }
     Some(Document {
@@ -121,11 +108,9 @@ pub fn identify(
 
 /// Foreign documents are skipped in silence, but not one that looks like a slip.
 pub fn warn_if_meant_for_us(tree: &Node, findings: &mut Findings) {
-    let ignored = code::manifest::IGNORED;
     if tree.mapping().is_none() {
         let hint = "a document has the keys `schema`, `metadata` and `data`";
-        return findings.warn(
-            ignored,
+        return findings.ignored(
             &tree.at,
             "this document is not a mapping, and is skipped",
             hint,
@@ -138,8 +123,7 @@ pub fn warn_if_meant_for_us(tree: &Node, findings: &mut Findings) {
             .is_some_and(|data| keys.iter().any(|key| data.get(key).is_some()))
         {
             let hint = "add one, such as `schema: armada/Chart/v2`";
-            findings.warn(
-                ignored,
+            findings.ignored(
                 &tree.at,
                 "this document has no `schema`, and is skipped",
                 hint,
@@ -154,8 +138,7 @@ pub fn warn_if_meant_for_us(tree: &Node, findings: &mut Findings) {
         None if typed.starts_with("armada") => format!("the known schemas are {}", quoted(names)),
         None => return,
     };
-    findings.warn(
-        ignored,
+    findings.ignored(
         &schema.at,
         format!("schema `{typed}` is unknown, so the document is skipped"),
         hint,

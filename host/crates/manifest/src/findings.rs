@@ -67,6 +67,23 @@ impl Findings {
         self.warning(Error::new(code, message).at(at).hint(hint));
     }
 
+    /// Warns of input that has no effect.
+    pub fn ignored(&mut self, at: &Location, message: impl Into<String>, hint: impl Into<String>) {
+        self.warn(code::manifest::IGNORED, at, message, hint);
+    }
+
+    /// Warns of input that does not mean what it looks like.
+    pub fn surprising(&mut self, at: &Location, message: impl Into<String>, hint: &str) {
+        self.warn(code::manifest::SURPRISING, at, message, hint);
+    }
+
+    /// Warns that `old` is now spelt `new`.
+    pub fn old_spelling(&mut self, at: &Location, old: &str, new: &str) {
+        let message = format!("`{old}` is an old spelling");
+        let hint = format!("write `{new}`");
+        self.warn(code::manifest::OLD_SPELLING, at, message, hint);
+    }
+
     /// Whether any error was noted.
     pub fn has_errors(&self) -> bool {
         !self.errors.is_empty()

@@ -1,7 +1,5 @@
 //! The way from bytes to a site.
 
-use std::collections::HashSet;
-
 use super::build::Builder;
 use super::document::{self, Document};
 use super::findings::Findings;
@@ -27,9 +25,10 @@ impl SiteInput {
     /// Warnings go to `events`, whose redactor learns the site's secrets.
     pub fn load(&self, events: &Events) -> Result<Site, Vec<Error>> {
         let mut findings = Findings::default();
-        let site = catalog(&self.files, &self.overrides, &mut findings).and_then(|catalog| {
-            Builder::new(&catalog, &mut findings).target(self.target.as_deref())
-        });
+        let site =
+            read_documents(&self.files, &self.overrides, &mut findings).and_then(|documents| {
+                Builder::new(&documents, &mut findings).target(self.target.as_deref())
+            });
         if let Some(site) = &site {
             teach_secrets(site, events);
         }
@@ -39,18 +38,19 @@ impl SiteInput {
     /// Like [`Self::load`], but with no target it checks every Manifest, and there may be none.
     pub fn validate(&self, events: &Events) -> Result<Vec<Site>, Vec<Error>> {
         let mut findings = Findings::default();
-        let sites = catalog(&self.files, &self.overrides, &mut findings).and_then(|catalog| {
-            let mut builder = Builder::new(&catalog, &mut findings);
-            match self.target.as_deref() {
-                None => Some(builder.all()),
-                target => builder.target(target).map(|site| vec![site]),
-            }
-        });
+        let sites =
+            read_documents(&self.files, &self.overrides, &mut findings).and_then(|documents| {
+                let mut builder = Builder::new(&documents, &mut findings);
+                match self.target.as_deref() {
+                    None => Some(builder.all()),
+                    target => builder.target(target).map(|site| vec![site]),
+                }
+            });
         findings.finish(sites, events)
     }
 }
 
-fn catalog(
+fn read_documents(
     inputs: &[Input],
     overrides: &Overrides,
     findings: &mut Findings,
@@ -107,12 +107,7 @@ fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<
             Ok(stream) => {
                 if stream.documents.is_empty() {
                     let hint = "check whatever should have written it";
-                    findings.warn(
-                        code::manifest::IGNORED,
-                        &Location::file(&input.name),
-                        "this file is empty",
-                        hint,
-                    );
+                    findings.ignored(&Location::file(&input.name), "this file is empty", hint);
                 }
                 trees.extend(stream.documents);
                 stream
@@ -126,31 +121,19 @@ fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<
     trees
 }
 
-/// UTF-8, or what a byte order mark says.
-fn decode(input: &Input) -> Result<std::borrow::Cow<'_, str>> {
+fn decode(input: &Input) -> Result<String> {
     let (text, is_malformed) = crate::decode(&input.bytes);
-    if !is_malformed && !text.contains('\0') {
-        // Files that were joined with `cat` each bring their own mark.
-        const INNER_MARK: &str = "\n\u{feff}";
-        return Ok(match text.contains(INNER_MARK) {
-            true => text.replace(INNER_MARK, "\n").into(),
-            false => text,
-        });
+    if !is_malformed {
+        // Files that were joined with `cat` each bring their own byte order mark.
+        return Ok(text.replace("\n\u{feff}", "\n"));
     }
-    let line = text
-        .lines()
-        .position(|line| line.contains(['\0', char::REPLACEMENT_CHARACTER]));
-    let line = line
-        .and_then(|line| u32::try_from(line + 1).ok())
-        .unwrap_or(0);
-    Err(
-        Error::new(code::manifest::ENCODING, "this is not UTF-8 text")
-            .at(&Location {
-                line,
-                ..Location::file(&input.name)
-            })
-            .hint("save the file as UTF-8"),
-    )
+    let mut at = Location::file(&input.name);
+    let mut lines = text.lines().zip(1..);
+    at.line = lines
+        .find(|(line, _)| line.contains('\u{fffd}'))
+        .map_or(0, |(_, number)| number);
+    let error = Error::new(code::manifest::ENCODING, "this is not UTF-8 text");
+    Err(error.at(&at).hint("save the file as UTF-8"))
 }
 
 fn no_documents(inputs: &[Input]) -> Error {
@@ -175,28 +158,15 @@ fn teach_secrets(site: &Site, events: &Events) {
     {
         redactor.learn_name(name);
     }
-    let learn_settings = |with: &serde_json::Value| {
-        if let Some(with) = with.as_object() {
-            redactor.learn_values(with);
-        }
-    };
     for chart in site.charts() {
         redactor.learn_values(&chart.values);
         let (install, upgrade) = (&chart.install, &chart.upgrade);
         let actions = [&install.pre, &install.post, &upgrade.pre, &upgrade.post];
         let settings = (actions.into_iter().flatten().map(|action| &action.with))
             .chain(chart.wait.resources.iter().map(|entry| &entry.with))
-            .chain([&chart.source.with]);
-        settings.for_each(learn_settings);
-    }
-    let mut below: Vec<_> = site.charts().map(|chart| &chart.dependencies).collect();
-    let mut seen = HashSet::new();
-    while let Some(dependencies) = below.pop() {
-        for dependency in dependencies.iter().flatten() {
-            if seen.insert(&dependency.name) {
-                learn_settings(&dependency.source.with);
-                below.push(&dependency.dependencies);
-            }
+            .chain(chart.sources().into_iter().map(|source| &source.with));
+        for with in settings.filter_map(|with| with.as_object()) {
+            redactor.learn_values(with);
         }
     }
 }

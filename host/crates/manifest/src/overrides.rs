@@ -10,6 +10,8 @@ use super::yaml::{Budget, Entry, MAX_DEPTH, Mapping, Node, NodeStyle};
 use super::{Overrides, Version};
 use diagnostics::{Error, Location, Result, code};
 
+const SET: &str = "--set";
+
 /// Applies `overlays`, the documents of the `--values` files, and then the flags. Fails only if
 /// the result is beyond the limits; other errors go to `findings`.
 pub fn apply(
@@ -34,8 +36,8 @@ pub fn apply(
             .or_default()
             .push(document);
     }
-    let flags = (overrides.set.iter().map(|text| (Flag::Set, text)))
-        .chain(overrides.set_json.iter().map(|text| (Flag::SetJson, text)));
+    let flags = (overrides.set.iter().map(|text| (SET, text)))
+        .chain(overrides.set_json.iter().map(|text| ("--set-json", text)));
     for overlay in overlays {
         editor
             .overlay(overlay)
@@ -51,12 +53,6 @@ pub fn apply(
     documents
         .iter()
         .try_for_each(|document| budget.charge(&document.data))
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flag {
-    Set,
-    SetJson,
 }
 
 struct Editor<'a> {
@@ -96,23 +92,18 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
-    fn assign(&mut self, flag: Flag, text: &str) -> Result<()> {
-        let name = if flag == Flag::Set {
-            "--set"
-        } else {
-            "--set-json"
-        };
+    fn assign(&mut self, flag: &str, text: &str) -> Result<()> {
         let malformed = |problem: &str, at: &Location| {
             refuse(problem, at).hint(format!(
-                "write `{name} chart:NAME:values.KEY=VALUE`; \
+                "write `{flag} chart:NAME:values.KEY=VALUE`; \
                  `chart_group`, `manifest` and `plugin` work alike"
             ))
         };
         // The value is never shown, since it may be a password.
         let Some((address, value)) = text.split_once('=') else {
-            return Err(malformed("this override has no `=`", &Location::file(name)));
+            return Err(malformed("this override has no `=`", &Location::file(flag)));
         };
-        let at = Location::file(format_args!("{name} {address}"));
+        let at = Location::file(format_args!("{flag} {address}"));
         let parts: Vec<&str> = address.split(':').collect();
         let [kind, target, dropped @ .., path] = parts.as_slice() else {
             return Err(malformed(
@@ -143,40 +134,34 @@ impl<'a> Editor<'a> {
         self.warn_of_literal_syntax(dropped, path, &at);
         refuse_lists_on_the_way(&target.data, &keys, &at)?;
         let value = match flag {
-            Flag::Set if keys.first() == Some(&"values") => {
+            SET if keys.first() == Some(&"values") => {
                 Node::scalar(&unescape(value), NodeStyle::Text, &at)
             }
-            Flag::Set => Node::scalar(&unescape(value), NodeStyle::Argument, &at),
-            Flag::SetJson => from_json(&parse_json(value, &at)?, &at),
+            SET => Node::scalar(&unescape(value), NodeStyle::Argument, &at),
+            _ => from_json(&parse_json(value, &at)?, &at),
         };
         let edit = keys
             .iter()
             .rfold(value, |value, key| Node::map([Entry::new(key, value)], &at));
         if let (Some(data), Some(edit)) = (target.data.mapping(), edit.mapping()) {
-            merge(data, edit, flag == Flag::Set, &mut self.added)?;
+            merge(data, edit, flag == SET, &mut self.added)?;
         }
         Ok(())
     }
 
     /// Armada gave these no special meaning, and scripts may rely on that.
     fn warn_of_literal_syntax(&mut self, dropped: &[&str], path: &str, at: &Location) {
-        let surprising = code::manifest::SURPRISING;
         if !dropped.is_empty() {
             let message = format!(
                 "`{}` is dropped, so this sets `data.{path}`",
                 dropped.join(":")
             );
-            self.findings.warn(
-                surprising,
-                at,
-                message,
-                "separate the keys of a path with dots",
-            );
+            self.findings
+                .surprising(at, message, "separate the keys of a path with dots");
         }
         if path.contains(['[', '\\']) {
             let message = "a path has no indexes or escapes, so `[` and `\\` become part of a key";
-            self.findings.warn(
-                surprising,
+            self.findings.surprising(
                 at,
                 message,
                 "give the enclosing list or mapping with `--set-json`",
@@ -231,7 +216,8 @@ fn refuse(message: &str, at: &Location) -> Error {
     Error::new(code::manifest::OVERRIDE, message).at(at)
 }
 
-/// Mappings merge, text that lands on a list may be split at commas, and all else replaces.
+/// Mappings merge, text that lands on a list may be split at commas, and all else replaces, as in
+/// `Override.update` of Armada's `armada/handlers/override.py`.
 fn merge(target: &Mapping, edits: &Mapping, split_text: bool, added: &mut Budget) -> Result<()> {
     let mut replacements = Vec::new();
     for edit in edits.entries().iter() {

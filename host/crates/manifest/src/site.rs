@@ -133,7 +133,7 @@ impl ChartDocument {
 /// Leaves the values out, since they hold secrets.
 impl std::fmt::Debug for ChartDocument {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Chart")
+        f.debug_struct("ChartDocument")
             .field("name", &self.name)
             .finish_non_exhaustive()
     }

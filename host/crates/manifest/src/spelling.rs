@@ -3,7 +3,6 @@
 use super::document::{Document, DocumentKind};
 use super::findings::Findings;
 use super::yaml::{Entry, Node, NodeStyle};
-use diagnostics::{Location, code};
 
 /// Where a chart's key once stood, and where it belongs, in the order in which they are moved.
 const MOVED: [(&str, &str); 10] = [
@@ -29,11 +28,8 @@ pub fn modernise(document: &mut Document, findings: &mut Findings) {
     }
     for phase in ["pre", "post"] {
         for verb in ["update", "delete", "create"] {
-            modernise_actions(
-                &mut document.data,
-                &format!("upgrade.{phase}.{verb}"),
-                findings,
-            );
+            let path = format!("upgrade.{phase}.{verb}");
+            modernise_actions(&mut document.data, &path, findings);
         }
     }
     // The key alone protects a release.
@@ -46,31 +42,15 @@ pub fn modernise(document: &mut Document, findings: &mut Findings) {
     }
 }
 
-/// Warns that `old` is now spelt `new`.
-pub fn warn(at: &Location, old: &str, new: &str, findings: &mut Findings) {
-    let message = format!("`{old}` is an old spelling");
-    findings.warn(
-        code::manifest::OLD_SPELLING,
-        at,
-        message,
-        format!("write `{new}`"),
-    );
-}
-
 fn relocate(data: &mut Node, old: &str, new: &str, findings: &mut Findings) {
     let Some(entry) = find(data, old) else { return };
     put(data, old, None);
     if find(data, new).is_some_and(|modern| !modern.value.is_null()) {
         let message =
             format!("`{old}` is an old spelling of `{new}`, which is also given and wins");
-        findings.warn(
-            code::manifest::IGNORED,
-            &entry.key.at,
-            message,
-            format!("keep only `{new}`"),
-        );
+        findings.ignored(&entry.key.at, message, format!("keep only `{new}`"));
     } else {
-        warn(&entry.key.at, old, new, findings);
+        findings.old_spelling(&entry.key.at, old, new);
         put(data, new, Some(entry.value));
     }
 }
@@ -93,12 +73,7 @@ fn expand_shorthand(action: &mut Node, findings: &mut Findings) {
     let Some((kind, name)) = action.text().and_then(|text| text.split_once('/')) else {
         return;
     };
-    warn(
-        &action.at,
-        "TYPE/NAME",
-        "{type: TYPE, name: NAME}",
-        findings,
-    );
+    findings.old_spelling(&action.at, "TYPE/NAME", "{type: TYPE, name: NAME}");
     let entry = |key, text: &str| Entry::new(key, Node::scalar(text, NodeStyle::Text, &action.at));
     *action = Node::map(
         [entry("type", &kind.to_lowercase()), entry("name", name)],
@@ -114,11 +89,10 @@ fn join_labels(action: &mut Node, findings: &mut Findings) {
         .items()
         .and_then(|items| items.iter().map(Node::mapping).collect::<Option<Vec<_>>>());
     if let Some(pairs) = pairs {
-        warn(
+        findings.old_spelling(
             &labels.at,
             "labels: [{KEY: VALUE}, …]",
             "labels: {KEY: VALUE, …}",
-            findings,
         );
         let joined = Node::map(
             pairs.iter().flat_map(|pair| pair.entries().clone()),

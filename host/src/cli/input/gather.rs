@@ -18,7 +18,7 @@ pub struct Gatherer<'a> {
     has_read_stdin: bool,
     /// Real paths of what has been read, so that a folder repeats nothing and its links cannot loop.
     seen: HashSet<PathBuf>,
-    errors: Vec<Error>,
+    pub errors: Vec<Error>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -43,18 +43,9 @@ impl<'a> Gatherer<'a> {
         inputs
     }
 
-    /// Fails if anything could not be read.
-    pub fn finish(self) -> Result<(), Vec<Error>> {
-        if self.errors.is_empty() {
-            Ok(())
-        } else {
-            Err(self.errors)
-        }
-    }
-
     async fn read_one(&mut self, argument: &str, inputs: &mut Vec<Input>) -> Result<()> {
-        match OciReference::of(argument)? {
-            OciReference::Stdin => {
+        match Argument::of(argument)? {
+            Argument::Stdin => {
                 if std::mem::replace(&mut self.has_read_stdin, true) {
                     return Err(Error::new(code::run::USAGE, "`-` is given twice")
                         .hint("standard input can be read only once"));
@@ -64,12 +55,12 @@ impl<'a> Gatherer<'a> {
                         .await?,
                 );
             }
-            OciReference::Url(url) => {
+            Argument::Url(url) => {
                 let bytes = self.net.get(url.as_str(), MAX_INPUT_BYTES).await?;
                 let name = net::shown(url.as_str());
                 inputs.push(self.admit(name, bytes)?);
             }
-            OciReference::Path(path) => {
+            Argument::Path(path) => {
                 for file in self.files_of(path)? {
                     let name = file.display().to_string();
                     inputs.push(self.drain(name, move || std::fs::File::open(file)).await?);
@@ -182,13 +173,13 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
 }
 
 /// Where an argument points.
-enum OciReference {
+enum Argument {
     Stdin,
     Url(Url),
     Path(PathBuf),
 }
 
-impl OciReference {
+impl Argument {
     fn of(argument: &str) -> Result<Self> {
         if argument == "-" {
             return Ok(Self::Stdin);

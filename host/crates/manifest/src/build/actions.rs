@@ -8,7 +8,6 @@ use crate::format::{
     At, InstallActions, InstallData, RunItem, UpdateItem, UpgradeActions, UpgradeData,
 };
 use crate::{Action, Actions, Version};
-use diagnostics::code;
 
 /// The embedded plugin that carries out Armada's own keys.
 const UPDATE_ACTIONS: &str = "update-actions";
@@ -144,12 +143,7 @@ fn update_item(
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("`{verb}` takes {}", quoted(types.iter().copied())),
         };
-        findings.warn(
-            code::manifest::IGNORED,
-            at,
-            format!("`{verb}` of type `{kind}` has no effect"),
-            hint,
-        );
+        findings.ignored(at, format!("`{verb}` of type `{kind}` has no effect"), hint);
         return None;
     }
     let mut json = Map::from_iter([("type".into(), kind.into())]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{actions, names, values, wait};
 use crate::findings::Findings;
 use crate::format::{At, ChartData, Seconds, SourceData, TestSetting, Typed};
-use crate::{ChartDocument, Protected, Source, Test, UpgradeOptions, Version, spelling};
+use crate::{ChartDocument, Protected, Source, Test, UpgradeOptions, Version};
 use diagnostics::code;
 
 const DEFAULT_TIMEOUT: Seconds = Seconds(Duration::from_secs(900));
@@ -121,27 +121,19 @@ fn upgrade_options(data: &ChartData) -> UpgradeOptions {
 
 fn warn_of_old_keys(data: &ChartData, version: Version, findings: &mut Findings) {
     if let Some(timeout) = &data.timeout {
-        spelling::warn(&timeout.at, "timeout", "wait.timeout", findings);
+        findings.old_spelling(&timeout.at, "timeout", "wait.timeout");
     }
-    if let Some(At {
-        at,
-        value: TestSetting::Switch(enabled),
-    }) = &data.test
+    if let Some(test) = &data.test
+        && let TestSetting::Switch(enabled) = test.value
     {
-        spelling::warn(
-            at,
-            &format!("test: {enabled}"),
-            &format!("test: {{enabled: {enabled}}}"),
-            findings,
-        );
+        let new = format!("test: {{enabled: {enabled}}}");
+        findings.old_spelling(&test.at, &format!("test: {enabled}"), &new);
     }
-    if let Some(At { at, value: true }) = data
-        .install
-        .as_ref()
-        .and_then(|install| install.no_hooks.as_ref())
+    if let Some(install) = &data.install
+        && let Some(At { at, value: true }) = &install.no_hooks
     {
         let message = "`install.no_hooks` has no effect: as in Armada, an install runs its hooks";
-        findings.warn(code::manifest::IGNORED, at, message, "remove it");
+        findings.ignored(at, message, "remove it");
     }
     if version == Version::V1 {
         return;
@@ -154,16 +146,9 @@ fn warn_of_old_keys(data: &ChartData, version: Version, findings: &mut Findings)
             "remove it",
         );
     }
-    if let Some(switch) = data
-        .upgrade
-        .as_ref()
-        .and_then(|upgrade| upgrade.no_hooks.as_ref())
+    if let Some(upgrade) = &data.upgrade
+        && let Some(At { at, .. }) = &upgrade.no_hooks
     {
-        spelling::warn(
-            &switch.at,
-            "upgrade.no_hooks",
-            "upgrade.options.no_hooks",
-            findings,
-        );
+        findings.old_spelling(at, "upgrade.no_hooks", "upgrade.options.no_hooks");
     }
 }

@@ -6,17 +6,17 @@ use diagnostics::code;
 
 /// The document that `reference` names. `who` starts the error's sentence.
 pub fn follow<'a, T>(
-    shelf: &'a DocumentsOfKind<T>,
+    by_name: &'a DocumentsOfKind<T>,
     noun: &str,
     who: &str,
     reference: &At<String>,
     findings: &mut Findings,
 ) -> Option<&'a Typed<T>> {
     let name = &reference.value;
-    let found = shelf.get(name);
+    let found = by_name.get(name);
     if found.is_none() {
-        let near = findings.suggest(name, shelf.keys().map(String::as_str));
-        let hint = match near.and_then(|near| shelf.get_key_value(near)) {
+        let near = findings.suggest(name, by_name.keys().map(String::as_str));
+        let hint = match near.and_then(|near| by_name.get_key_value(near)) {
             Some((near, document)) => format!("did you mean `{near}` ({})?", document.at),
             None => format!(
                 "use the `metadata.name` of a {noun}, or pass the file that defines this one"

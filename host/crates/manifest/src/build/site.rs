@@ -8,12 +8,12 @@ use super::reference::follow;
 use super::{chart, names, order, values};
 use crate::findings::{Findings, quoted};
 use crate::format::{At, DocumentIndex, DocumentsOfKind, ManifestData, PluginData, Typed};
-use crate::{Capabilities, ChartDocument, Grant, Group, KubeRule, Site, Values, spelling};
+use crate::{Capabilities, ChartDocument, Grant, Group, KubeRule, Site, Values};
 use diagnostics::{Error, Location, code};
 
-/// Builds the sites of a catalog. What it cannot build, it reports and leaves out.
+/// Builds the sites of the documents. What it cannot build, it reports and leaves out.
 pub struct Builder<'a> {
-    catalog: &'a DocumentIndex,
+    documents: &'a DocumentIndex,
     findings: &'a mut Findings,
     dependencies: Resolver<'a>,
     /// Several Manifests may list one chart.
@@ -31,18 +31,18 @@ struct Listing<'a> {
 
 impl<'a> Builder<'a> {
     /// A builder that reports to `findings`.
-    pub fn new(catalog: &'a DocumentIndex, findings: &'a mut Findings) -> Self {
+    pub fn new(documents: &'a DocumentIndex, findings: &'a mut Findings) -> Self {
         Self {
-            catalog,
+            documents,
             findings,
-            dependencies: Resolver::new(&catalog.charts),
+            dependencies: Resolver::new(&documents.charts),
             values: HashMap::new(),
         }
     }
 
     /// The site of the Manifest named `target`, or else of the only one.
     pub fn target(&mut self, target: Option<&str>) -> Option<Site> {
-        let manifests = &self.catalog.manifests;
+        let manifests = &self.documents.manifests;
         let chosen = match target {
             Some(name) => manifests.get_key_value(name),
             None => manifests.first_key_value().filter(|_| manifests.len() == 1),
@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
         /// Each may list every chart, so the work is their product.
         const MAX_MANIFESTS: usize = 32;
 
-        let manifests = &self.catalog.manifests;
+        let manifests = &self.documents.manifests;
         if manifests.len() > MAX_MANIFESTS {
             let message = format!("the input has more than {MAX_MANIFESTS} Manifest documents");
             let hint = "check them one at a time, with `--target-manifest`";
@@ -120,9 +120,14 @@ impl<'a> Builder<'a> {
             name: name.into(),
             release_prefix: data.release_prefix.value.clone(),
             groups,
-            grants: grants(&self.catalog.plugins),
+            grants: grants(&self.documents.plugins),
         };
-        order::check_needs(&site, &self.catalog.charts, &listing.charts, self.findings);
+        order::check_needs(
+            &site,
+            &self.documents.charts,
+            &listing.charts,
+            self.findings,
+        );
         Some(site)
     }
 
@@ -134,7 +139,7 @@ impl<'a> Builder<'a> {
     ) -> Option<Group> {
         let who = format!("manifest `{manifest}` lists");
         let data = follow(
-            &self.catalog.groups,
+            &self.documents.groups,
             "chart group",
             &who,
             reference,
@@ -143,7 +148,8 @@ impl<'a> Builder<'a> {
         .data
         .as_ref()?;
         if let Some(switch) = &data.test_charts {
-            spelling::warn(&switch.at, "test_charts", "test.enabled", self.findings);
+            self.findings
+                .old_spelling(&switch.at, "test_charts", "test.enabled");
         }
         let test_charts = data.test_charts.as_ref().map(|switch| switch.value);
         let who = format!("chart group `{}` lists", reference.value);
@@ -168,7 +174,13 @@ impl<'a> Builder<'a> {
         listing: &mut Listing<'a>,
     ) -> Option<ChartDocument> {
         let name = reference.value.as_str();
-        let document = follow(&self.catalog.charts, "chart", who, reference, self.findings)?;
+        let document = follow(
+            &self.documents.charts,
+            "chart",
+            who,
+            reference,
+            self.findings,
+        )?;
         if let Some(first) = listing.charts.insert(name, &reference.at) {
             self.listed_twice("chart", reference, first);
             return None;

@@ -6,7 +6,6 @@ use crate::Values;
 use crate::findings::Findings;
 use crate::format::FreeMap;
 use crate::yaml::{Dialect, Node, NodeKind, NodeStyle, surprise};
-use diagnostics::code;
 
 /// A chart's values, with a warning for each that does not mean what it looks like.
 pub fn of_chart(values: Option<&FreeMap>, findings: &mut Findings) -> Values {
@@ -33,7 +32,7 @@ fn inspect(key: &str, node: &Node, findings: &mut Findings) {
             if let Some(meaning) = surprise(key, text) {
                 let message =
                     format!("the unquoted value of `{key}` reaches the chart as {meaning}");
-                findings.warn(code::manifest::SURPRISING, &node.at, message, HINT);
+                findings.surprising(&node.at, message, HINT);
             } else if is_not_finite(text) {
                 findings.invalid(
                     &node.at,
@@ -50,16 +49,11 @@ fn inspect(key: &str, node: &Node, findings: &mut Findings) {
                 if typed != read {
                     let message =
                         format!("the unquoted key `{typed}` reaches the chart as `{read}`");
-                    findings.warn(code::manifest::SURPRISING, &entry.key.at, message, HINT);
+                    findings.surprising(&entry.key.at, message, HINT);
                 }
                 if typed.starts_with('\u{a0}') {
                     let message = "this key starts with no-break spaces, which do not indent it";
-                    findings.warn(
-                        code::manifest::SURPRISING,
-                        &entry.key.at,
-                        message,
-                        "indent with ordinary spaces",
-                    );
+                    findings.surprising(&entry.key.at, message, "indent with ordinary spaces");
                 }
                 // Every item of a list may repeat the key in a warning.
                 let (short, _) = typed.split_at(typed.floor_char_boundary(80));

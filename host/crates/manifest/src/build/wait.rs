@@ -6,7 +6,7 @@ use super::{names, values};
 use crate::findings::{Findings, quoted};
 use crate::format::{ChartData, ResourceData, Resources, TypeSetting, Typed, WaitData};
 use crate::{Version, WaitResource, WaitSpec};
-use diagnostics::{Location, code};
+use diagnostics::Location;
 
 /// The types that Armada knew, in the order of v2's defaults, with their long names.
 const BUILT_IN: [(&str, &str); 5] = [
@@ -23,13 +23,10 @@ pub fn build(
     findings: &mut Findings,
 ) -> WaitSpec {
     let native = data.and_then(|wait| wait.native.as_ref()?.enabled);
+    let written = data.and_then(|wait| wait.resources.as_ref());
     WaitSpec {
         labels: names::labels(data.and_then(|wait| wait.labels.as_ref()), findings),
-        resources: resources(
-            data.and_then(|wait| wait.resources.as_ref()),
-            chart,
-            findings,
-        ),
+        resources: resources(written, chart, findings),
         native: native.unwrap_or(chart.version == Version::V1),
         give_up_after: data.and_then(|wait| Some(Duration::from_secs(wait.give_up_after?.into()))),
     }
@@ -204,8 +201,7 @@ fn check_keys_apply(kind: &str, data: &ResourceData, at: &Location, findings: &m
         }
     }
     if data.allow_async_updates == Some(true) && !matches!(kind, "daemonset" | "statefulset") {
-        findings.warn(
-            code::manifest::IGNORED,
+        findings.ignored(
             at,
             format!("`allow_async_updates` has no effect on `{kind}`"),
             "remove it",

@@ -1,4 +1,4 @@
-//! `.helmignore` as Helm reads it, which is not as git would.
+//! `.helmignore` as Helm reads it, which is not as git would (`pkg/ignore/rules.go` in Helm).
 
 use std::iter::Peekable;
 use std::ops::RangeInclusive;

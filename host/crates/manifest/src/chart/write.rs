@@ -54,12 +54,9 @@ fn drops_any<'a>(rules: &[u8], mut paths: impl Iterator<Item = &'a String>) -> b
 }
 
 fn write_all(dir: &Path, files: &BTreeMap<String, &Bytes>) -> io::Result<()> {
-    let mut made = BTreeSet::new();
     for (name, bytes) in files {
         let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
-        if made.insert(folder) {
-            fs::create_dir_all(dir.join(folder))?;
-        }
+        fs::create_dir_all(dir.join(folder))?;
         fs::write(dir.join(name), bytes)?;
     }
     Ok(())

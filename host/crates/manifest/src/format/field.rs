@@ -7,10 +7,23 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::reader::{Field, FieldReader, Wanted};
+use super::reader::{Expected, Field, FieldReader, MAPPING};
 use crate::MinReady;
 use crate::yaml::{Dialect, Node, NodeStyle};
-use diagnostics::{Location, code};
+use diagnostics::Location;
+
+const TEXT: Expected = ("text", "put it in quotes");
+const BOOLEAN: Expected = ("a boolean", "write `true` or `false`");
+const SECONDS: Expected = (
+    "a whole number of seconds",
+    "write it with no unit, as in `300`",
+);
+const LIST: Expected = ("a list", "write `[a, b]`, or start each item with `- `");
+const DIGEST: Expected = ("64 hexadecimal digits", "`sha256sum FILE` prints them");
+const AMOUNT: Expected = (
+    "a count or a percentage",
+    "write `2`, or anything from `0%` to `100%`",
+);
 
 /// Gives a type the JSON Schema that its hand-written reader accepts.
 macro_rules! schema {
@@ -40,7 +53,7 @@ impl Field for String {
     fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let text = node.text().filter(|_| !node.is_null());
         text.map(str::to_owned)
-            .or_else(|| reader.mismatch(node, Wanted::TEXT))
+            .or_else(|| reader.mismatch(node, TEXT))
     }
 }
 
@@ -48,14 +61,14 @@ impl Field for bool {
     fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         scalar(node)
             .and_then(|value| value.as_bool())
-            .or_else(|| reader.mismatch(node, Wanted::BOOLEAN))
+            .or_else(|| reader.mismatch(node, BOOLEAN))
     }
 }
 
 impl Field for u32 {
     fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let number = scalar(node).and_then(|value| value.as_u64()?.try_into().ok());
-        number.or_else(|| reader.mismatch(node, Wanted::SECONDS))
+        number.or_else(|| reader.mismatch(node, SECONDS))
     }
 }
 
@@ -79,9 +92,7 @@ impl<T: Field> Field for Vec<T> {
         if let (Some(NodeStyle::Argument), Some(items)) = (node.style(), node.split_at_commas()) {
             return Some(items.filter_map(|item| T::read(&item, reader)).collect());
         }
-        let items = node
-            .items()
-            .or_else(|| reader.mismatch(node, Wanted::LIST))?;
+        let items = node.items().or_else(|| reader.mismatch(node, LIST))?;
         Some(items.iter().filter_map(|item| reader.item(item)).collect())
     }
 }
@@ -90,7 +101,7 @@ impl<T: Field> Field for BTreeMap<String, T> {
     fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         let entries = node
             .mapping()
-            .or_else(|| reader.mismatch(node, Wanted::MAPPING))?
+            .or_else(|| reader.mismatch(node, MAPPING))?
             .entries();
         let values = entries.iter().filter_map(|entry| {
             Some((
@@ -147,12 +158,9 @@ impl Field for Seconds {
         let seconds = u32::read(node, reader)?;
         if seconds == 0 {
             let message = format!("`{}` is 0, so the default applies", reader.path());
-            reader.findings.warn(
-                code::manifest::IGNORED,
-                &node.at,
-                message,
-                "give a number of seconds, or remove it",
-            );
+            reader
+                .findings
+                .ignored(&node.at, message, "give a number of seconds, or remove it");
             return None;
         }
         Some(Self(Duration::from_secs(seconds.into())))
@@ -167,7 +175,7 @@ pub struct Label(pub At<String>);
 impl Field for Label {
     fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         if node.style() == Some(NodeStyle::Plain) && !scalar(node)?.is_string() {
-            return reader.mismatch(node, Wanted::TEXT);
+            return reader.mismatch(node, TEXT);
         }
         At::read(node, reader).map(Self)
     }
@@ -182,7 +190,7 @@ impl Field for FreeMap {
     fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
         node.mapping()
             .map(|_| Self(node.clone()))
-            .or_else(|| reader.mismatch(node, Wanted::MAPPING))
+            .or_else(|| reader.mismatch(node, MAPPING))
     }
 }
 
@@ -198,7 +206,7 @@ impl Field for Sha256 {
             .map(|text| text.strip_prefix("sha256:").unwrap_or(text));
         text.filter(|hex| hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()))
             .map(|hex| Self(hex.to_ascii_lowercase()))
-            .or_else(|| reader.mismatch(node, Wanted::DIGEST))
+            .or_else(|| reader.mismatch(node, DIGEST))
     }
 }
 
@@ -219,7 +227,7 @@ impl Field for MinReady {
                 .and_then(|value| value.as_u64()?.try_into().ok())
                 .map(Self::Count),
         };
-        amount.or_else(|| reader.mismatch(node, Wanted::AMOUNT))
+        amount.or_else(|| reader.mismatch(node, AMOUNT))
     }
 }
 

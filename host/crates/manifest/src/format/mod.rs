@@ -41,37 +41,29 @@ pub struct DocumentIndex {
 impl DocumentIndex {
     /// Checks each document on its own, whether or not anything refers to it.
     pub fn read(documents: &[Document], findings: &mut Findings) -> Self {
-        let mut catalog = Self::default();
+        let mut index = Self::default();
         for document in documents {
             match document.kind {
-                DocumentKind::Manifest => shelve(&mut catalog.manifests, document, findings),
-                DocumentKind::Group => shelve(&mut catalog.groups, document, findings),
-                DocumentKind::Chart => shelve(&mut catalog.charts, document, findings),
-                DocumentKind::Plugin => shelve(&mut catalog.plugins, document, findings),
+                DocumentKind::Manifest => insert(&mut index.manifests, document, findings),
+                DocumentKind::Group => insert(&mut index.groups, document, findings),
+                DocumentKind::Chart => insert(&mut index.charts, document, findings),
+                DocumentKind::Plugin => insert(&mut index.plugins, document, findings),
             }
         }
-        catalog
+        index
     }
 }
 
-fn shelve<T: Field>(shelf: &mut DocumentsOfKind<T>, document: &Document, findings: &mut Findings) {
+fn insert<T: Field>(
+    by_name: &mut DocumentsOfKind<T>,
+    document: &Document,
+    findings: &mut Findings,
+) {
     let data = T::read(&document.data, &mut FieldReader::new(document, findings));
-    let Document {
-        kind,
-        name,
-        at,
-        version,
-        ..
-    } = document;
-    let Some(first) = shelf.get(name) else {
-        shelf.insert(
-            name.clone(),
-            Typed {
-                at: at.clone(),
-                version: *version,
-                data,
-            },
-        );
+    let (kind, name, at) = (document.kind, &document.name, &document.at);
+    let Some(first) = by_name.get(name) else {
+        let (at, version) = (at.clone(), document.version);
+        by_name.insert(name.clone(), Typed { at, version, data });
         return;
     };
     let message = format!(

@@ -3,7 +3,7 @@
 use crate::document::Document;
 use crate::findings::{Findings, MAX_SHOWN, quoted};
 use crate::yaml::{Dialect, Mapping, Node, NodeKind, NodeStyle};
-use diagnostics::{Error, code};
+use diagnostics::{Code, Location, code};
 
 /// A type that a key can have.
 pub trait Field: Sized {
@@ -17,33 +17,12 @@ pub trait Field: Sized {
 }
 
 /// What a value must be, and how to mend a scalar that is not.
-pub struct Wanted {
-    what: &'static str,
-    hint: &'static str,
-}
+pub type Expected = (&'static str, &'static str);
 
-impl Wanted {
-    pub const TEXT: Self = Self::new("text", "put it in quotes");
-    pub const BOOLEAN: Self = Self::new("a boolean", "write `true` or `false`");
-    pub const SECONDS: Self = Self::new(
-        "a whole number of seconds",
-        "write it with no unit, as in `300`",
-    );
-    pub const LIST: Self = Self::new("a list", "write `[a, b]`, or start each item with `- `");
-    pub const MAPPING: Self = Self::new(
-        "a mapping",
-        "write `key: value` below it, with a space after the colon",
-    );
-    pub const DIGEST: Self = Self::new("64 hexadecimal digits", "`sha256sum FILE` prints them");
-    pub const AMOUNT: Self = Self::new(
-        "a count or a percentage",
-        "write `2`, or anything from `0%` to `100%`",
-    );
-
-    const fn new(what: &'static str, hint: &'static str) -> Self {
-        Self { what, hint }
-    }
-}
+pub const MAPPING: Expected = (
+    "a mapping",
+    "write `key: value` below it, with a space after the colon",
+);
 
 /// The place in a document that is being read.
 pub struct FieldReader<'a> {
@@ -86,14 +65,14 @@ impl<'a> FieldReader<'a> {
     }
 
     /// Reports an error in this document.
-    pub fn error(&mut self, error: Error) {
+    fn fail(&mut self, code: Code, at: &Location, message: &str, hint: &str) {
         let Document { kind, name, .. } = self.document;
-        self.findings
-            .error(error.context(format_args!("{} `{name}`", kind.noun())));
+        let message = format!("{} `{name}`: {message}", kind.noun());
+        self.findings.fail(code, at, message, hint);
     }
 
-    /// Reports that `node` is not what is `wanted`, without showing it: it may be a secret.
-    pub fn mismatch<T>(&mut self, node: &Node, wanted: Wanted) -> Option<T> {
+    /// Reports that `node` is not what was expected, without showing it: it may be a secret.
+    pub fn mismatch<T>(&mut self, node: &Node, (what, hint): Expected) -> Option<T> {
         let is_quoted_literal = node.style() == Some(NodeStyle::Text)
             && node
                 .text()
@@ -112,22 +91,16 @@ impl<'a> FieldReader<'a> {
                 ", not text",
                 "numbers and booleans are written without quotes",
             ),
-            _ => ("", wanted.hint),
+            _ => ("", hint),
         };
-        let message = format!("`{}` must be {}{found}", self.path(), wanted.what);
-        self.error(
-            Error::new(code::manifest::INVALID, message)
-                .at(&node.at)
-                .hint(hint),
-        );
+        let message = format!("`{}` must be {what}{found}", self.path());
+        self.fail(code::manifest::INVALID, &node.at, &message, hint);
         None
     }
 
     /// The mapping that `node` must be, after reporting each key that is not among `keys`.
     pub fn record<'n>(&mut self, node: &'n Node, keys: &[&str], open: bool) -> Option<&'n Mapping> {
-        let map = node
-            .mapping()
-            .or_else(|| self.mismatch(node, Wanted::MAPPING))?;
+        let map = node.mapping().or_else(|| self.mismatch(node, MAPPING))?;
         for entry in map
             .entries()
             .iter()
@@ -144,15 +117,10 @@ impl<'a> FieldReader<'a> {
             let (key, path) = (entry.name(), self.path());
             if open {
                 let message = format!("unknown key `{key}` in `{path}` has no effect");
-                self.findings
-                    .warn(code::manifest::IGNORED, &entry.key.at, message, hint);
+                self.findings.ignored(&entry.key.at, message, hint);
             } else {
                 let message = format!("unknown key `{key}` in `{path}`");
-                self.error(
-                    Error::new(code::manifest::UNKNOWN_KEY, message)
-                        .at(&entry.key.at)
-                        .hint(hint),
-                );
+                self.fail(code::manifest::UNKNOWN_KEY, &entry.key.at, &message, &hint);
             }
         }
         Some(map)
@@ -170,11 +138,7 @@ impl<'a> FieldReader<'a> {
             } else {
                 format!("add `{key}`, or check its indentation")
             };
-            self.error(
-                Error::new(code::manifest::MISSING_KEY, message)
-                    .at(&node.at)
-                    .hint(hint),
-            );
+            self.fail(code::manifest::MISSING_KEY, &node.at, &message, &hint);
             None
         })
     }

@@ -1,4 +1,5 @@
-//! YAML 1.1 as Armada, Helm and Kubernetes read it.
+//! YAML 1.1 as Armada, Helm and Kubernetes read it. The tree is our own because no crate's keeps
+//! positions and scalars as typed, shares aliases as PyYAML does, and limits what they expand to.
 
 mod budget;
 mod faults;
@@ -7,7 +8,6 @@ mod read;
 mod scalar;
 #[cfg(test)]
 mod tests;
-mod tokens;
 mod write;
 
 use serde_json::Value;

@@ -212,18 +212,13 @@ impl Mapping {
 
     /// Adds entries, each replacing an earlier one of its key.
     pub fn extend(&self, more: impl IntoIterator<Item = Entry>) {
-        let mut more: Vec<Entry> = more.into_iter().collect();
-        let before = self.0.take();
-        if !before.is_empty() {
-            more.splice(..0, before);
-        }
-        if !more.is_sorted_by(|a, b| a.name() < b.name()) {
-            more.reverse();
-            more.sort_by(|a, b| a.name().cmp(b.name()));
-            more.dedup_by(|a, b| a.name() == b.name());
-        }
-        more.shrink_to_fit();
-        self.0.replace(more);
+        let mut entries = self.0.take();
+        entries.extend(more);
+        entries.reverse();
+        entries.sort_by(|a, b| a.name().cmp(b.name()));
+        entries.dedup_by(|a, b| a.name() == b.name());
+        entries.shrink_to_fit();
+        self.0.replace(entries);
     }
 
     /// The same for a mapping and all of its aliases.

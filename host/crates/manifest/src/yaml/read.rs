@@ -6,11 +6,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine as _;
-use granit_parser::{Event, Marker, ScalarStyle, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
 use super::budget::Weight;
 use super::faults::{self, TEMPLATE_HINT, syntax};
-use super::tokens::{Token, with_tokens};
 use super::{Budget, Dialect, Entry, Node, NodeStyle};
 use diagnostics::{Error, Location, Result, code};
 
@@ -35,22 +34,24 @@ pub fn read(text: &str, file: &str, dialect: Dialect, budget: &mut Budget) -> Re
     let mut text = Cow::Borrowed(text);
     let (mut lines_before, mut reread) = (0, 0);
     loop {
-        let (outcome, restart, mend) = with_tokens(&text, |tokens| {
-            let mut reader = FieldReader {
-                tokens,
-                text: &text,
-                file: file.into(),
-                lines_before,
-                dialect,
-                budget,
-                anchors: HashMap::new(),
-                deepest: 0,
-                stream: &mut stream,
-                restart: Restart::default(),
-                mend: None,
-            };
-            (reader.documents(), reader.restart, reader.mend)
-        });
+        let options = granit_parser::options! {
+            emit_comments: false,
+            block_scalar_eof_without_line_feed: true,
+        };
+        let mut reader = TreeReader {
+            parser: Parser::new_from_str_with_options(&text, options),
+            text: &text,
+            file: file.into(),
+            lines_before,
+            dialect,
+            budget,
+            anchors: HashMap::new(),
+            deepest: 0,
+            stream: &mut stream,
+            restart: Restart::default(),
+            mend: None,
+        };
+        let (outcome, TreeReader { restart, mend, .. }) = (reader.documents(), { reader });
         let Err(error) = outcome else {
             return Ok(stream);
         };
@@ -86,8 +87,8 @@ struct Anchored {
     height: usize,
 }
 
-struct FieldReader<'a, 'text> {
-    tokens: &'a mut dyn Iterator<Item = Token<'text>>,
+struct TreeReader<'a, 'text> {
+    parser: Parser<'text, StrInput<'text>>,
     text: &'text str,
     file: Arc<str>,
     /// How many of the file's lines come before `text`.
@@ -103,7 +104,7 @@ struct FieldReader<'a, 'text> {
     mend: Option<Range<usize>>,
 }
 
-impl<'text> FieldReader<'_, 'text> {
+impl<'text> TreeReader<'_, 'text> {
     fn documents(&mut self) -> Result<()> {
         loop {
             match self.next()? {
@@ -131,8 +132,8 @@ impl<'text> FieldReader<'_, 'text> {
     }
 
     fn next(&mut self) -> Result<(Event<'text>, Marker)> {
-        match self.tokens.next() {
-            Some(Ok(token)) => Ok(token),
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, span.start)),
             Some(Err(error)) => {
                 self.mend = faults::mend(self.text, &error);
                 Err(faults::explain(
@@ -234,10 +235,7 @@ impl<'text> FieldReader<'_, 'text> {
             own.push(Entry { key, value });
         }
         self.note_duplicates(&mut own);
-        if !merged.is_empty() {
-            own.splice(..0, merged);
-        }
-        Ok(Node::map(own, at))
+        Ok(Node::map(merged.into_iter().chain(own), at))
     }
 
     fn note_duplicates(&mut self, entries: &mut [Entry]) {
@@ -265,23 +263,10 @@ impl<'text> FieldReader<'_, 'text> {
 
     /// A standard tag's short name. Helm reads a scalar with any other as text; Armada refused it.
     fn tag_name(&self, tag: &Tag, at: &Location) -> Result<String> {
-        const STANDARD: [&str; 13] = [
-            "binary",
-            "bool",
-            "float",
-            "int",
-            "map",
-            "merge",
-            "null",
-            "omap",
-            "pairs",
-            "seq",
-            "set",
-            "str",
-            "timestamp",
-        ];
+        const STANDARD: &str =
+            "binary bool float int map merge null omap pairs seq set str timestamp";
         match tag.suffix_in_namespace("tag:yaml.org,2002:") {
-            Some(name) if STANDARD.contains(&&*name) => Ok(name.into_owned()),
+            Some(name) if STANDARD.split(' ').any(|known| known == name) => Ok(name.into_owned()),
             _ if self.dialect == Dialect::Helm || tag.original() == "!" => Ok("str".into()),
             // The tag is not shown: it is most often the start of an unquoted password.
             _ => Err(syntax(

@@ -5,9 +5,9 @@ use serde_json::{Number, Value};
 /// Whose reading of YAML 1.1 applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
-    /// go-yaml's, which Helm and Kubernetes use.
+    /// go-yaml's (its `resolve.go`), which Helm and Kubernetes use.
     Helm,
-    /// PyYAML's, and then go-yaml's of whatever was still text. PyYAML adds base 60.
+    /// PyYAML's, and then go-yaml's of whatever was still text. PyYAML's `resolver.py` adds base 60.
     Armada,
 }
 

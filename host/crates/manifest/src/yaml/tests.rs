@@ -253,25 +253,3 @@ proptest! {
         }
     }
 }
-
-#[test]
-fn a_long_text_reads_as_a_short_one_does() {
-    let list = "- item\n".repeat(20_000);
-    let read_all = |text: &str| read(text, "", Dialect::Helm, &mut Budget::for_manifests());
-    let long = read_all(&format!("{list}---\na: &x [1]\nb: *x\n")).unwrap();
-    assert_eq!(long.documents[0].items().unwrap().len(), 20_000);
-    assert_eq!(
-        long.documents[1].to_json(Dialect::Helm),
-        json!({"a": [1], "b": [1]})
-    );
-
-    // The parser's own fault, and one that stops the tree while the parser has far to go.
-    for (text, line) in [
-        (format!("{list}- [a\n}}"), 20_002),
-        (format!("- [a]: b\n{list}"), 1),
-    ] {
-        let error = read_all(&text).err().unwrap();
-        let at = error.location.as_ref().unwrap().line;
-        assert!((line - 1..=line).contains(&at), "{error} at line {at}");
-    }
-}

@@ -8,7 +8,14 @@ use std::io::Write;
 use proptest::test_runner::{Config, RngSeed};
 use tar::EntryType;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::limits::{MAX_DEPTH, MAX_FILE};
 use super::*;
+use diagnostics::{Result, code};
 
 pub(super) fn seeded(cases: u32) -> Config {
     Config {
