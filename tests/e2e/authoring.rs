@@ -129,9 +129,11 @@ fn a_new_plugin_of_each_kind_builds_and_passes_its_own_cases() {
         names,
         [
             "helm-repo",
+            "http",
             "my-action",
             "my-source",
             "my-waiter",
+            "operators",
             "update-actions"
         ]
     );

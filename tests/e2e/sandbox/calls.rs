@@ -150,6 +150,29 @@ fn the_waiter_that_claims_a_type_is_asked_at_each_change_and_again_when_it_wishe
 }
 
 #[test]
+fn a_pinned_waiter_is_asked_though_a_neighbour_has_a_longer_claim() {
+    let s = with_probe();
+    let resource = widget(&s, "probe.example.org", "ready");
+    install_probe(&s, "neighbour");
+    let toml = format!("name = 'neighbour'\nversion = '1.0.0'\nclaims.waiter = ['{resource}']");
+    s.write("plugins/neighbour/plugin.toml", toml);
+    let pin = |chart: &Chart, digest: &str| {
+        s.write_charts([chart]);
+        s.add_document("armada-run/Plugin/v1", "probe", json!({"sha256": digest}));
+        apply(&s).args(["--output", "json"]).run()
+    };
+    pin(&Chart::new("web"), &"ab".repeat(32))
+        .exits(2)
+        .says("is not the one that the site pins");
+
+    let wasm = std::fs::read(s.path("plugins/probe/plugin.wasm")).unwrap();
+    let web = waiting_for("web", json!({"type": resource, "name": "w"}));
+    let result = pin(&web, &fetch::net::sha256_hex(&wasm)).succeeds().json();
+    let used = result["result"]["plugins"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(used.iter().map(|it| &it["name"])), ["probe"]);
+}
+
+#[test]
 fn an_object_that_is_being_deleted_is_not_ready_whatever_its_waiter_says() {
     let s = with_probe();
     let resource = widget(&s, "probe.example.org", "ready");

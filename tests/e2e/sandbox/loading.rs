@@ -259,3 +259,27 @@ fn the_grant_in_an_error_can_be_pasted_as_it_is() {
     s.write("site.yaml", s.read("site.yaml") + &document.join("\n"));
     plan().succeeds();
 }
+
+#[test]
+fn an_older_copy_of_an_embedded_plugin_loads_and_wins() {
+    let s = Sandbox::new();
+    let origins = |folders: &[&str]| {
+        let list = s
+            .armada(["plugin", "list", "--output", "json"])
+            .args(folders);
+        let listed = list.run().succeeds().json();
+        let plugins = listed["result"]["plugins"].as_array().unwrap();
+        let origin = |name| plugins.iter().find(|it| it["name"] == name).unwrap()["origin"].clone();
+        ["http", "operators"].map(origin)
+    };
+    assert_eq!(origins(&[]), ["embedded", "embedded"]);
+    for name in ["http", "operators"] {
+        s.copy_from_repository(&format!("plugins/{name}"));
+        s.edit(
+            &format!("plugins/{name}/plugin.toml"),
+            "version = \"1.",
+            "version = \"0.",
+        );
+    }
+    assert_eq!(origins(&["plugins"]), ["plugins/http", "plugins/operators"]);
+}

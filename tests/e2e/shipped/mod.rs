@@ -10,11 +10,8 @@ use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
-/// `armada-run apply`, with the plugins that are not embedded too.
 fn apply(s: &Scenario) -> Command {
     s.command("apply")
-        .arg("--plugins")
-        .arg(repository("plugins"))
 }
 
 /// A chart's folder as an archive, and that archive's digest.

@@ -1,7 +1,7 @@
 //! The plugins that are loaded, and which of them claims each type. Nothing here compiles.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use super::bundle::Bundle;
@@ -9,7 +9,7 @@ use super::component::{self, Role};
 use super::{Descriptor, pattern};
 use diagnostics::{Error, Events, Location, Result, closest, code};
 use fetch::net::sha256_hex;
-use manifest::WaitResource;
+use manifest::{Site, WaitResource};
 
 macro_rules! embed {
     ($($folder:literal),*) => {
@@ -20,7 +20,9 @@ macro_rules! embed {
     };
 }
 
-const EMBEDDED: &[(&[u8], &[u8])] = embed!("update-actions", "helm-repo");
+const EMBEDDED: &[(&[u8], &[u8])] = embed!("update-actions", "helm-repo", "operators", "http");
+/// The origin of a plugin that no folder or bundle holds.
+const BINARY: &str = "embedded";
 
 /// A valid `plugin.toml` and the component beside it.
 pub struct Plugin {
@@ -28,6 +30,7 @@ pub struct Plugin {
     pub roles: Vec<Role>,
     /// Its folder or bundle, or `embedded`.
     pub origin: String,
+    /// Whether its files are those in the binary, wherever they were read.
     pub embedded: bool,
     /// The key that vouches for it.
     pub signer: Option<String>,
@@ -91,6 +94,8 @@ impl Plugin {
 #[derive(Default)]
 pub struct Catalog {
     plugins: BTreeMap<String, Arc<Plugin>>,
+    /// The names of those that the site pins by `sha256`.
+    pinned: BTreeSet<String>,
 }
 
 impl Catalog {
@@ -98,7 +103,7 @@ impl Catalog {
     pub fn new(bundles: Vec<Bundle>, events: &Events) -> Result<Self, Vec<Error>> {
         let mut catalog = Self::default();
         for (toml, wasm) in EMBEDDED {
-            let mut plugin = Plugin::new("embedded", toml, Cow::Borrowed(wasm))?;
+            let mut plugin = Plugin::new(BINARY, toml, Cow::Borrowed(wasm))?;
             plugin.embedded = true;
             catalog.add(plugin, events)?;
         }
@@ -115,11 +120,11 @@ impl Catalog {
         errors.is_empty().then_some(catalog).ok_or(errors)
     }
 
-    fn add(&mut self, plugin: Plugin, events: &Events) -> Result<()> {
+    fn add(&mut self, mut plugin: Plugin, events: &Events) -> Result<()> {
         let (name, at) = (plugin.name().to_owned(), Location::file(&plugin.origin));
         match self.plugins.get(&name) {
             Some(it) if it.descriptor == plugin.descriptor && it.wasm == plugin.wasm => {
-                return Ok(());
+                plugin.embedded = it.embedded;
             }
             Some(it) if it.embedded => {
                 let message = format!(
@@ -145,7 +150,9 @@ impl Catalog {
         for plugin in self.plugins() {
             // A waiter's claim has a dot and a source's has none, so one map serves both.
             let claims = &plugin.descriptor.claims;
-            for claim in claims.waiter.iter().chain(&claims.source) {
+            // An embedded waiter gives way to any that the user loads.
+            let waits_for = claims.waiter.iter().filter(|_| plugin.origin != BINARY);
+            for claim in waits_for.chain(&claims.source) {
                 let owner = *owners.entry(claim).or_insert(plugin.name());
                 if owner != plugin.name() {
                     let message = format!(
@@ -159,6 +166,12 @@ impl Catalog {
             }
         }
         errors
+    }
+
+    /// Lets the waiters that `site` pins win over others that claim the same type.
+    pub fn prefer_pinned(&mut self, site: &Site) {
+        let pinned = site.grants.iter().filter(|(_, it)| it.sha256.is_some());
+        self.pinned = pinned.map(|(name, _)| name.clone()).collect();
     }
 
     /// In order of name.
@@ -198,7 +211,8 @@ impl Catalog {
         self.claimant(resource).filter(|_| !is_generic).map(Ok)
     }
 
-    /// The waiter with the most specific claim on `PLURAL.GROUP`.
+    /// The waiter for `PLURAL.GROUP`: a pinned one before others, then one that the user loaded
+    /// before an embedded one, then the one with the most specific claim.
     fn claimant(&self, resource: &str) -> Option<&Arc<Plugin>> {
         if pattern::is_built_in(resource) {
             return None;
@@ -209,7 +223,14 @@ impl Catalog {
                 claims.map(move |claim| (claim, plugin))
             })
             .filter(|(claim, _)| pattern::matches(claim, resource))
-            .max_by_key(|(claim, _)| claim.trim_start_matches('*').len())
+            .max_by_key(|(claim, plugin)| {
+                let is_pinned = self.pinned.contains(plugin.name());
+                (
+                    is_pinned,
+                    plugin.origin != BINARY,
+                    claim.trim_start_matches('*').len(),
+                )
+            })
             .map(|(_, plugin)| plugin)
     }
 
@@ -217,5 +238,62 @@ impl Catalog {
     pub fn source_for(&self, kind: &str) -> Option<&Arc<Plugin>> {
         self.plugins()
             .find(|plugin| plugin.descriptor.claims.source.iter().any(|it| it == kind))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use manifest::Grant;
+
+    const CERTIFICATES: &str = "certificates.cert-manager.io";
+
+    /// The embedded plugins, and waiters with these names and claims.
+    fn catalog(waiters: &[(&str, &str)]) -> Catalog {
+        let mut catalog = Catalog::new(Vec::new(), &Events::silent()).unwrap();
+        let wasm = catalog.find("operators").unwrap().wasm.clone();
+        for (name, claim) in waiters {
+            let toml = format!("name = '{name}'\nversion = '0.9.0'\nclaims.waiter = ['{claim}']");
+            let plugin = Plugin::new("plugins", toml.as_bytes(), wasm.clone()).unwrap();
+            catalog.add(plugin, &Events::silent()).unwrap();
+        }
+        assert_eq!(catalog.double_claims(), []);
+        catalog
+    }
+
+    fn waiter<'a>(catalog: &'a Catalog, resource: &str) -> Option<&'a str> {
+        catalog.claimant(resource).map(|plugin| plugin.name())
+    }
+
+    #[test]
+    fn a_loaded_waiter_wins_over_the_embedded_one() {
+        assert_eq!(waiter(&catalog(&[]), CERTIFICATES), Some("operators"));
+        for claim in [CERTIFICATES, "*.cert-manager.io"] {
+            let catalog = catalog(&[("mine", claim)]);
+            assert_eq!(waiter(&catalog, CERTIFICATES), Some("mine"));
+            assert_eq!(waiter(&catalog, "rollouts.argoproj.io"), Some("operators"));
+        }
+    }
+
+    #[test]
+    fn an_older_copy_replaces_the_embedded_plugin_and_its_claims() {
+        let catalog = catalog(&[("operators", CERTIFICATES)]);
+        assert_eq!(catalog.claimant(CERTIFICATES).unwrap().origin, "plugins");
+        assert_eq!(waiter(&catalog, "rollouts.argoproj.io"), None);
+    }
+
+    #[test]
+    fn a_pinned_waiter_wins_over_a_more_specific_claim() {
+        let mut catalog = catalog(&[("wide", "*.example.org"), ("exact", "queues.example.org")]);
+        assert_eq!(waiter(&catalog, "queues.example.org"), Some("exact"));
+        let mut site = Site::default();
+        let pin = Grant {
+            sha256: Some(catalog.find("wide").unwrap().digest().into()),
+            ..Grant::default()
+        };
+        site.grants.insert("wide".into(), pin);
+        site.grants.insert("exact".into(), Grant::default());
+        catalog.prefer_pinned(&site);
+        assert_eq!(waiter(&catalog, "queues.example.org"), Some("wide"));
     }
 }

@@ -34,7 +34,8 @@ impl Plugins {
     ) -> Result<Self, Vec<Error>> {
         // Cached native code is not what was signed, and any plugin's would run as the host.
         let cache_dir = (!vetted).then(|| cache_dir.to_owned());
-        let catalog = Catalog::new(bundles, events)?;
+        let mut catalog = Catalog::new(bundles, events)?;
+        catalog.prefer_pinned(site);
         let registry = PluginSet::new(catalog, site, sandbox.clone(), net, cache_dir);
 
         let (uses, mut errors) = uses::find(charts, &registry.catalog);
@@ -43,8 +44,16 @@ impl Plugins {
                 let message = format!("in the grant for plugin `{name}`, `{value}` {why}");
                 errors.push(Error::new(code::plugin::BAD_GRANT, message).at(&grant.at));
             }
-            if let Err(error) = registry.catalog.find(name) {
-                events.warn(error.with_code(code::plugin::NOT_LOADED).at(&grant.at));
+            match registry.catalog.find(name) {
+                Err(error) => events.warn(error.with_code(code::plugin::NOT_LOADED).at(&grant.at)),
+                // A waiter is called for the types that it claims, even if no chart names them.
+                Ok(plugin)
+                    if !uses.contains_key(name.as_str())
+                        && !plugin.descriptor.claims.waiter.is_empty() =>
+                {
+                    errors.extend(check_pin(plugin, grant).err());
+                }
+                Ok(_) => {}
             }
         }
         let check = |(name, uses)| vet(&registry, site, name, uses, events);
