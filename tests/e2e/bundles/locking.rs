@@ -208,3 +208,44 @@ fn a_key_is_rotated_by_trusting_both_for_a_while() {
         command.args(["--trust", flag]).run().exits(exit);
     }
 }
+
+#[test]
+fn a_lock_binds_with_no_key_and_a_run_says_whether_the_signature_was_checked() {
+    let s = site_with_plugins();
+    let plan = || s.command("plan").args(["--plugins", "plugins"]);
+    plugin(&s, "lock plugins").run().succeeds();
+    plan().run().succeeds().never_says("signature");
+
+    let key = plugin(&s, "keygen ci --output json")
+        .run()
+        .succeeds()
+        .json();
+    let signer = key["result"]["fingerprint"].as_str().unwrap();
+    plugin(&s, "sign plugins --key ci.key").run().succeeds();
+    plan()
+        .run()
+        .succeeds()
+        .says("its signature was not checked");
+    let trusted = plan().args(["--trust", "ci.pub"]).run();
+    trusted
+        .succeeds()
+        .says(&format!("plugins is signed by {signer}"))
+        .never_says("not checked");
+
+    shell(&s, "cp -R plugins pristine");
+    for (change, message) in [
+        (
+            "echo >>probe/plugin.wasm",
+            "probe/plugin.wasm has changed since it was locked",
+        ),
+        (
+            "cp -R notify added",
+            "plugin `added` is not in plugins.lock",
+        ),
+        ("rm plugins.lock", "there is no plugins.lock"),
+    ] {
+        shell(&s, &format!("cd plugins; {change}"));
+        plan().run().exits(2).says(message);
+        shell(&s, "rm -r plugins; cp -R pristine plugins");
+    }
+}

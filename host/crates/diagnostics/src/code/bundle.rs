@@ -16,5 +16,6 @@ codes! {
     NOT_A_BUNDLE = "bundle.not-a-bundle", Input, "An `oci://` address holds something other than what `plugin push` uploads.";
     UNWRITABLE = "bundle.unwritable", Input, "A lock, a signature, a key or a pulled bundle could not be written.";
     UNPINNED = "bundle.unpinned", Warning, "A bundle is named by tag. Whoever can push may move a tag back to an older signed bundle, so name it by digest.";
+    UNCHECKED = "bundle.unchecked", Warning, "A `--plugins` folder is signed, but no key is trusted, so only its lock was checked. Give the signer's public key with `--trust` or `ARMADA_RUN_TRUST`.";
     EMPTY = "bundle.empty", Warning, "A `--plugins` folder holds no plugin. Each plugin is a subfolder with `plugin.toml` and `plugin.wasm`.";
 }

@@ -15,21 +15,16 @@ pub(super) const MAX_TEXT: u64 = 1 << 20;
 /// Only bounds the read. The sandbox has its own limit on a component.
 const MAX_WASM: u64 = 128 << 20;
 
-/// Reads a folder with no key in force, so links may lead anywhere and the lock is not read.
+/// Reads a folder with no key in force, so symbolic links may lead anywhere.
 pub(super) fn read_unvetted(dir: &Path) -> Result<Bundle, Vec<Error>> {
-    FolderReader { dir, root: None }.plugins()
+    FolderReader { dir, root: None }.bundle()
 }
 
 impl Bundle {
     /// Reads a bundle's folder, which no link may leave. Blocking.
     pub fn read(dir: &Path) -> Result<Self, Vec<Error>> {
         let root = Some(fs::canonicalize(dir).map_err(|error| no_folder(dir, &error))?);
-        let reader = FolderReader { dir, root };
-        Ok(Self {
-            lock: reader.optional(LOCK)?,
-            signature: reader.optional(SIGNATURE)?,
-            ..reader.plugins()?
-        })
+        FolderReader { dir, root }.bundle()
     }
 
     /// Writes the bundle as `dir`, all at once. `dir` must be new or empty. Blocking.
@@ -85,13 +80,15 @@ struct FolderReader<'a> {
 }
 
 impl FolderReader<'_> {
-    fn plugins(&self) -> Result<Bundle, Vec<Error>> {
+    fn bundle(&self) -> Result<Bundle, Vec<Error>> {
         let folders = self.folders().map_err(|it| no_folder(self.dir, &it))?;
         let files = collect_all(folders.iter().map(|folder| self.plugin(folder)))?;
         Ok(Bundle {
             origin: self.dir.display().to_string(),
             plugins: folders.into_iter().zip(files).collect(),
-            ..Bundle::default()
+            lock: self.optional(LOCK)?,
+            signature: self.optional(SIGNATURE)?,
+            signer: None,
         })
     }
 

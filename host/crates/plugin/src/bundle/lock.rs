@@ -139,7 +139,7 @@ impl PluginLock {
         let mismatch = |file: &str, message: String| {
             Error::new(code::bundle::MISMATCH, message)
                 .at(&bundle.at(file))
-                .hint("restore the bundle, or review the change and run `plugin lock` and `plugin sign`")
+                .hint("restore the bundle, or review the change and run `plugin lock`, then `plugin sign` if it is signed")
         };
         let mut errors = Vec::new();
         for folder in self

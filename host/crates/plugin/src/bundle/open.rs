@@ -10,6 +10,8 @@ use diagnostics::{Error, Events, code};
 use fetch::net::{Net, OciReference, shown};
 use fetch::source::{Cache, blocking};
 
+const ADD_TRUST: &str = "add --trust with the public key of whoever signed it";
+
 /// The plugins at some locations.
 #[derive(Debug, Default)]
 pub struct Opened {
@@ -19,7 +21,7 @@ pub struct Opened {
 }
 
 /// Reads every plugin at `locations`. With any key in `trust` or in `ARMADA_RUN_TRUST`, each must
-/// be a vetted bundle.
+/// be a vetted bundle. With none, a folder must still match the lock that it has.
 pub async fn open(
     locations: &[String],
     trust: &[PathBuf],
@@ -69,19 +71,27 @@ async fn open_one(
     cache_dir: &Path,
     events: &Events,
 ) -> Result<Bundle, Vec<Error>> {
-    let bundle = if !trust.is_empty() {
-        let mut bundle = Bundle::load(location, net, cache_dir, events).await?;
-        bundle.verify(trust)?;
-        bundle
+    let mut bundle = if !trust.is_empty() {
+        Bundle::load(location, net, cache_dir, events).await?
     } else if location.starts_with(OciReference::SCHEME) {
         let message = format!("{} cannot be used without a key", shown(location));
         return Err(Error::new(code::bundle::NEEDS_TRUST, message)
-            .hint("add --trust with the public key of whoever signed it")
+            .hint(ADD_TRUST)
             .into());
     } else {
         let dir = PathBuf::from(location);
         blocking(move || folder::read_unvetted(&dir)).await?
     };
+    if !trust.is_empty() || bundle.lock.is_some() || bundle.is_signed() {
+        bundle.verify(trust)?;
+    }
+    let origin = &bundle.origin;
+    if let Some(signer) = &bundle.signer {
+        events.info(format!("{origin} is signed by {signer}"));
+    } else if bundle.is_signed() {
+        let message = format!("{origin} matches its lock, but its signature was not checked");
+        events.warn(Error::new(code::bundle::UNCHECKED, message).hint(ADD_TRUST));
+    }
     if bundle.plugins.is_empty() {
         events.warn(bundle.emptiness(code::bundle::EMPTY));
     }
