@@ -5,6 +5,7 @@ mod guide;
 mod locking;
 mod registry;
 mod tampering;
+mod variables;
 
 use std::fs;
 

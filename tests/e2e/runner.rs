@@ -33,6 +33,7 @@ fn request(s: &Scenario) -> Request {
             wait: Default::default(),
         },
         downloads: Default::default(),
+        allowlist: Default::default(),
         env: Some(variables.collect()),
         redactor: Default::default(),
     }

@@ -98,6 +98,7 @@ impl ConnectArgs {
         RunSettings {
             connect,
             downloads,
+            allowlist: Default::default(),
             concurrency: None,
         }
     }

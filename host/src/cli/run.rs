@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use diagnostics::Error;
 use engine::{ConnectOptions, Output, Request, RunCommand, Runner};
-use fetch::net::NetSettings;
+use fetch::{Allowlist, net::NetSettings};
 use serde_json::json;
 
 use super::context::{Context, Reply};
@@ -14,6 +14,7 @@ use crate::terminal;
 pub struct RunSettings {
     pub connect: ConnectOptions,
     pub downloads: NetSettings,
+    pub allowlist: Allowlist,
     pub concurrency: Option<NonZeroUsize>,
 }
 
@@ -28,6 +29,7 @@ impl RunSettings {
                 command,
                 connect: self.connect,
                 downloads: self.downloads,
+                allowlist: self.allowlist,
                 env: None,
                 redactor: cx.events.redactor().clone(),
             });

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use diagnostics::Error;
 use engine::{ApplyOptions, Selection, SiteRequest};
+use fetch::Allowlist;
 
 use super::connect::ConnectArgs;
 use super::context::Context;
@@ -44,6 +45,9 @@ pub struct SiteArgs {
     /// Run only plugins that this public key has signed (repeatable; also $ARMADA_RUN_TRUST)
     #[arg(long, value_name = "KEY", help_heading = "Plugins")]
     trust: Vec<PathBuf>,
+    /// Under --trust, let the manifest use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
+    #[arg(long, value_name = "NAME", help_heading = "Plugins")]
+    allow_env: Vec<String>,
 
     /// How many Helm processes may be starting at once [default: twice the cores]
     #[arg(long, value_name = "N", help_heading = "Cluster")]
@@ -115,6 +119,7 @@ impl SiteArgs {
             .connect
             .settings(self.input.net(cx)?.settings().clone());
         settings.concurrency = self.concurrency;
+        settings.allowlist = Allowlist::new(&self.allow_env, &cx.env)?;
         let request = SiteRequest {
             input: self.input.read(cx).await?,
             selection: Selection {

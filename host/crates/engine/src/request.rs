@@ -7,7 +7,7 @@ use std::time::Duration;
 use cluster::KubeOptions;
 use cluster::wait::WaitOptions;
 use diagnostics::Redactor;
-use fetch::{Env, net::NetSettings};
+use fetch::{Allowlist, Env, net::NetSettings};
 use manifest::SiteInput;
 use release::{BackendOptions, Rollback};
 
@@ -18,6 +18,8 @@ pub struct Request {
     pub command: RunCommand,
     pub connect: ConnectOptions,
     pub downloads: NetSettings,
+    /// What the input may reach. Where plugins must be signed, the runner restricts its variables.
+    pub allowlist: Allowlist,
     /// Environment variables in place of the runner's own.
     pub env: Option<Env>,
     /// Masks this run's events and result. It may already know the caller's secrets.
@@ -38,6 +40,18 @@ pub enum RunCommand {
     },
     Rollback(NamedReleases, RollbackOptions),
     List(NamedReleases),
+}
+
+impl RunCommand {
+    /// The keys of `--trust`.
+    pub(crate) fn trust(&self) -> &[PathBuf] {
+        match self {
+            Self::Apply(site) | Self::DryRun(site) | Self::Plan(site) | Self::Status(site) => {
+                &site.trust
+            }
+            Self::Test(..) | Self::Delete { .. } | Self::Rollback(..) | Self::List(..) => &[],
+        }
+    }
 }
 
 /// How to reach the cluster and its releases.

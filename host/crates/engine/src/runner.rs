@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use diagnostics::{Error, Event, Events, code};
 use fetch::{Env, net::Net};
-use plugin::Sandbox;
+use plugin::{Sandbox, bundle::Trust};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -50,9 +50,13 @@ impl Runner {
         let (sink, redactor) = (sender.clone(), request.redactor);
         let sink = Events::new(redactor.clone(), move |event| drop(sink.send(Some(event))));
         let env = request.env.unwrap_or_else(|| self.env.clone());
+        let mut allowlist = request.allowlist;
+        if Trust::is_required(request.command.trust(), &env) {
+            allowlist.restrict_env();
+        }
         let (cancel, abort) = (CancellationToken::new(), CancellationToken::new());
         let cx = RunContext {
-            net: Net::new(request.downloads, env, sink.clone()),
+            net: Net::new(request.downloads, env, sink.clone()).with_allowlist(allowlist),
             connect: request.connect,
             cache_dir: self.cache_dir.clone(),
             helm_slots: self.helm_slots.clone(),

@@ -2,10 +2,12 @@
 
 #![cfg_attr(not(test), deny(unused_crate_dependencies))]
 
+mod allowlist;
 mod env;
 pub mod net;
 pub mod source;
 mod task;
 
+pub use allowlist::{Allowlist, EnvRefusal};
 pub use env::Env;
 pub use task::locked;

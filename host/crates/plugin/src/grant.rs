@@ -6,6 +6,7 @@ use std::fmt;
 use url::Url;
 
 use super::pattern::{self, matches};
+use fetch::{Allowlist, EnvRefusal};
 use manifest::{Capabilities, Grant, KubeRule};
 
 /// One thing that a plugin wants to do.
@@ -79,11 +80,13 @@ impl fmt::Display for Permission {
     }
 }
 
-/// Which of the two lists lacks a [`Permission`].
+/// Why a plugin does not have a [`Permission`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     NotAsked,
     NotGranted,
+    /// The runner does not let the manifest pass this variable on.
+    Env(EnvRefusal),
 }
 
 impl Refusal {
@@ -92,6 +95,7 @@ impl Refusal {
         match self {
             Self::NotAsked => format!("may not {want}: its plugin.toml does not ask for that"),
             Self::NotGranted => format!("may not {want}: the site has not granted that"),
+            Self::Env(why) => format!("may not {want}: {why}"),
         }
     }
 }
@@ -103,6 +107,9 @@ pub struct Permissions {
     site: Grant,
     /// What comes with an embedded plugin.
     built_in: Vec<Permission>,
+    allowlist: Allowlist,
+    /// Whether a trusted key signed the asks.
+    is_signed: bool,
 }
 
 impl Permissions {
@@ -112,6 +119,26 @@ impl Permissions {
             asks: asks.clone(),
             site: site.cloned().unwrap_or_default(),
             built_in: if embedded { needed(asks) } else { Vec::new() },
+            ..Self::default()
+        }
+    }
+
+    /// The same, within what the runner lets the manifest reach.
+    pub fn within(self, allowlist: &Allowlist, is_signed: bool) -> Self {
+        Self {
+            allowlist: allowlist.clone(),
+            is_signed,
+            ..self
+        }
+    }
+
+    /// Whoever signed an ask has allowed that variable, but a bare `*` names none.
+    fn check_env(&self, name: &str) -> Result<(), EnvRefusal> {
+        let mut asks = self.asks.env.iter();
+        let is_signed = self.is_signed && asks.any(|ask| ask != "*" && matches(ask, name));
+        match self.allowlist.check_env(name) {
+            Err(EnvRefusal::NotNamed) if is_signed => Ok(()),
+            checked => checked,
         }
     }
 
@@ -119,6 +146,10 @@ impl Permissions {
     pub fn check(&self, want: &Permission) -> Result<(), Refusal> {
         if !want.is_within(&self.asks) {
             Err(Refusal::NotAsked)
+        } else if let Permission::Env(name) = want
+            && let Err(why) = self.check_env(name)
+        {
+            Err(Refusal::Env(why))
         } else if want.is_within(&self.site.allow) || self.built_in.contains(want) {
             Ok(())
         } else {
@@ -129,7 +160,7 @@ impl Permissions {
     /// What `plugin.toml` names without a wildcard, and the site has not granted.
     pub fn missing(&self) -> Vec<Permission> {
         let mut wants = needed(&self.asks);
-        wants.retain(|want| self.check(want).is_err());
+        wants.retain(|want| self.check(want) == Err(Refusal::NotGranted));
         wants
     }
 
@@ -336,6 +367,33 @@ mod tests {
             it.check(&Permission::Env("B".into())),
             Err(Refusal::NotGranted)
         );
+    }
+
+    #[test]
+    fn restricted_variables_need_a_signed_ask_that_names_them() {
+        let mut allowlist = Allowlist::default();
+        allowlist.restrict_env();
+        let not_named = Err(Refusal::Env(EnvRefusal::NotNamed));
+        let asks = json!({"env": ["A", "CO*", "*"]});
+        for (name, is_signed, granted, expected) in [
+            ("A", true, "*", Ok(())),
+            ("COLOUR", true, "*", Ok(())),
+            ("A", true, "B", Err(Refusal::NotGranted)),
+            ("A", false, "*", not_named),
+            ("B", true, "*", not_named),
+            (
+                "COSIGN_PASSWORD",
+                true,
+                "*",
+                Err(Refusal::Env(EnvRefusal::Credential)),
+            ),
+        ] {
+            let it = permissions(asks.clone(), json!({"env": [granted]}), false);
+            let checked = it
+                .within(&allowlist, is_signed)
+                .check(&Permission::Env(name.into()));
+            assert_eq!(checked, expected, "{name}");
+        }
     }
 
     fn want() -> impl Strategy<Value = Permission> {

@@ -18,7 +18,7 @@ use super::sandbox::{Compiled, Sandbox, Scope};
 use super::uses::{self, Use};
 use super::{Catalog, Plugin, Plugins, pattern};
 use diagnostics::{Error, Events, Result, code};
-use fetch::net::Net;
+use fetch::{EnvRefusal, net::Net};
 use manifest::{ChartDocument, Grant, Site};
 
 impl Plugins {
@@ -148,8 +148,16 @@ async fn checked(
     let mut wanted = wants(needs, used.namespace).map_err(refused)?;
     wanted.extend(used.want.clone());
     for want in &wanted {
-        if member.permissions.check(want) == Err(Refusal::NotAsked) {
-            return Err(refused(Refusal::NotAsked.explain(want)));
+        match member.permissions.check(want) {
+            Err(refusal @ Refusal::NotAsked) => return Err(refused(refusal.explain(want))),
+            Err(refusal @ Refusal::Env(why)) => {
+                let error = refused(refusal.explain(want)).with_code(code::plugin::ENV_NOT_ALLOWED);
+                return Err(error.hint(match why {
+                    EnvRefusal::Credential => "give the plugin a variable of its own",
+                    EnvRefusal::NotNamed => "under --trust a grant is not enough: if the manifest may use this variable, name it with --allow-env",
+                }));
+            }
+            Ok(()) | Err(Refusal::NotGranted) => {}
         }
     }
     Ok(wanted)

@@ -67,7 +67,8 @@ impl PluginSet {
     ) -> Self {
         let member = |plugin: &Arc<Plugin>| {
             let grant = site.grants.get(plugin.name());
-            let permissions = Permissions::new(&plugin.descriptor.asks, grant, plugin.embedded);
+            let permissions = Permissions::new(&plugin.descriptor.asks, grant, plugin.embedded)
+                .within(net.allowlist(), plugin.signer.is_some());
             let member = SitePlugin {
                 plugin: plugin.clone(),
                 permissions: Arc::new(permissions),

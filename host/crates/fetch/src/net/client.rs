@@ -12,7 +12,7 @@ use rustls_pki_types::pem::PemObject;
 use tokio::sync::OnceCell;
 
 use super::STALL_TIMEOUT;
-use crate::{Env, locked};
+use crate::{Allowlist, Env, locked};
 use diagnostics::{Error, Events, Location, Result, causes, code};
 
 pub const USER_AGENT: &str = concat!("armada-run/", env!("CARGO_PKG_VERSION"));
@@ -34,6 +34,7 @@ pub struct NetSettings {
 #[derive(Clone)]
 pub struct Net {
     pub(super) shared: Arc<Shared>,
+    allowlist: Arc<Allowlist>,
     pub(super) events: Events,
 }
 
@@ -58,7 +59,22 @@ impl Net {
             env,
             ..Shared::default()
         });
-        Self { shared, events }
+        Self {
+            shared,
+            allowlist: Arc::default(),
+            events,
+        }
+    }
+
+    /// The same, for input that may reach only what `allowlist` allows.
+    pub fn with_allowlist(self, allowlist: Allowlist) -> Self {
+        let allowlist = Arc::new(allowlist);
+        Self { allowlist, ..self }
+    }
+
+    /// What the run's input may reach.
+    pub fn allowlist(&self) -> &Allowlist {
+        &self.allowlist
     }
 
     /// The settings, for programs that make their own connections.

@@ -79,6 +79,11 @@ impl Trust {
         Ok(asked)
     }
 
+    /// Whether any key is given, in which case only signed plugins run.
+    pub fn is_required(flags: &[PathBuf], env: &Env) -> bool {
+        !flags.is_empty() || env.get(VARIABLE).is_some()
+    }
+
     fn read(places: &[PathBuf], env: &Env) -> Result<Self> {
         let mut trust = Self::default();
         for place in places {
