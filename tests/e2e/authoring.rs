@@ -113,6 +113,10 @@ fn a_new_plugin_of_each_kind_builds_and_passes_its_own_cases() {
         build(&s, &folder)
             .succeeds()
             .says(&format!("plugin.wasm ({kind})"));
+        let wasm = std::fs::read(s.path(&folder).join("plugin.wasm")).unwrap();
+        let text = String::from_utf8_lossy(&wasm);
+        // Panic messages name the dependencies' files, but not where this machine keeps them.
+        assert!(text.contains("crates/serde_json-") && !text.contains("registry/src"));
         s.armada(["plugin", "test", &folder])
             .run()
             .succeeds()

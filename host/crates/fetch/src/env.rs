@@ -30,6 +30,13 @@ impl Env {
         self.get(name)?.to_str().filter(|value| !value.is_empty())
     }
 
+    /// A copy in which one more variable is set.
+    pub fn with(&self, name: &str, value: impl Into<OsString>) -> Self {
+        let mut variables = BTreeMap::clone(&self.0);
+        variables.insert(name.into(), value.into());
+        Self(Arc::new(variables))
+    }
+
     /// A path in the user's home folder.
     pub fn in_home(&self, path: &str) -> Option<PathBuf> {
         let home = self.text("HOME").map(PathBuf::from);

@@ -37,7 +37,9 @@ pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<P
         Some(target) => target,
         None => installed_target(folder, env).await?,
     };
-    let arguments = [
+    let remaps = remap_flags(folder, target, env).await?;
+    let (env, config) = with_rustflags(env, target, &remaps);
+    let mut arguments = vec![
         "build",
         "--release",
         "--lib",
@@ -45,7 +47,8 @@ pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<P
         "--target",
         target,
     ];
-    let output = run(env, "cargo", &arguments, folder).await?;
+    arguments.extend(config.as_deref());
+    let output = run(&env, "cargo", &arguments, folder).await?;
     if !output.status.success() {
         return Err(
             failed(folder, "the crate does not build").hint("cargo's messages above say why")
@@ -65,6 +68,64 @@ pub async fn compile(folder: &Path, target: Option<&str>, env: &Env) -> Result<P
             failed(folder, "cargo made no .wasm file")
                 .hint("set `crate-type = [\"cdylib\"]` under `[lib]` in Cargo.toml")
         })
+}
+
+/// Flags that keep this machine's paths out of panic messages, so that the same source and
+/// compiler give the same bytes anywhere. Where two prefixes match, rustc takes the later.
+async fn remap_flags(folder: &Path, target: &str, env: &Env) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    // With the `rust-src` component, rustc names its files in place of `/rustc/COMMIT`.
+    let sysroot = run(env, "rustc", &["--print", "sysroot"], folder)
+        .await?
+        .stdout;
+    let version = run(env, "rustc", &["-vV"], folder).await?.stdout;
+    let (sysroot, version) = (manifest::decode(&sysroot).0, manifest::decode(&version).0);
+    if let Some(commit) = version
+        .lines()
+        .find_map(|it| it.strip_prefix("commit-hash: "))
+    {
+        let source = Path::new(sysroot.trim()).join("lib/rustlib/src/rust");
+        paths.push((source, format!("/rustc/{commit}")));
+    }
+    let home = env.text("CARGO_HOME").map(|home| folder.join(home));
+    if let Some(home) = home.or_else(|| env.in_home(".cargo")) {
+        let home = std::path::absolute(&home).unwrap_or(home);
+        // Each registry's folder is named after its mirror, and exists only after a download.
+        // If that fails, so will the build.
+        run(env, "cargo", &["fetch", "--target", target], folder).await?;
+        let registries = home.join("registry/src").read_dir().into_iter().flatten();
+        paths.push((home, "cargo".into()));
+        paths.extend(registries.flatten().map(|it| (it.path(), "crates".into())));
+    }
+    let flag = |(from, to): (PathBuf, _)| format!("--remap-path-prefix={}={to}", from.display());
+    Ok(paths.into_iter().map(flag).collect())
+}
+
+/// The variables, and the argument if any, that add `flags` to the author's own. Cargo reads only
+/// the first source of flags that is set, so they go to that one.
+fn with_rustflags(env: &Env, target: &str, flags: &[String]) -> (Env, Option<String>) {
+    const ENCODED: &str = "CARGO_ENCODED_RUSTFLAGS";
+    let own: Vec<&str> = match (env.get(ENCODED), env.get("RUSTFLAGS")) {
+        (Some(own), _) => own
+            .to_str()
+            .unwrap_or_default()
+            .split_terminator('\x1f')
+            .collect(),
+        (_, Some(own)) => own
+            .to_str()
+            .unwrap_or_default()
+            .split_whitespace()
+            .collect(),
+        (None, None) => {
+            let flags = toml::Value::from(flags.to_vec());
+            return (
+                env.clone(),
+                Some(format!("--config=target.{target}.rustflags={flags}")),
+            );
+        }
+    };
+    let all = Vec::from_iter(own.into_iter().chain(flags.iter().map(String::as_str)));
+    (env.with(ENCODED, all.join("\x1f")), None)
 }
 
 async fn installed_target(folder: &Path, env: &Env) -> Result<&'static str> {
@@ -119,4 +180,21 @@ pub fn package(folder: &Path, module: &Path) -> Result<Plugin> {
     std::fs::write(&path, &plugin.wasm)
         .map_err(|cause| failed(&path, format!("cannot write the file: {cause}")))?;
     Ok(plugin)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_authors_own_flags_are_kept() {
+        let env = Env::from_iter([("RUSTFLAGS", "--cfg  mine")]);
+        let (env, config) =
+            with_rustflags(&env, TARGETS[0], &["--remap-path-prefix=/a b=c".into()]);
+        let expected = "--cfg\x1fmine\x1f--remap-path-prefix=/a b=c";
+        assert_eq!(
+            (env.text("CARGO_ENCODED_RUSTFLAGS"), config),
+            (Some(expected), None)
+        );
+    }
 }
