@@ -219,9 +219,10 @@ fn unfinished_work_is_labelled(s: &Scenario) {
         json!({"armada-run/due": "post-install"}),
     );
 
-    let web = web
-        .value("version", "2")
-        .set("upgrade.pre.run", frozen_action("fail on purpose"));
+    let web = web.value("version", "2").set(
+        "upgrade.pre.run",
+        frozen_action("kube create configmaps - proof; fail on purpose"),
+    );
     assert_has(&fail_to_apply(&web), json!({"armada-run/disturbed": "1"}));
 
     let web = web

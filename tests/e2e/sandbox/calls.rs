@@ -212,3 +212,30 @@ fn a_named_waiter_can_fail_the_wait_but_cannot_write() {
         .says("plugin `probe` may not create configmaps: a waiter only reads");
     assert!(!s.kube.exists("configmaps", "made"));
 }
+
+on_every_backend!(a_failed_pre_action_disturbs_the_release_only_if_it_wrote_something);
+fn a_failed_pre_action_disturbs_the_release_only_if_it_wrote_something(s: &Scenario) {
+    install_probe(s, "probe");
+    let web = Chart::new("web").with(config_map("web"));
+    let apply_chart = |chart: &Chart| {
+        s.write_charts([chart]);
+        grant(
+            s,
+            json!({"kube": [{"resources": ["configmaps"], "verbs": ["get", "create"]}]}),
+        );
+        apply(s).run()
+    };
+    apply_chart(&web).succeeds();
+    for (script, revision) in [
+        ("kube get configmaps - web; fail on purpose", 1),
+        ("kube create configmaps - proof; fail on purpose", 2),
+    ] {
+        let changed = web
+            .clone()
+            .value("version", "2")
+            .set("upgrade.pre.run", run(script));
+        apply_chart(&changed).exits(1).says("on purpose");
+        apply_chart(&web).succeeds();
+        assert_eq!(s.revision("web"), revision, "{script}");
+    }
+}

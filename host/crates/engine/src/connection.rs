@@ -187,6 +187,17 @@ impl Writer {
         Ok(())
     }
 
+    /// Records that this revision's objects are about to be changed outside Helm,
+    /// so that the next run upgrades it even if the manifest is reverted.
+    pub async fn mark_disturbed(&self, release: Option<&mut Release>) -> Result<()> {
+        let Some(release) = release else {
+            return Ok(());
+        };
+        let revision = Some(release.revision);
+        self.update_labels(release, |labels| labels.disturbed = revision)
+            .await
+    }
+
     /// Labels a revision that another tool wrote as having the `desired` inputs.
     pub async fn adopt(
         &self,

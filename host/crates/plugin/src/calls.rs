@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::capability::reserved::{RESERVED, is_reserved};
 use super::grant::Permission;
-use super::live::{CachedReader, ClusterAccess, Live};
+use super::live::{CachedReader, ClusterAccess, Live, WriteGate};
 use super::outside::Origin;
 use super::registry::SitePlugin;
 use super::sandbox::bindings::{action, source, waiter};
@@ -84,14 +84,21 @@ pub(super) fn source_call(source: &Source) -> source::Call {
 }
 
 impl Plugins {
-    /// Runs one action. Dropping the future stops the plugin.
-    pub async fn act(&self, action: &Action, call: ActionCall<'_>) -> Result<()> {
+    /// Runs one action. Dropping the future stops the plugin. `before_write` runs before its first
+    /// write to the cluster, and not at all if it makes none.
+    pub async fn act(
+        &self,
+        action: &Action,
+        call: ActionCall<'_>,
+        before_write: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
         let ActionCall { chart, events, .. } = call;
         let member = self.0.member(&action.plugin)?;
         let compiled = self.0.compiled(member, events).await?;
         let left = call.deadline.saturating_duration_since(Instant::now());
         let time = action.timeout.map_or(left, |timeout| timeout.min(left));
-        let mut scope = self.scope(member, chart, time, events);
+        let (gate, failed_to_prepare) = WriteGate::new(before_write);
+        let mut scope = self.scope(member, chart, time, Some(gate), events);
         if let Some(subject) = &mut scope.subject {
             subject.read_only = false;
             let readable = member.permissions.check(&Permission::Release).is_ok();
@@ -105,10 +112,11 @@ impl Plugins {
             namespace: chart.namespace.clone(),
             settings: settings(&action.with),
         };
-        compiled
-            .run(&call, scope)
-            .await
-            .map_err(|error| error.at(&action.at))
+        tokio::select! {
+            biased;
+            error = failed_to_prepare => Err(error),
+            ended = compiled.run(&call, scope) => ended.map_err(|error| error.at(&action.at)),
+        }
     }
 
     /// A scope that can read but not change the cluster.
@@ -117,6 +125,7 @@ impl Plugins {
         member: &SitePlugin,
         chart: &ChartDocument,
         time: Duration,
+        gate: Option<WriteGate>,
         events: &Events,
     ) -> Scope {
         let connection = self.0.connection.get().cloned();
@@ -125,6 +134,7 @@ impl Plugins {
             engine,
             chart: chart.name.clone(),
             changes: member.changes.clone(),
+            gate,
             events: events.clone(),
         });
         Scope {
@@ -157,7 +167,7 @@ impl Plugins {
         let compiled = self.0.compiled(member, events).await?;
         let events = &member.log_filter.filter(&chart.name, events);
         let answer = compiled
-            .judge(&call, self.scope(member, chart, QUICK_CALL, events))
+            .judge(&call, self.scope(member, chart, QUICK_CALL, None, events))
             .await?;
         let verdict = match answer.verdict {
             waiter::Verdict::Ready => Verdict::Ready,

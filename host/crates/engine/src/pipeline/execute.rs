@@ -70,11 +70,8 @@ pub async fn before_write(
     if let Some(release) = over.take_if(|_| plan.purges()) {
         purge(r, &release, writer).await?;
     }
-    if let Some(over) = &mut over {
-        let revision = Some(over.revision);
-        writer
-            .update_labels(over, |labels| labels.disturbed = revision)
-            .await?;
+    if !jobs.is_empty() {
+        writer.mark_disturbed(over.as_mut()).await?;
     }
     r.progress.enter(Phase::PreActions);
     for (namespace, name) in &jobs {
@@ -97,8 +94,14 @@ pub async fn before_write(
             .ensure_namespace(&id.namespace)
             .await?;
     }
-    r.act(plan.pre_actions, &objects, plan.objects(), writer)
-        .await?;
+    r.act(
+        plan.pre_actions,
+        &objects,
+        plan.objects(),
+        over.as_mut(),
+        writer,
+    )
+    .await?;
     Ok(over)
 }
 

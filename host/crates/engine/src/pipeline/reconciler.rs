@@ -99,12 +99,13 @@ impl<'a> ReleaseReconciler<'a> {
         }
     }
 
-    /// Calls the plugins of one phase.
+    /// Calls the plugins of one phase. `disturbs` is marked before their first write to the cluster.
     pub async fn act(
         &self,
         (phase, actions): PhaseActions<'_>,
         objects: &[Value],
         previous_objects: &[Value],
+        mut disturbs: Option<&mut Release>,
         writer: &Writer,
     ) -> Result<()> {
         for action in actions {
@@ -117,8 +118,9 @@ impl<'a> ReleaseReconciler<'a> {
                 deadline: self.progress.deadline,
                 events: &self.progress.events,
             };
+            let mark = writer.mark_disturbed(disturbs.as_deref_mut());
             writer
-                .unless_stopped(self.site.plugins.act(action, call))
+                .unless_stopped(self.site.plugins.act(action, call, mark))
                 .await?;
         }
         Ok(())

@@ -59,16 +59,12 @@ async fn roll_back(
     if !deletions.is_empty() {
         let wanted = Revision::read(writer, latest.at(revision), &r.progress.events).await?;
         let failed = Revision::read(writer, latest.clone(), &r.progress.events).await?;
-        writer
-            .update_labels(&mut latest, |labels| {
-                labels.disturbed = Some(failed.release.revision)
-            })
-            .await?;
         r.progress.enter(Phase::PreActions);
         r.act(
             (phase, &deletions),
             wanted.objects(),
             failed.objects(),
+            Some(&mut latest),
             writer,
         )
         .await?;

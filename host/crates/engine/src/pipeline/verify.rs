@@ -28,7 +28,7 @@ pub async fn verify(
     let previous = if is_new { plan.objects() } else { &[] };
     for (step, actions) in &plan.post_actions {
         r.progress.enter(Phase::PostActions);
-        r.act(*actions, revision.objects(), previous, writer)
+        r.act(*actions, revision.objects(), previous, None, writer)
             .await?;
         writer
             .update_labels(&mut revision.release, done(*step))

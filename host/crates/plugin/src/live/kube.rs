@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::write_gate::WriteGate;
 use crate::capability::kube::cursor;
 use crate::outside::KubeOperation;
 use crate::sandbox::bindings::{ErrorKind, Fault};
@@ -29,6 +30,8 @@ pub struct ClusterAccess {
     pub chart: String,
     pub changes: Arc<Mutex<Vec<PluginWrite>>>,
     pub events: Events,
+    /// Only an action has one, since only an action may write.
+    pub gate: Option<WriteGate>,
 }
 
 impl From<Error> for Fault {
@@ -69,6 +72,9 @@ impl ClusterAccess {
         namespace: Option<&str>,
         operation: &KubeOperation,
     ) -> Result<Value, Fault> {
+        if let Some(gate) = self.gate.as_ref().filter(|_| operation.writes()) {
+            gate.pass().await?;
+        }
         let answer = self.send(kind, namespace, operation).await?;
         if operation.writes() && answer != false {
             let name = operation.name().unwrap_or(answer.name());

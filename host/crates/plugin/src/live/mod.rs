@@ -3,6 +3,7 @@
 mod kube;
 mod reads;
 mod web;
+mod write_gate;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use serde_json::Value;
 pub use kube::{ClusterAccess, PluginWrite};
 pub use reads::{CachedReader, ResponseCache};
 pub use web::HttpClient;
+pub use write_gate::WriteGate;
 
 use super::capability::reserved::{is_reserved, may_be_reserved};
 use super::outside::{HttpRequest, KubeOperation, Outside};
