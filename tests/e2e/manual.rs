@@ -55,7 +55,7 @@ fn every_error_code_is_explained() {
     let areas: BTreeSet<_> = seen.iter().filter_map(|id| id.split('.').next()).collect();
     for file in files_in("host/crates/diagnostics/src/code")
         .iter()
-        .filter(|file| !file.ends_with("mod.rs"))
+        .filter(|file| !file.ends_with("mod.rs") && !file.ends_with("types.rs"))
     {
         let area = file.file_stem().unwrap().to_str().unwrap();
         assert!(areas.contains(area), "`code::all` lacks {area}");

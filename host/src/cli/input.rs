@@ -36,6 +36,10 @@ pub struct InputArgs {
     #[arg(long, value_name = "KIND:NAME:PATH=JSON", help_heading = "Manifest")]
     pub set_json: Vec<String>,
 
+    /// Use documents as they are, with Deckhand substitutions unmade or `ref+…://` unresolved
+    #[arg(long, help_heading = "Manifest")]
+    pub allow_unrendered: bool,
+
     /// Also trust the certificate authorities in this PEM file [default: `certs` in armada.conf]
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
     pub ca_bundle: Option<PathBuf>,
@@ -102,6 +106,7 @@ impl InputArgs {
                 set_json,
             },
             target: self.target_manifest.clone(),
+            allow_unrendered: self.allow_unrendered,
         })
     }
 }

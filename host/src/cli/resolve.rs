@@ -22,7 +22,12 @@ pub async fn run(args: ResolveArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
         .await
         .and_then(|input| input.load(&cx.events));
     let (json, errors) = match site {
-        Ok(site) => (describe(&site), Vec::new()),
+        Ok(site) => {
+            for warning in site.unrendered(|_| true) {
+                cx.events.warn(warning);
+            }
+            (describe(&site), Vec::new())
+        }
         Err(errors) => {
             let reason = errors
                 .first()

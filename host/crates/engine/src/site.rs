@@ -64,11 +64,17 @@ impl Target {
 /// Reads the site, checks plugins, fetches sources and reaches the cluster. Changes nothing.
 pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSite, Vec<Error>> {
     let (site, options) = (request.input.load(&cx.events)?, request.options);
+    let allow_unrendered = request.input.allow_unrendered;
     drop(request.input);
     let order = site.order(options.sequence_all);
     let chosen = request.selection.of(&site, &order)?;
     let charts = site.charts().zip(&chosen).filter(|pair| *pair.1);
     let charts: Vec<_> = charts.map(|pair| Arc::clone(pair.0)).collect();
+    let unrendered = site.unrendered(|chart| charts.iter().any(|it| it.name == chart.name));
+    if !allow_unrendered && !unrendered.is_empty() {
+        return Err(unrendered);
+    }
+    unrendered.into_iter().for_each(|it| cx.events.warn(it));
 
     let RunContext {
         net,

@@ -6,7 +6,13 @@ mod allowlist;
 mod env;
 pub mod net;
 pub mod source;
+
+// Helm 3's version ranges have one implementation, which the `helm-repo` plugin compiles too.
+#[path = "../../../../plugins/helm-repo/src/range.rs"]
+mod range;
 mod task;
+#[path = "../../../../plugins/helm-repo/src/version.rs"]
+mod version;
 
 pub use allowlist::{Allowlist, EnvRefusal};
 pub use env::Env;

@@ -1,9 +1,11 @@
 //! Finds Armada's documents among those of a stream.
 
-use super::Version;
+use std::collections::HashMap;
+
 use super::findings::{Findings, quoted};
-use super::yaml::Node;
-use diagnostics::{Location, code};
+use super::yaml::{Dialect, Node};
+use super::{Version, placeholders};
+use diagnostics::{Error, Location, code};
 
 /// A name is repeated in every message about its document.
 pub const MAX_NAME: usize = 253;
@@ -52,6 +54,10 @@ pub struct Document {
     pub data: Node,
     /// It asks for Deckhand's layering or substitution, which may explain a missing key.
     pub is_layered: bool,
+    /// Deckhand's `metadata.substitutions`.
+    pub substitutions: Option<Node>,
+    /// Those of them that were never made.
+    pub unrendered: Option<Error>,
 }
 
 /// The kind and version that the `schema` of `tree` names.
@@ -61,6 +67,38 @@ pub fn schema_of(tree: &Node) -> Option<(DocumentKind, Version)> {
         .iter()
         .find(|(name, ..)| schema.text() == Some(name))?;
     Some((*kind, *version))
+}
+
+/// Whether `tree` is one of our documents, or would be once it is decrypted.
+pub fn may_be_ours(tree: &Node) -> bool {
+    let is_encrypted = |key| {
+        tree.get(key)
+            .is_some_and(|node| placeholders::is_encrypted(&node))
+    };
+    schema_of(tree).is_some()
+        || tree.get("armada").is_some()
+        || is_encrypted("schema")
+        || is_encrypted("data")
+}
+
+/// Refuses a chart or a group that differs from one of its name in another file. Armada took the
+/// first, which would let the order of file names decide what is deployed.
+pub fn drop_conflicting(documents: &mut Vec<Document>, findings: &mut Findings) {
+    let mut seen = HashMap::new();
+    documents.retain(|document| {
+        let Document { kind, name, at, version, data, .. } = document;
+        let first = seen.entry((*kind, name.clone()));
+        let (first_at, first_version, first_data) = first.or_insert_with(|| (at.clone(), *version, data.clone()));
+        let conflicts = matches!(kind, DocumentKind::Chart | DocumentKind::Group)
+            && first_at.file != at.file
+            && (first_version != version || first_data.to_json(Dialect::Armada) != data.to_json(Dialect::Armada));
+        if conflicts {
+            let message = format!("{} `{name}` is defined differently at {first_at}", kind.noun());
+            let hint = "rename or remove one; to change a document from another file, pass that with `--values`";
+            findings.fail(code::manifest::DUPLICATE, at, message, hint);
+        }
+        !conflicts
+    });
 }
 
 /// Reads the envelope of a document whose schema is known.
@@ -100,6 +138,8 @@ pub fn identify(
         name,
         at: tree.at.clone(),
         data: tree.get("data").unwrap_or_else(|| Node::map([], &tree.at)),
+        substitutions: field("substitutions"),
+        unrendered: None,
         is_layered: field("substitutions")
             .or(field("layeringDefinition"))
             .is_some(),

@@ -143,6 +143,8 @@ impl Unfolder<'_> {
             at,
             data,
             is_layered: false,
+            substitutions: None,
+            unrendered: None,
         });
         reference
     }

@@ -15,8 +15,10 @@ mod format;
 mod input;
 mod load;
 mod overrides;
+mod placeholders;
 mod site;
 mod spelling;
+mod substitutions;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -5,7 +5,7 @@ use super::document::{self, Document};
 use super::findings::Findings;
 use super::format::DocumentIndex;
 use super::yaml::{self, Budget, Dialect, Node};
-use super::{Input, Overrides, Site, flat, overrides, spelling};
+use super::{Input, Overrides, Site, flat, overrides, placeholders, spelling, substitutions};
 use diagnostics::{Error, Events, Location, Result, code};
 
 /// The most that all manifests and `--values` files may hold together.
@@ -18,6 +18,8 @@ pub struct SiteInput {
     pub overrides: Overrides,
     /// The Manifest to use, where there are several.
     pub target: Option<String>,
+    /// `--allow-unrendered`: placeholders that another tool should have filled in pass as they are.
+    pub allow_unrendered: bool,
 }
 
 impl SiteInput {
@@ -25,10 +27,10 @@ impl SiteInput {
     /// Warnings go to `events`, whose redactor learns the site's secrets.
     pub fn load(&self, events: &Events) -> Result<Site, Vec<Error>> {
         let mut findings = Findings::default();
-        let site =
-            read_documents(&self.files, &self.overrides, &mut findings).and_then(|documents| {
-                Builder::new(&documents, &mut findings).target(self.target.as_deref())
-            });
+        let site = self.documents(&mut findings).and_then(|documents| {
+            let documents = DocumentIndex::read(&documents, &mut findings);
+            Builder::new(&documents, &mut findings).target(self.target.as_deref())
+        });
         if let Some(site) = &site {
             teach_secrets(site, events);
         }
@@ -38,46 +40,49 @@ impl SiteInput {
     /// Like [`Self::load`], but with no target it checks every Manifest, and there may be none.
     pub fn validate(&self, events: &Events) -> Result<Vec<Site>, Vec<Error>> {
         let mut findings = Findings::default();
-        let sites =
-            read_documents(&self.files, &self.overrides, &mut findings).and_then(|documents| {
-                let mut builder = Builder::new(&documents, &mut findings);
-                match self.target.as_deref() {
-                    None => Some(builder.all()),
-                    target => builder.target(target).map(|site| vec![site]),
-                }
-            });
+        let sites = self.documents(&mut findings).and_then(|documents| {
+            for unrendered in documents.iter().filter_map(|it| it.unrendered.clone()) {
+                findings.warning(unrendered);
+            }
+            let documents = DocumentIndex::read(&documents, &mut findings);
+            let mut builder = Builder::new(&documents, &mut findings);
+            match self.target.as_deref() {
+                None => Some(builder.all()),
+                target => builder.target(target).map(|site| vec![site]),
+            }
+        });
         findings.finish(sites, events)
     }
-}
 
-fn read_documents(
-    inputs: &[Input],
-    overrides: &Overrides,
-    findings: &mut Findings,
-) -> Option<DocumentIndex> {
-    let mut budget = Budget::for_manifests();
-    let trees = parse(inputs, &mut budget, findings);
-    let overlays = parse(&overrides.files, &mut budget, findings);
-    // Past a file that does not parse, every reference into it would be one more error.
-    if findings.has_errors() {
-        return None;
+    /// Our documents, with their overrides applied and in today's spelling.
+    fn documents(&self, findings: &mut Findings) -> Option<Vec<Document>> {
+        let mut budget = Budget::for_manifests();
+        let trees = parse(&self.files, false, &mut budget, findings);
+        let overlays = parse(&self.overrides.files, true, &mut budget, findings);
+        // Past a file that does not parse, every reference into it would be one more error.
+        if findings.has_errors() {
+            return None;
+        }
+        let mut documents: Vec<Document> = trees
+            .iter()
+            .flat_map(|tree| recognise(tree, findings))
+            .collect();
+        if documents.is_empty() && !findings.has_errors() {
+            findings.error(no_documents(&self.files));
+            return None;
+        }
+        document::drop_conflicting(&mut documents, findings);
+        if let Err(error) = overrides::apply(&documents, &overlays, &self.overrides, findings) {
+            findings.error(error);
+            return None;
+        }
+        for document in &mut documents {
+            placeholders::check(&document.data, self.allow_unrendered, findings);
+            document.unrendered = substitutions::unmade(document);
+            spelling::modernise(document, findings);
+        }
+        Some(documents)
     }
-    let mut documents: Vec<Document> = trees
-        .iter()
-        .flat_map(|tree| recognise(tree, findings))
-        .collect();
-    if documents.is_empty() && !findings.has_errors() {
-        findings.error(no_documents(inputs));
-        return None;
-    }
-    if let Err(error) = overrides::apply(&documents, &overlays, overrides, findings) {
-        findings.error(error);
-        return None;
-    }
-    for document in &mut documents {
-        spelling::modernise(document, findings);
-    }
-    Some(DocumentIndex::read(&documents, findings))
 }
 
 /// The documents that `tree` stands for: one, none if it is foreign, or many in the flat format.
@@ -96,24 +101,39 @@ fn recognise(tree: &Node, findings: &mut Findings) -> Vec<Document> {
     }
 }
 
-fn parse(inputs: &[Input], budget: &mut Budget, findings: &mut Findings) -> Vec<Node> {
+fn parse(
+    inputs: &[Input],
+    are_overrides: bool,
+    budget: &mut Budget,
+    findings: &mut Findings,
+) -> Vec<Node> {
     let mut trees = Vec::new();
     for input in inputs {
         if budget.is_exhausted() {
             break;
         }
-        match decode(input).and_then(|text| yaml::read(&text, &input.name, Dialect::Armada, budget))
-        {
+        let read = decode(input).and_then(|text| {
+            let stream = yaml::read(&text, &input.name, Dialect::Armada, budget)?;
+            if are_overrides {
+                overrides::check_file(&input.name, &text, &stream)?;
+            }
+            let mut ours = stream
+                .documents
+                .iter()
+                .filter(|tree| are_overrides || document::may_be_ours(tree));
+            ours.try_for_each(placeholders::refuse_sops_file)?;
+            Ok(stream)
+        });
+        match read {
             Ok(stream) => {
                 if stream.documents.is_empty() {
                     let hint = "check whatever should have written it";
                     findings.ignored(&Location::file(&input.name), "this file is empty", hint);
                 }
                 trees.extend(stream.documents);
-                stream
-                    .duplicates
-                    .into_iter()
-                    .for_each(|warning| findings.warning(warning));
+                for warning in stream.duplicates {
+                    findings.warning(warning);
+                }
             }
             Err(error) => findings.error(error),
         }

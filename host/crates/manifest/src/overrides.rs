@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::document::{self, Document, DocumentKind};
 use super::findings::Findings;
-use super::yaml::{Budget, Entry, MAX_DEPTH, Mapping, Node, NodeStyle};
+use super::yaml::{Budget, Entry, MAX_DEPTH, Mapping, Node, NodeStyle, Stream};
 use super::{Overrides, Version};
 use diagnostics::{Error, Location, Result, code};
 
@@ -53,6 +53,23 @@ pub fn apply(
     documents
         .iter()
         .try_for_each(|document| budget.charge(&document.data))
+}
+
+/// Refuses a `--values` file that has lost some of what it was meant to say.
+pub fn check_file(name: &str, text: &str, stream: &Stream) -> Result<()> {
+    // A comment shows that someone wrote the file. A command that fails leaves none.
+    if stream.documents.is_empty() && !text.contains('#') {
+        return Err(refuse("this `--values` file is empty", &Location::file(name))
+            .hint("check whatever should have written or decrypted it; a file that is meant to be empty needs a comment"));
+    }
+    let Some(key) = &stream.repeated_top_key else {
+        return Ok(());
+    };
+    let message = format!(
+        "`{}` is given again, which would discard the override before it",
+        key.text().unwrap_or_default()
+    );
+    Err(refuse(&message, &key.at).hint("put a line with `---` between two documents"))
 }
 
 struct Editor<'a> {
@@ -227,6 +244,17 @@ fn merge(target: &Mapping, edits: &Mapping, split_text: bool, added: &mut Budget
             merge(old, new, split_text, added)?;
             continue;
         }
+        if edit.value.text() == Some("")
+            && edit.value.is_null()
+            && old.as_ref().is_some_and(has_content)
+        {
+            let message = format!(
+                "`{}` has nothing under it, which would erase all that the document has there",
+                edit.name()
+            );
+            return Err(refuse(&message, &edit.key.at)
+                .hint("remove the key, or indent what belongs under it; to erase, write `null`"));
+        }
         let onto_list = split_text && old.is_some_and(|old| old.items().is_some());
         replacements.push(edit.with_value(match edit.value.split_at_commas() {
             Some(items) if onto_list => {
@@ -241,6 +269,11 @@ fn merge(target: &Mapping, edits: &Mapping, split_text: bool, added: &mut Budget
         target.extend(replacements);
     }
     Ok(())
+}
+
+fn has_content(node: &Node) -> bool {
+    node.items().is_some_and(|items| !items.is_empty())
+        || node.mapping().is_some_and(|map| !map.entries().is_empty())
 }
 
 /// `list.0=x` looks like an index, and replacing the list would lose it.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use diagnostics::Location;
+use diagnostics::{Error, Location};
 
 /// An equality selector, or an object's labels.
 pub type Labels = BTreeMap<String, String>;
@@ -23,6 +23,8 @@ pub struct Site {
     pub groups: Vec<Group>,
     /// The `Plugin` documents, by plugin name.
     pub grants: BTreeMap<String, Grant>,
+    /// The Manifest's Deckhand substitutions that were never made.
+    pub unrendered: Option<Error>,
 }
 
 impl Site {
@@ -35,6 +37,21 @@ impl Site {
     pub fn grouped_charts(&self) -> impl Iterator<Item = (&str, &Arc<ChartDocument>)> {
         let groups = self.groups.iter();
         groups.flat_map(|group| group.charts.iter().map(|chart| (&*group.name, chart)))
+    }
+
+    /// The substitutions that were never made, in the selected charts and what lists them.
+    pub fn unrendered(&self, is_selected: impl Fn(&ChartDocument) -> bool) -> Vec<Error> {
+        let mut errors = Vec::from_iter(self.unrendered.clone());
+        for group in &self.groups {
+            let mut charts = group
+                .charts
+                .iter()
+                .filter(|chart| is_selected(chart))
+                .peekable();
+            errors.extend(charts.peek().and(group.unrendered.clone()));
+            errors.extend(charts.filter_map(|chart| chart.unrendered.clone()));
+        }
+        errors
     }
 
     /// What each chart of [`Self::charts`] follows. `sequence_all` is Armada's `--wait`.
@@ -78,6 +95,7 @@ pub struct Group {
     pub name: String,
     pub description: Option<String>,
     pub sequenced: bool,
+    pub unrendered: Option<Error>,
     pub charts: Vec<Arc<ChartDocument>>,
 }
 
@@ -113,6 +131,7 @@ pub struct ChartDocument {
     pub install: Actions,
     pub upgrade: Actions,
     pub upgrade_options: UpgradeOptions,
+    pub unrendered: Option<Error>,
 }
 
 impl ChartDocument {

@@ -3,6 +3,7 @@
 use super::document::{Document, DocumentKind};
 use super::findings::Findings;
 use super::yaml::{Entry, Node, NodeStyle};
+use diagnostics::code;
 
 /// Where a chart's key once stood, and where it belongs, in the order in which they are moved.
 const MOVED: [(&str, &str); 10] = [
@@ -32,6 +33,7 @@ pub fn modernise(document: &mut Document, findings: &mut Findings) {
             modernise_actions(&mut document.data, &path, findings);
         }
     }
+    refuse_misnamed_reference(&mut document.data, findings);
     // The key alone protects a release.
     if let Some(entry) = find(&document.data, "protected").filter(|entry| entry.value.is_null()) {
         put(
@@ -39,6 +41,42 @@ pub fn modernise(document: &mut Document, findings: &mut Findings) {
             "protected",
             Some(Node::map([], &entry.key.at)),
         );
+    }
+}
+
+/// Other unknown keys of `source` draw a warning, but ignoring one that was meant as `reference`
+/// would deploy the newest chart in place of the one that it names.
+fn refuse_misnamed_reference(data: &mut Node, findings: &mut Findings) {
+    let Some(source) = data.get("source") else {
+        return;
+    };
+    let text =
+        |key: &str| Some(source.get(key)?.text()?.to_owned()).filter(|text| !text.is_empty());
+    let (kind, reference) = (text("type").unwrap_or_default(), text("reference"));
+    if matches!(&*kind, "local" | "tar") {
+        return;
+    }
+    let entries = source.mapping().map(|map| map.entries().clone());
+    for entry in entries.into_iter().flatten() {
+        let key = entry.name();
+        let is_misread = match &reference {
+            Some(_) => key == "version" && kind != "git" && text(key) != reference,
+            None => {
+                ["version", "tag", "branch", "commit", "ref", "revision"].contains(&key)
+                    || findings.suggest(key, ["reference"]).is_some()
+            }
+        };
+        if is_misread && text(key).is_some() {
+            let message =
+                format!("`source.{key}` is not a key, so it would not choose the chart's version");
+            findings.fail(
+                code::manifest::UNKNOWN_KEY,
+                &entry.key.at,
+                message,
+                "write it as `source.reference`",
+            );
+            put(data, &format!("source.{key}"), None);
+        }
     }
 }
 

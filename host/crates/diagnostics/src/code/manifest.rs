@@ -9,10 +9,12 @@ codes! {
     MISSING_KEY = "manifest.missing-key", Input, "A document lacks a key that it must have.";
     INVALID = "manifest.invalid", Input, "A key has a value of the wrong type, or one that Helm or Kubernetes would refuse.";
     UNKNOWN_NAME = "manifest.unknown-name", Input, "A document names a chart or a group that is not in the input. Fix the name, or pass the file that defines it.";
-    DUPLICATE = "manifest.duplicate", Input, "Two charts would share one release, a chart is listed twice, or two Manifest or Plugin documents share a name.";
+    DUPLICATE = "manifest.duplicate", Input, "Two charts would share one release, a chart is listed twice, two Manifest or Plugin documents share a name, or two files define one chart or group differently.";
     CYCLE = "manifest.cycle", Input, "Charts depend on each other, or wait for each other, in a circle. The message shows it.";
     TARGET = "manifest.target", Input, "The input has no Manifest document, or has several and `--target-manifest` names none of them.";
-    OVERRIDE = "manifest.override", Input, "A `--set`, `--set-json` or `--values` override is malformed, or matches no document.";
+    OVERRIDE = "manifest.override", Input, "A `--set`, `--set-json` or `--values` override is malformed or empty, or matches no document.";
+    ENCRYPTED = "manifest.encrypted", Input, "A file or a value is still encrypted with SOPS. Decrypt it first.";
+    UNRENDERED = "manifest.unrendered", Input, "A document has Deckhand substitutions that were never made, or an unresolved `ref+…://` reference. Render it first, or pass `--allow-unrendered`.";
     OLD_SPELLING = "manifest.old-spelling", Warning, "A document uses a form from an earlier Armada. It still works, and the warning gives the modern form.";
     IGNORED = "manifest.ignored", Warning, "A key or a document has no effect. Correct it or remove it.";
     SHADOWED = "manifest.shadowed", Warning, "A key or a document is given twice. As in Armada, the last key wins, and the first document.";

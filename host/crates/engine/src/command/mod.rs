@@ -26,7 +26,11 @@ pub async fn run(command: RunCommand, cx: &RunContext) -> Result<Output, Vec<Err
         }
         RunCommand::DryRun(site) => Output::Summary(plan::dry_run(&prepare(site).await?).await?),
         RunCommand::Plan(site) => Output::Plan(plan::plan(&prepare(site).await?).await?),
-        RunCommand::Status(site) => Output::Status(status::status(&prepare(site).await?).await?),
+        RunCommand::Status(mut site) => {
+            // It deploys nothing.
+            site.input.allow_unrendered = true;
+            Output::Status(status::status(&prepare(site).await?).await?)
+        }
         RunCommand::Test(releases, options) => {
             Output::Summary(test::test(releases, options, cx).await?)
         }

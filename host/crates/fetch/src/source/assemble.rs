@@ -4,6 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
+use crate::range::Range;
+use crate::version::Version;
 use diagnostics::{Error, Result, code};
 use manifest::chart::Chart;
 use manifest::{Dependency, Source};
@@ -161,7 +165,8 @@ fn check_release(
     }
     let missing: Vec<&str> = chart.missing_dependencies().collect();
     if missing.is_empty() {
-        return None;
+        let error = wrong_version(chart)?.context(format_args!("chart `{name}`"));
+        return Some(error.at(&document.at));
     }
     let (lacking, hint) = match document.dependencies {
         Some(_) => (
@@ -177,4 +182,34 @@ fn check_release(
     let message = format!("chart `{name}` declares a dependency on `{missing}`, which {lacking}");
     let error = Error::new(code::chart::MISSING_DEPENDENCY, message);
     Some(error.at(&document.at).hint(hint))
+}
+
+/// A subchart, at any depth, outside the range that its parent's `Chart.yaml` asks for. Helm would
+/// deploy it anyway, and without its alias (`pkg/chartutil/dependencies.go`). `requirements.yaml`
+/// is not checked, because Armada's charts kept versions there that it never read.
+fn wrong_version(chart: &Chart) -> Option<Error> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    for declared in chart.metadata()["dependencies"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
+        let (name, wanted) = (text(&declared["name"]), text(&declared["version"]));
+        let Some(range) = Range::parse(&wanted) else {
+            continue;
+        };
+        let named = chart.subcharts().iter().filter(|it| it.name() == name);
+        let found: Vec<String> = named.map(|it| text(&it.metadata()["version"])).collect();
+        let fits = |version: &String| Version::parse(version).is_none_or(|it| range.allows(&it));
+        if !found.is_empty() && !found.iter().any(fits) {
+            let message = format!(
+                "the Chart.yaml of `{}` asks for version `{wanted}` of `{name}`, but the subchart is {}",
+                chart.name(),
+                found.join(", ")
+            );
+            let hint = "run `helm dependency update` in the chart, or change the version in Chart.yaml or in the dependency's `source`";
+            return Some(Error::new(code::chart::DEPENDENCY_VERSION, message).hint(hint));
+        }
+    }
+    chart.subcharts().iter().find_map(|it| wrong_version(it))
 }

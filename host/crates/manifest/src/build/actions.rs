@@ -58,9 +58,12 @@ fn describe_item(verb: &str, item: &Value) -> String {
     format!("{verb} {} {which}", text(&item["type"]))
 }
 
-pub fn of_install(data: Option<&InstallData>) -> Actions {
-    let side =
-        |side: &Option<InstallActions>| side.iter().flat_map(|side| calls(&side.run)).collect();
+pub fn of_install(data: Option<&InstallData>, findings: &mut Findings) -> Actions {
+    let mut side = |side: &Option<InstallActions>| {
+        side.iter()
+            .flat_map(|side| calls(&side.run, findings))
+            .collect()
+    };
     data.map(|data| Actions {
         pre: side(&data.pre),
         post: side(&data.post),
@@ -76,7 +79,7 @@ pub fn of_upgrade(
     let mut side = |side: &Option<At<UpgradeActions>>| match side {
         Some(side) => update_call(side, version, findings)
             .into_iter()
-            .chain(calls(&side.value.run))
+            .chain(calls(&side.value.run, findings))
             .collect(),
         None => Vec::new(),
     };
@@ -87,13 +90,16 @@ pub fn of_upgrade(
     .unwrap_or_default()
 }
 
-fn calls(run: &Option<Vec<At<RunItem>>>) -> impl Iterator<Item = Action> {
-    run.iter().flatten().map(|At { at, value }| Action {
-        at: at.clone(),
-        plugin: value.plugin.clone(),
-        with: values::of_plugin(value.with.as_ref()),
-        timeout: value.timeout.map(|timeout| timeout.0),
-    })
+fn calls(run: &Option<Vec<At<RunItem>>>, findings: &mut Findings) -> Vec<Action> {
+    run.iter()
+        .flatten()
+        .map(|At { at, value }| Action {
+            at: at.clone(),
+            plugin: value.plugin.clone(),
+            with: values::of_plugin(value.with.as_ref(), findings),
+            timeout: value.timeout.map(|timeout| timeout.0),
+        })
+        .collect()
 }
 
 fn update_call(

@@ -32,7 +32,7 @@ pub fn build(
         name: name.into(),
         at: document.at.clone(),
         version,
-        source: source(&data.source),
+        source: source(&data.source, findings),
         needs: data
             .needs
             .as_ref()
@@ -44,16 +44,17 @@ pub fn build(
         delete_timeout: delete_timeout.unwrap_or(DEFAULT_DELETE_TIMEOUT).0,
         wait: wait::build(data.wait.as_ref(), document, findings),
         test: test(data.test.as_ref().map(|test| &test.value), test_charts),
-        install: actions::of_install(data.install.as_ref()),
+        install: actions::of_install(data.install.as_ref(), findings),
         upgrade: actions::of_upgrade(data.upgrade.as_ref(), version, findings),
         upgrade_options: upgrade_options(data),
+        unrendered: document.unrendered.clone(),
         release: release?,
         namespace: namespace?,
         ..ChartDocument::default()
     })
 }
 
-pub(super) fn source(At { at, value: data }: &At<SourceData>) -> Source {
+pub(super) fn source(At { at, value: data }: &At<SourceData>, findings: &mut Findings) -> Source {
     let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     Source {
         at: at.clone(),
@@ -64,7 +65,7 @@ pub(super) fn source(At { at, value: data }: &At<SourceData>) -> Source {
         proxy_server: given(&data.proxy_server),
         auth_method: given(&data.auth_method),
         sha256: data.sha256.as_ref().map(|digest| digest.0.clone()),
-        with: values::of_plugin(data.with.as_ref()),
+        with: values::of_plugin(data.with.as_ref(), findings),
     }
 }
 

@@ -111,7 +111,7 @@ impl<'a> Resolver<'a> {
         let document = follow(self.charts, "chart", &who, reference, findings)?;
         let built = document.data.as_ref().map(|data| {
             let (dependencies, extent) = self.resolve(name, data, findings);
-            let source = chart::source(&data.source);
+            let source = chart::source(&data.source, findings);
             Built {
                 dependency: Arc::new(Dependency {
                     name: name.into(),

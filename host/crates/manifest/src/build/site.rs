@@ -120,6 +120,7 @@ impl<'a> Builder<'a> {
             name: name.into(),
             release_prefix: data.release_prefix.value.clone(),
             groups,
+            unrendered: manifest.unrendered.clone(),
             grants: grants(&self.documents.plugins),
         };
         order::check_needs(
@@ -138,15 +139,14 @@ impl<'a> Builder<'a> {
         listing: &mut Listing<'a>,
     ) -> Option<Group> {
         let who = format!("manifest `{manifest}` lists");
-        let data = follow(
+        let document = follow(
             &self.documents.groups,
             "chart group",
             &who,
             reference,
             self.findings,
-        )?
-        .data
-        .as_ref()?;
+        )?;
+        let data = document.data.as_ref()?;
         if let Some(switch) = &data.test_charts {
             self.findings
                 .old_spelling(&switch.at, "test_charts", "test.enabled");
@@ -161,6 +161,7 @@ impl<'a> Builder<'a> {
             name: reference.value.clone(),
             charts: charts.map(Arc::new).collect(),
             description: data.description.clone().or_else(|| data.name.clone()),
+            unrendered: document.unrendered.clone(),
             sequenced: data.sequenced.unwrap_or(false),
         })
     }

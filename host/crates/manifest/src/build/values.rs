@@ -7,6 +7,8 @@ use crate::findings::Findings;
 use crate::format::FreeMap;
 use crate::yaml::{Dialect, Node, NodeKind, NodeStyle, surprise};
 
+const HINT: &str = "put it in quotes if it is meant as text";
+
 /// A chart's values, with a warning for each that does not mean what it looks like.
 pub fn of_chart(values: Option<&FreeMap>, findings: &mut Findings) -> Values {
     let Some(FreeMap(node)) = values else {
@@ -19,14 +21,46 @@ pub fn of_chart(values: Option<&FreeMap>, findings: &mut Findings) -> Values {
     }
 }
 
-/// A plugin's `with`. Armada never read these, so base 60 need not be kept.
-pub fn of_plugin(with: Option<&FreeMap>) -> Value {
-    with.map_or(Value::Null, |FreeMap(node)| node.to_json(Dialect::Helm))
+/// A plugin's `with`. Armada never read these, so keys stay as typed and there is no base 60.
+pub fn of_plugin(with: Option<&FreeMap>, findings: &mut Findings) -> Value {
+    with.map_or(Value::Null, |FreeMap(node)| setting("with", node, findings))
+}
+
+fn setting(key: &str, node: &Node, findings: &mut Findings) -> Value {
+    match &node.kind {
+        NodeKind::Scalar(text, style) => {
+            let value = node.to_json(Dialect::Helm);
+            if *style == NodeStyle::Plain
+                && value == node.to_json(Dialect::Armada)
+                && let Some(meaning) = surprise(key, text)
+            {
+                let message =
+                    format!("the unquoted value of `{key}` reaches the plugin as {meaning}");
+                findings.surprising(&node.at, message, HINT);
+            }
+            value
+        }
+        NodeKind::List(items) => items
+            .iter()
+            .map(|item| setting(key, item, findings))
+            .collect(),
+        NodeKind::Map(map) => (map.entries().iter())
+            .map(|entry| {
+                (
+                    entry.name(),
+                    setting(shortened(entry.name()), &entry.value, findings),
+                )
+            })
+            .collect(),
+    }
+}
+
+/// Every item of a list may repeat its key in a warning.
+fn shortened(key: &str) -> &str {
+    key.split_at(key.floor_char_boundary(80)).0
 }
 
 fn inspect(key: &str, node: &Node, findings: &mut Findings) {
-    const HINT: &str = "put it in quotes if it is meant as text";
-
     match &node.kind {
         NodeKind::Scalar(text, NodeStyle::Plain) => {
             if let Some(meaning) = surprise(key, text) {
@@ -51,13 +85,7 @@ fn inspect(key: &str, node: &Node, findings: &mut Findings) {
                         format!("the unquoted key `{typed}` reaches the chart as `{read}`");
                     findings.surprising(&entry.key.at, message, HINT);
                 }
-                if typed.starts_with('\u{a0}') {
-                    let message = "this key starts with no-break spaces, which do not indent it";
-                    findings.surprising(&entry.key.at, message, "indent with ordinary spaces");
-                }
-                // Every item of a list may repeat the key in a warning.
-                let (short, _) = typed.split_at(typed.floor_char_boundary(80));
-                inspect(short, &entry.value, findings);
+                inspect(shortened(typed), &entry.value, findings);
             }
         }
     }

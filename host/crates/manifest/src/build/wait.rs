@@ -169,7 +169,7 @@ fn entry(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings
         allow_async_updates: data.allow_async_updates.unwrap_or(false),
         condition: data.condition.clone(),
         plugin: data.plugin.clone(),
-        with: values::of_plugin(data.with.as_ref()),
+        with: values::of_plugin(data.with.as_ref(), findings),
     }
 }
 

@@ -69,6 +69,8 @@ struct Request {
 struct Found {
     files: BTreeMap<String, Bytes>,
     subcharts: Vec<Arc<Chart>>,
+    /// Whether `.helmignore` left out something that would have been rendered.
+    ignored_templates: bool,
 }
 
 impl<'a> Loader<'a> {
@@ -141,8 +143,17 @@ impl<'a> Loader<'a> {
         }
         let mut found = Found::default();
         self.walk(&request, &request.folder, "", &mut found)?;
+        let renders_nothing = !found.files.keys().any(|path| is_template(path));
+        let is_emptied = found.ignored_templates && renders_nothing;
         let chart = if found.files.contains_key("Chart.yaml") {
             let chart = Chart::assemble(Arc::new(Own::new(found.files)?), found.subcharts)?;
+            if is_emptied && request.prefix.is_empty() && !chart.is_library() {
+                let message =
+                    "its .helmignore leaves out every template, so the release would be empty";
+                return Err(Error::new(code::chart::INVALID, message).hint(
+                    "remove the pattern; to Helm, `!PATTERN` drops everything that does not match",
+                ));
+            }
             let shared = self.charts.entry(chart.digest());
             Some(Arc::clone(shared.or_insert_with(|| Arc::new(chart))))
         } else if found.files.is_empty() {
@@ -178,10 +189,22 @@ impl<'a> Loader<'a> {
             let from_top = format!("{}{name}", chart.prefix);
             let is_folder = matches!(child.node, Ok(TreeNode::Folder(_)));
             let is_subchart = within == "charts/" && !name.ends_with(".prov");
-            if chart.rules.ignores(&from_top, is_folder)
-                || (name == "charts" && !chart.subcharts)
+            if (name == "charts" && !chart.subcharts)
                 || (is_subchart && child.name.starts_with(['_', '.']))
             {
+                continue;
+            }
+            if chart.rules.ignores(&from_top, is_folder) {
+                found.ignored_templates |= match is_folder {
+                    true => {
+                        name == "templates"
+                            || name == "charts"
+                            || (within == "templates/"
+                                && !child.name.starts_with(['.', '_'])
+                                && child.name != "tests")
+                    }
+                    false => is_template(&name),
+                };
                 continue;
             }
             match child.node? {
@@ -256,4 +279,14 @@ impl<'a> Loader<'a> {
             None => bytes,
         })
     }
+}
+
+/// Whether Helm makes objects of the file at `path`, going by the names that charts give them.
+fn is_template(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    path.starts_with("templates/")
+        && !name.starts_with(['_', '.'])
+        && ![".txt", ".md", ".bak", ".orig", ".tmp", "~"]
+            .iter()
+            .any(|end| name.ends_with(end))
 }

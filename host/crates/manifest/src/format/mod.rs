@@ -15,13 +15,15 @@ pub use types::*;
 use super::Version;
 use super::document::{Document, DocumentKind};
 use super::findings::Findings;
-use diagnostics::{Location, code};
+use diagnostics::{Error, Location, code};
 use reader::{Field, FieldReader};
 
 /// A checked document.
 pub struct Typed<T> {
     pub at: Location,
     pub version: Version,
+    /// Substitutions that were never made.
+    pub unrendered: Option<Error>,
     /// `None` if it is too broken to use, which has been reported.
     pub data: Option<T>,
 }
@@ -63,7 +65,15 @@ fn insert<T: Field>(
     let (kind, name, at) = (document.kind, &document.name, &document.at);
     let Some(first) = by_name.get(name) else {
         let (at, version) = (at.clone(), document.version);
-        by_name.insert(name.clone(), Typed { at, version, data });
+        by_name.insert(
+            name.clone(),
+            Typed {
+                at,
+                version,
+                unrendered: document.unrendered.clone(),
+                data,
+            },
+        );
         return;
     };
     let message = format!(

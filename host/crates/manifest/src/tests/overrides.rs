@@ -129,7 +129,7 @@ fn a_file_merges_and_keeps_its_types() {
 }
 
 #[test]
-fn an_empty_file_draws_a_warning() {
+fn a_file_of_comments_draws_a_warning() {
     let outcome = overridden(VALUES, &["# nothing\n"], &[], &[]);
     assert!(
         outcome.site.is_ok()

@@ -1,6 +1,4 @@
-//! What to do about a parser's error: mend it if Armada and Helm read such text, else explain it.
-
-use std::ops::Range;
+//! A parser's error, with its likely cause.
 
 use granit_parser::{ErrorKind, ScanError};
 
@@ -8,29 +6,6 @@ use super::budget::too_deep;
 use diagnostics::{Error, Location, code};
 
 pub const TEMPLATE_HINT: &str = "this looks like a template: expand it first, or quote the value";
-
-/// The bytes of `text` to replace with one space, where libyaml and go-yaml are laxer than the
-/// standard: a comment that touches a quote or a bracket, a `|` or `>` that is no deeper than its
-/// key, and tabs that indent the inside of brackets.
-pub fn mend(text: &str, error: &ScanError) -> Option<Range<usize>> {
-    let at = error.marker().byte_offset()?;
-    let (before, after) = text.split_at_checked(at)?;
-    let (above, indent) = before.rsplit_once('\n').unwrap_or(("", before));
-    let starts_line = indent.trim().is_empty();
-    match error.kind() {
-        ErrorKind::CommentNotSeparated if after.starts_with('#') => Some(at..at),
-        ErrorKind::SimpleKeyExpected if starts_line && after.starts_with(['|', '>']) => {
-            Some(at..at)
-        }
-        ErrorKind::TabInBlockIndentation if starts_line => {
-            let previous = above.trim_end().lines().next_back()?;
-            let in_brackets = after.starts_with([']', '}'])
-                || (previous.ends_with(['[', '{', ',']) && !previous.contains(" #"));
-            in_brackets.then_some(at - indent.len()..at)
-        }
-        _ => None,
-    }
-}
 
 /// The error with its likely cause. The line itself is never shown, as it may hold a password.
 pub fn explain(text: &str, error: &ScanError, at: &Location) -> Error {

@@ -3,6 +3,7 @@
 
 mod budget;
 mod faults;
+mod mend;
 mod node;
 mod read;
 mod scalar;

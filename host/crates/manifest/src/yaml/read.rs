@@ -2,22 +2,19 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use base64::Engine as _;
-use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::budget::Weight;
 use super::faults::{self, TEMPLATE_HINT, syntax};
+use super::mend::{Mend, mend};
 use super::{Budget, Dialect, Entry, Node, NodeStyle};
 use diagnostics::{Error, Location, Result, code};
 
 /// An anchor takes several times the memory of a node.
 const MAX_ANCHORS: usize = 50_000;
-
-/// How many bytes may be read a second time after mends.
-const MAX_REREAD: usize = 2 << 20;
 
 /// What a file holds.
 #[derive(Default)]
@@ -26,59 +23,76 @@ pub struct Stream {
     pub documents: Vec<Node>,
     /// A warning for each key that replaced an earlier one.
     pub duplicates: Vec<Error>,
+    /// The first top-level key that is given again, as when a `---` is missing.
+    pub repeated_top_key: Option<Node>,
 }
 
 /// Reads every document of `text`, charging what they expand to against `budget`.
 pub fn read(text: &str, file: &str, dialect: Dialect, budget: &mut Budget) -> Result<Stream> {
     let mut stream = Stream::default();
-    let mut text = Cow::Borrowed(text);
-    let (mut lines_before, mut reread) = (0, 0);
-    loop {
-        let options = granit_parser::options! {
-            emit_comments: false,
-            block_scalar_eof_without_line_feed: true,
-        };
-        let mut reader = TreeReader {
-            parser: Parser::new_from_str_with_options(&text, options),
-            text: &text,
-            file: file.into(),
-            lines_before,
-            dialect,
-            budget,
-            anchors: HashMap::new(),
-            deepest: 0,
-            stream: &mut stream,
-            restart: Restart::default(),
-            mend: None,
-        };
-        let (outcome, TreeReader { restart, mend, .. }) = (reader.documents(), { reader });
-        let Err(error) = outcome else {
-            return Ok(stream);
-        };
-        let Some(gap) = mend.filter(|gap| gap.start >= restart.byte && reread < MAX_REREAD) else {
-            return Err(error);
-        };
-        // Copying the rest of the text costs far less than parsing, but not nothing.
-        reread += gap.start - restart.byte + text.len() / 64 + 1;
-        let (Some(head), Some(tail)) = (text.get(restart.byte..gap.start), text.get(gap.end..))
-        else {
-            return Err(error);
-        };
-        text = Cow::Owned([head, " ", tail].concat());
-        lines_before += restart.lines;
-        stream
-            .documents
-            .truncate(restart.documents.unwrap_or(usize::MAX));
+    // How many bytes may be read again after mends. What Helm has deployed must stay readable.
+    let mut allowance: usize = match dialect {
+        Dialect::Armada => 4 << 20,
+        Dialect::Helm => 128 << 20,
+    };
+    for (lines_before, part) in split(text) {
+        let mut part = Cow::Borrowed(part);
+        // In YAML 1.1, U+0085 ends a line.
+        if dialect == Dialect::Helm && part.contains('\u{85}') {
+            part = part.replace('\u{85}', "\n").into();
+        }
+        let (unspent, documents) = (budget.clone(), stream.documents.len());
+        loop {
+            let options = granit_parser::options! {
+                emit_comments: false,
+                block_scalar_eof_without_line_feed: true,
+            };
+            let mut reader = TreeReader {
+                parser: Parser::new_from_str_with_options(&part, options),
+                text: &part,
+                file: file.into(),
+                lines_before,
+                dialect,
+                budget,
+                anchors: HashMap::new(),
+                deepest: 0,
+                stream: &mut stream,
+                mend: None,
+            };
+            let (Err(error), mend) = (reader.documents(), { reader }.mend) else {
+                break;
+            };
+            let Some((range, with)) = mend.filter(|_| allowance > 0) else {
+                return Err(error);
+            };
+            // Moving the rest of the text costs far less than parsing, but not nothing.
+            allowance = allowance.saturating_sub(range.start + part.len() / 64 + 64);
+            part.to_mut().replace_range(range, &with);
+            *budget = unspent.clone();
+            stream.documents.truncate(documents);
+        }
     }
+    Ok(stream)
 }
 
-/// The start of the document being read, from where mended text is read again.
-#[derive(Default)]
-struct Restart {
-    byte: usize,
-    lines: usize,
-    /// How many documents came before it.
-    documents: Option<usize>,
+/// Cuts `text` before each `---` and its directives. Each part comes with the lines before it.
+fn split(text: &str) -> Vec<(usize, &str)> {
+    let mut parts = Vec::new();
+    let (mut start, mut lines_before, mut offset, mut in_directives) = (0, 0, 0, false);
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        let is_directive = line.starts_with("%YAML ") || line.starts_with("%TAG ");
+        let rest = line.strip_prefix("---");
+        if is_directive || rest.is_some_and(|rest| rest.starts_with([' ', '\t', '\r', '\n'])) {
+            if !in_directives {
+                parts.push((lines_before, &text[start..offset]));
+                (start, lines_before) = (offset, number);
+            }
+            in_directives = is_directive;
+        }
+        offset += line.len();
+    }
+    parts.push((lines_before, &text[start..]));
+    parts
 }
 
 struct Anchored {
@@ -99,9 +113,8 @@ struct TreeReader<'a, 'text> {
     /// The greatest depth reached within the node being read, aliases included.
     deepest: usize,
     stream: &'a mut Stream,
-    restart: Restart,
     /// What would get past the parser's error.
-    mend: Option<Range<usize>>,
+    mend: Option<Mend>,
 }
 
 impl<'text> TreeReader<'_, 'text> {
@@ -109,22 +122,17 @@ impl<'text> TreeReader<'_, 'text> {
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(()),
-                (Event::DocumentStart(..), start) => {
-                    let byte = start.byte_offset().unwrap_or(0);
-                    let line_start = self
-                        .text
-                        .get(..byte)
-                        .and_then(|before| before.rfind(['\n', '\r']));
-                    self.restart = Restart {
-                        byte: line_start.map_or(0, |end| end + 1),
-                        lines: start.line().saturating_sub(1),
-                        documents: Some(self.stream.documents.len()),
-                    };
+                (Event::DocumentStart(..), _) => {
                     self.anchors.clear();
                     let document = self.node(0)?;
                     self.stream
                         .documents
                         .extend(document.filter(|node| !node.is_null()));
+                    // Helm splits at `---` (`pkg/releaseutil/manifest.go`), and go-yaml's
+                    // `Unmarshal` reads one value of each part and ignores what follows it.
+                    if self.dialect == Dialect::Helm {
+                        return Ok(());
+                    }
                 }
                 _ => {}
             }
@@ -133,9 +141,16 @@ impl<'text> TreeReader<'_, 'text> {
 
     fn next(&mut self) -> Result<(Event<'text>, Marker)> {
         match self.parser.next_event() {
+            Some(Ok((Event::Scalar(text, ScalarStyle::Plain, anchor, tag), span))) => {
+                let text = self.plain(text, &span)?;
+                Ok((
+                    Event::Scalar(text, ScalarStyle::Plain, anchor, tag),
+                    span.start,
+                ))
+            }
             Some(Ok((event, span))) => Ok((event, span.start)),
             Some(Err(error)) => {
-                self.mend = faults::mend(self.text, &error);
+                self.mend = mend(self.text, &error, self.dialect);
                 Err(faults::explain(
                     self.text,
                     &error,
@@ -144,6 +159,47 @@ impl<'text> TreeReader<'_, 'text> {
             }
             None => Ok((Event::StreamEnd, Marker::new(0, 0, 0))),
         }
+    }
+
+    /// An unquoted scalar's text, empty if nothing was written. Refuses one that begins a line with
+    /// a space that looks like indentation, but to YAML is a letter.
+    fn plain(&mut self, text: Cow<'text, str>, span: &Span) -> Result<Cow<'text, str>> {
+        let (start, end) = (span.start.byte_offset(), span.end.byte_offset());
+        let (start, end) = (start.unwrap_or(0), end.unwrap_or(0));
+        let typed = self.text.get(start..end).unwrap_or_default();
+        if text == "~" && typed != "~" {
+            return Ok("".into());
+        }
+        // To go-yaml, `[host:, b]` holds the text `host:`; to the standard, a mapping.
+        if self.dialect == Dialect::Helm
+            && let Some([b':', b',' | b']' | b'}', ..]) = self.text.as_bytes().get(end..)
+        {
+            self.mend = Some((start..end + 1, format!("'{}:'", typed.replace('\'', "''"))));
+            return Err(syntax(
+                "a colon ends this unquoted value",
+                &self.locate(&span.start),
+            ));
+        }
+        let is_odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+        if self.dialect == Dialect::Helm || !text.contains(is_odd_space) {
+            return Ok(text);
+        }
+        let before = self
+            .text
+            .get(..start)
+            .unwrap_or_default()
+            .trim_end_matches([' ', '-']);
+        let starts_line = before.is_empty() || before.ends_with(['\n', '\r']);
+        let mut lines = typed.lines().zip(0..).skip(usize::from(!starts_line));
+        let Some((_, below)) =
+            lines.find(|(line, _)| line.trim_start_matches(' ').starts_with(is_odd_space))
+        else {
+            return Ok(text);
+        };
+        let mut at = self.locate(&span.start);
+        (at.line, at.column) = (at.line + below, 0);
+        Err(syntax("this line is indented with no-break spaces", &at)
+            .hint("text from a web page or a chat may have them: indent with ordinary spaces"))
     }
 
     /// The next node, or `None` at the end of the enclosing collection.
@@ -234,16 +290,25 @@ impl<'text> TreeReader<'_, 'text> {
             }
             own.push(Entry { key, value });
         }
-        self.note_duplicates(&mut own);
+        self.note_duplicates(&mut own, depth);
         Ok(Node::map(merged.into_iter().chain(own), at))
     }
 
-    fn note_duplicates(&mut self, entries: &mut [Entry]) {
+    fn note_duplicates(&mut self, entries: &mut [Entry], depth: usize) {
         /// More would only bury the first ones.
         const MAX_WARNINGS: usize = 100;
 
         entries.sort_by(|a, b| a.name().cmp(b.name()));
         for [first, second] in entries.array_windows() {
+            if first.name() == second.name() && depth == 0 {
+                let top_key = &mut self.stream.repeated_top_key;
+                if top_key
+                    .as_ref()
+                    .is_none_or(|known| second.key.at < known.at)
+                {
+                    *top_key = Some(second.key.clone());
+                }
+            }
             if first.name() == second.name() && self.stream.duplicates.len() < MAX_WARNINGS {
                 let message = format!(
                     "key `{}` is given again, which discards the one on line {}",

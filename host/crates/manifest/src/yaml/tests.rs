@@ -118,6 +118,10 @@ fn what_libyaml_reads_is_read_although_the_standard_forbids_it() {
     for (lax, value) in [
         ("k: 'é'# note", json!("é")),
         ("k: [a]# note", json!(["a"])),
+        ("k: [apply, -f, -]", json!(["apply", "-f", "-"])),
+        ("k: {a: -, b: [-,-]}", json!({"a": "-", "b": ["-", "-"]})),
+        (r#"k: "it\'s \\' \"a\'""#, json!("it's \\' \"a'")),
+        ("k: {a: &n b, *n: c}", json!({"a": "b", "b": "c"})),
         ("k: |# note\n    'a'#b\n", json!("'a'#b\n")),
         ("k:\n  |\n   a\n", json!("a\n")),
         ("k: {\n\t\"a\": [1,\n\t\t2]\n\t}", json!({"a": [1, 2]})),
@@ -129,6 +133,7 @@ fn what_libyaml_reads_is_read_although_the_standard_forbids_it() {
             [json!({"first": 1}), document.clone(), document],
             "{lax}"
         );
+        assert_eq!(armada(&format!("m:\n  {lax}\n")).unwrap()["m"]["k"], value);
         let error = armada(&format!("{text}a: b: c")).unwrap_err();
         assert_eq!(
             error.location.as_ref().unwrap().line as usize,
@@ -136,6 +141,32 @@ fn what_libyaml_reads_is_read_although_the_standard_forbids_it() {
             "{lax}"
         );
     }
+}
+
+#[test]
+fn a_manifest_never_loses_the_text_that_helm_would_ignore() {
+    for text in ["{a: 1}\n}\n", "  a: 1\nb: 2\n", "a: 1\n...\nb: [\n"] {
+        assert_eq!(
+            parse_stream(&format!("{text}---\nc: 3")).unwrap(),
+            [json!({"a": 1}), json!({"c": 3})]
+        );
+        assert_eq!(
+            armada(text).unwrap_err().code,
+            code::manifest::SYNTAX,
+            "{text}"
+        );
+    }
+    assert!(parse_stream("{a: {b: 1}\n").is_err());
+}
+
+#[test]
+fn directives_stay_with_their_document() {
+    let text =
+        "%YAML 1.1\n---\na: 1\n...\n%TAG !e! tag:yaml.org,2002:\n# note\n---\nb: !e!int '2'\n";
+    assert_eq!(
+        parse_stream(text).unwrap(),
+        [json!({"a": 1}), json!({"b": 2})]
+    );
 }
 
 #[test]
