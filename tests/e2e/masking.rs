@@ -103,6 +103,7 @@ fn a_plan_masks_keys_headers_and_connection_strings_but_not_names() {
     let xml = config_map("xml").set("data.login", "{{ html .Values.password }}");
     let web = Chart::new("web")
         .with(xml)
+        .file("templates/all.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: all}\ndata:\n  values: {{ toYaml .Values | quote }}\n")
         .value("password", password(1))
         .value(
             "ceph",
@@ -160,4 +161,74 @@ fn a_pods_log_is_masked_and_a_killed_run_leaves_no_password() {
     run.signal(Signal::KILL);
     run.finish().exits(137);
     assert_in_no_file(s.root());
+}
+
+on_every_backend!(what_ends_up_only_in_a_secret_is_masked_under_any_key);
+fn what_ends_up_only_in_a_secret_is_masked_under_any_key(s: &Scenario) {
+    let login = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  \
+        file: use {{ .Values.phrase }} and {{ .Values.stock }} with {{ .Values.pin }}\n  \
+        port: {{ .Values.port }}\n";
+    let defaults = format!("stock: stock-{MARKER}\nadminPassword: admin-{MARKER}\nport: none\n");
+    let chart = |number: u32| {
+        Chart::new("web")
+            .file("values.yaml", &defaults)
+            .file("templates/login.yaml", login)
+            .file("templates/site.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: site}\ndata:\n  url: http://{{ .Values.host }}/\n")
+            .value("phrase", format!("phrase{number}-{MARKER}"))
+            .value("pin", format!("x{number}yz"))
+            .value("host", format!("web{number}.example.org"))
+    };
+    s.write_charts([&chart(1)]);
+    s.apply().succeeds();
+    s.write_charts([&chart(2)]);
+    let plan = s.command("plan").run();
+    assert_masked(plan.succeeds().says("- pin: ***").says("+ pin: ***"));
+    plan.says("+ host: web2.example.org")
+        .never_says("x1yz")
+        .never_says("x2yz");
+
+    // The API server echoes the live Secret, which on the second run no stored revision describes.
+    let added = json!({"stringData": {"added": "put-here-by-hand"}});
+    s.kube.patch("secrets", "login", added);
+    s.write_charts([&chart(2).value("port", 5432)]);
+    for _ in 0..2 {
+        let output = s.apply();
+        assert_masked(output.exits(1).says("cannot unmarshal number"));
+        output.never_says(&STANDARD.encode("put-here-by-hand"));
+    }
+
+    let fail =
+        "{{ fail (print `bad: ` .Values.adminPassword ` ` .Values.stock ` ` .Values.phrase) }}";
+    s.write_charts([&chart(2).file("templates/fail.yaml", fail)]);
+    assert_masked(s.apply().exits(1).says("bad: *** *** ***"));
+}
+
+#[test]
+fn a_charts_name_stays_text() {
+    let s = Scenario::helm3();
+    s.write_charts([&Chart::new("web")]);
+    let name = r#""a\e[2J\nb ##vso[task.complete]""#;
+    let site = format!(
+        "schema: armada/Manifest/v2\nmetadata: {{name: site}}\n\
+         data: {{release_prefix: {0}, chart_groups: [all]}}\n---\n\
+         schema: armada/ChartGroup/v2\nmetadata: {{name: all}}\ndata: {{chart_group: [{name}]}}\n---\n\
+         schema: armada/Chart/v2\nmetadata: {{name: {name}}}\n\
+         data: {{release: web, namespace: {0}, source: {{type: local, location: charts/web}}}}\n",
+        s.namespace
+    );
+    s.write("site.yaml", site);
+    let cleaned = "a b ## vso[task.complete]";
+    let apply = s.command("apply").args(["--metrics-output", "metrics.txt"]);
+    for output in [s.command("plan").run(), apply.run()] {
+        output
+            .succeeds()
+            .says(cleaned)
+            .never_says("\x1b")
+            .never_says("\nb ")
+            .never_says("##vso");
+    }
+    assert!(
+        s.read("metrics.txt")
+            .contains(&format!("chart=\"{cleaned}\""))
+    );
 }

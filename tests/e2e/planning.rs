@@ -117,7 +117,7 @@ fn a_site_that_brings_its_own_crd_is_planned_on_an_empty_cluster(s: &Scenario) {
     plan(s, &[])
         .exits(3)
         .says("Plan: 2 to install")
-        .says("+ version: \"7\"")
+        .says("+ version: ***")
         .says("CRD is not installed yet");
     s.apply().succeeds();
     plan(s, &[]).succeeds();

@@ -32,7 +32,7 @@ impl Events {
     /// A handle whose events are tagged with a chart.
     pub fn for_chart(&self, chart: &str) -> Self {
         Self {
-            chart: Some(chart.into()),
+            chart: Some(self.redactor.line(chart).into()),
             ..self.clone()
         }
     }

@@ -179,6 +179,7 @@ impl PreparedSite {
     fn check_with_backend(&self) -> Result<(), Vec<Error>> {
         let check = |Target { chart, desired, .. }: &Target| {
             let events = self.connection.events.for_chart(&chart.name);
+            release::learn_defaults(&desired.chart, events.redactor());
             let refused = self.connection.releases().check(desired, &events).err()?;
             Some(
                 refused

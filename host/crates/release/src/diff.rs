@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::objects::unpack;
@@ -24,7 +24,7 @@ const EFFORT: Duration = Duration::from_secs(1);
 /// that is not at the top starts with `@@` and the keys that lead to it.
 #[derive(Debug, Default, Serialize)]
 pub struct Diff {
-    /// Empty if the values are the same.
+    /// Empty if the values are the same. It shows a text only if an object that is not a Secret does.
     #[serde(rename = "values_diff")]
     pub values: String,
     pub objects: Vec<ObjectDiff>,
@@ -83,16 +83,26 @@ impl Diff {
         redactor.learn_values(&before.values);
         redactor.learn_values(&after.values);
         let read = |content| objects(content, &release.namespace, redactor);
-        match read(before).and_then(|old| Ok((old, read(after)?))) {
+        let (old, new) = (read(before), read(after));
+        let (mut old_values, mut new_values) =
+            (as_stored(&before.values), as_stored(&after.values));
+        redactor.conceal_unpublished(&mut [
+            (
+                &mut old_values,
+                old.iter().flat_map(BTreeMap::values).collect(),
+            ),
+            (
+                &mut new_values,
+                new.iter().flat_map(BTreeMap::values).collect(),
+            ),
+        ]);
+        match old.and_then(|old| Ok((old, new?))) {
             _ if unrendered.is_some() => diff.unreadable = unrendered,
             Ok((old, new)) => diff.objects = compare(old, new, &release.namespace, redactor),
             Err(error) => diff.unreadable = Some(error.message.clone()),
         }
-        diff.values = lines(
-            as_stored(&before.values),
-            as_stored(&after.values),
-            redactor,
-        );
+        let unless_empty = |values: Value| Some(values).filter(|it| *it != json!({}));
+        diff.values = lines(unless_empty(old_values), unless_empty(new_values), redactor);
         diff
     }
 }
@@ -179,7 +189,7 @@ fn compare(
 }
 
 /// Values as they read once stored: Helm passes every number through a float, so `1.0` is `1`.
-fn as_stored(values: &Values) -> Option<Value> {
+fn as_stored(values: &Values) -> Value {
     fn round(value: &mut Value) {
         match value {
             Value::Number(number) => match number.as_f64() {
@@ -196,7 +206,7 @@ fn as_stored(values: &Values) -> Option<Value> {
     }
     let mut value = Value::Object(values.clone());
     round(&mut value);
-    (!values.is_empty()).then_some(value)
+    value
 }
 
 /// Lines are masked after they are compared, so that a secret that changed shows as a change.

@@ -1,9 +1,12 @@
 //! Questions about a chart or its values that need no rendering.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::backend::Desired;
-use manifest::chart::Chart;
+use diagnostics::Redactor;
+use manifest::{chart::Chart, yaml};
 
 /// The path and text of each template and `values.yaml` in a chart and its subcharts.
 pub fn templates(chart: &Chart) -> Vec<(&str, &str)> {
@@ -38,6 +41,23 @@ pub fn may_have_hook(desired: &Desired, event: &str) -> bool {
         .iter()
         .any(|(_, text)| text.contains(event))
         || serde_json::to_string(&*desired.values).is_ok_and(|values| values.contains(event))
+}
+
+/// Has the redactor learn the defaults of a chart and its subcharts, once it needs them.
+pub fn learn_defaults(chart: &Arc<Chart>, redactor: &Redactor) {
+    let chart = Arc::clone(chart);
+    redactor.defer(move |redactor| {
+        let files = templates(&chart)
+            .into_iter()
+            .filter(|(path, _)| *path == "values.yaml");
+        // Helm reports a file that cannot be parsed.
+        for defaults in files.flat_map(|(_, text)| yaml::parse_stream(text).unwrap_or_default()) {
+            redactor.note_values(&defaults);
+            if let Some(defaults) = defaults.as_object() {
+                redactor.learn_values(defaults);
+            }
+        }
+    });
 }
 
 /// Equality as Helm stores values, with every number a 64-bit float.

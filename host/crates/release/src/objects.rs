@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{CallContext, Content, ReleaseId};
 use cluster::{ApiType, Cluster, KubeObject, Propagation};
-use diagnostics::{Error, Events, Result, code};
+use diagnostics::{Error, Events, Redactor, Result, code};
 use manifest::yaml;
 
 impl Content {
@@ -13,9 +13,8 @@ impl Content {
     pub fn objects(&self, events: &Events) -> Result<Vec<Value>> {
         let redactor = events.redactor();
         redactor.learn_values(&self.values);
-        for hook in self.hook_objects() {
-            redactor.learn_object(&hook);
-        }
+        let hooks = Vec::from_iter(self.hook_objects().flat_map(unpack));
+        hooks.iter().for_each(|hook| redactor.learn_object(hook));
         let documents = yaml::parse_stream(&self.manifest).map_err(|error| {
             Error::new(
                 code::release::UNREADABLE,
@@ -26,7 +25,23 @@ impl Content {
         objects
             .iter()
             .for_each(|object| redactor.learn_object(object));
+        if objects
+            .iter()
+            .chain(&hooks)
+            .any(|object| object.kind() == "Secret")
+        {
+            let content = self.clone();
+            redactor.defer(move |redactor| content.learn_placement(redactor));
+        }
         Ok(objects)
+    }
+
+    fn learn_placement(self, redactor: &Redactor) {
+        let documents = yaml::parse_stream(&self.manifest).unwrap_or_default();
+        let documents = documents.into_iter().chain(self.hook_objects());
+        let objects = Vec::from_iter(documents.flat_map(unpack));
+        redactor.note_values(&Value::Object(self.values));
+        redactor.learn_placement(&objects);
     }
 
     /// The hooks that can be read, as objects.

@@ -26,3 +26,9 @@ pub(super) fn base64_text(text: &str) -> Option<String> {
     }
     String::from_utf8(STANDARD.decode(text.replace('\n', "")).ok()?).ok()
 }
+
+/// The password, if `text` is the base64 of `user:password`, as in Docker's `auth`.
+pub(super) fn login_password(text: &str) -> Option<String> {
+    let login = base64_text(text).filter(|login| !login.trim_end().contains(char::is_control))?;
+    Some(login.trim_end().split_once(':')?.1.to_owned())
+}

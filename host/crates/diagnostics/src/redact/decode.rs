@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::base64::sextet;
+use super::base64::{base64_text, sextet};
 use super::known::KnownSecrets;
 use super::text::credentials;
 
@@ -56,11 +56,7 @@ fn search_to(text: &[u8], known: &KnownSecrets, depth: u8) -> Vec<Range<usize>> 
     let Some(depth) = depth.checked_sub(1) else {
         return found;
     };
-    for (mark, escape) in [
-        (b'%', percent as Escape),
-        (b'\\', backslash),
-        (b'&', entity),
-    ] {
+    for (mark, escape) in ESCAPES {
         if let Some((decoded, origins)) = unescape(text, mark, escape) {
             let inner = search_to(&decoded, known, depth).into_iter();
             found.extend(inner.map(|range| origins[range.start]..origins[range.end]));
@@ -70,6 +66,30 @@ fn search_to(text: &[u8], known: &KnownSecrets, depth: u8) -> Vec<Range<usize>> 
     found.extend(runs.filter(|run| holds_secret(&text[run.clone()], known, depth)));
     found
 }
+
+/// Calls `visit` with `text`, and with all that it or its parts decode to.
+pub(super) fn decodings(text: &[u8], visit: &mut impl FnMut(&[u8])) {
+    fn walk(text: &[u8], depth: u8, visit: &mut impl FnMut(&[u8])) {
+        visit(text);
+        let Some(depth) = depth.checked_sub(1) else {
+            return;
+        };
+        for (mark, escape) in ESCAPES {
+            if let Some((decoded, _)) = unescape(text, mark, escape) {
+                walk(&decoded, depth, visit);
+            }
+        }
+        for run in base64_runs(text).filter(|run| run.len() >= SHORTEST_RUN) {
+            if let Some(decoded) = str::from_utf8(&text[run]).ok().and_then(base64_text) {
+                walk(decoded.as_bytes(), depth, visit);
+            }
+        }
+    }
+    walk(text, DEPTH, visit);
+}
+
+/// Each kind of escape, and the byte that begins it.
+const ESCAPES: [(u8, Escape); 3] = [(b'%', percent), (b'\\', backslash), (b'&', entity)];
 
 /// Reads the escape that follows a mark, adds its meaning to a buffer, and returns its length.
 type Escape = fn(&[u8], &mut Vec<u8>) -> Option<usize>;

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::base64::login_password;
 use super::known::Certainty;
 
 /// Endings of a key that holds a credential, with separators and case ignored.
@@ -57,6 +58,8 @@ const ABOUT: &[&str] = &[
     "regex",
     "algorithm",
     "days",
+    "seconds",
+    "audience",
     "mode",
     "annotations",
     "labels",
@@ -70,6 +73,8 @@ pub(super) enum FieldContext {
     Credential(Certainty),
     /// Under a key such as `userKey`, where only a value that looks generated is secret.
     Ambiguous,
+    /// Under the key `auth`, where Docker keeps `user:password` in base64.
+    Login,
     /// Anywhere under a key such as `secrets`.
     Collection,
     /// In a Secret's `data` or `stringData`.
@@ -92,6 +97,7 @@ impl Siblings {
             is_secret: text("kind") == Some("Secret"),
             named: name
                 .and_then(|name| classify(name.as_bytes()))
+                .filter(|named| *named != FieldContext::Login)
                 .unwrap_or(FieldContext::Ordinary),
         }
     }
@@ -107,9 +113,12 @@ impl FieldContext {
                 siblings.named
             }
             (Self::Credential(_), "value" | "data", _) => self,
+            (Self::Credential(Certainty::Sure), _, None) => Self::Collection,
             (Self::SecretData, _, Some(sure @ Self::Credential(Certainty::Sure))) => sure,
             (Self::SecretData, ..)
-            | (Self::Collection | Self::Ambiguous, _, None | Some(Self::Ambiguous)) => self,
+            | (Self::Collection | Self::Ambiguous, _, None | Some(Self::Ambiguous | Self::Login)) => {
+                self
+            }
             (_, _, context) => context.unwrap_or(Self::Ordinary),
         }
     }
@@ -138,6 +147,7 @@ impl FieldContext {
             Self::Ambiguous => {
                 looks_generated(value.as_str()?.as_bytes()).then_some(Certainty::Likely)
             }
+            Self::Login => login_password(value.as_str()?).map(|_| Certainty::Sure),
             Self::Credential(certainty) => Some(certainty),
             Self::Collection | Self::SecretData => Some(Certainty::Likely),
         }
@@ -160,6 +170,8 @@ pub(super) fn classify(key: &[u8]) -> Option<FieldContext> {
         Some(FieldContext::Ordinary)
     } else if ends(SURE) || SURE_WORDS.contains(&last) {
         Some(FieldContext::Credential(Certainty::Sure))
+    } else if plain == "auth" {
+        Some(FieldContext::Login)
     } else if ends(COLLECTIONS) {
         Some(FieldContext::Collection)
     } else if plain.ends_with("secret") || plain.contains("password") {
@@ -236,9 +248,14 @@ pub(super) fn is_private_key(text: &str) -> bool {
 }
 
 /// Whether a script or a template gets the credential from elsewhere here, or passes it on.
-pub(super) fn is_code(value: &str) -> bool {
-    value.starts_with(['$', '`', '<'])
-        || value.starts_with("{{")
-        || value.starts_with("%(")
-        || value.ends_with([')', ']', '(', '[', '{', '|'])
+/// Where the assignment is a `whole_line`, as in a config file, `$abc` and `abc)` are passwords.
+pub(super) fn is_code(value: &str, whole_line: bool) -> bool {
+    let is_substitution = ["${", "$(", "{{", "%(", "`", "<"]
+        .iter()
+        .any(|start| value.starts_with(start));
+    let is_expression = match whole_line {
+        true => value.ends_with([')', ']']) && value.contains(['(', '[']),
+        false => value.starts_with('$') || value.ends_with([')', ']']),
+    };
+    is_substitution || is_expression || value.ends_with(['(', '[', '{', '|'])
 }

@@ -59,6 +59,9 @@ impl KnownSecrets {
                 self.insert(spelling, certainty);
             }
         }
+        if let Some(float) = as_go_float(secret) {
+            self.insert(&float, certainty);
+        }
         // A log's tail may hold only some lines of a key.
         let is_noise = |line: &&str| line.len() >= 20 && line.bytes().all(super::base64::is_base64);
         for line in secret.lines().map(str::trim).filter(is_noise) {
@@ -159,6 +162,17 @@ impl KnownSecrets {
             self.filter[word] |= bit;
         }
     }
+}
+
+/// A long whole number as a template prints it: Helm reads numbers as floats, and Go writes those
+/// with an exponent from a million up.
+pub(super) fn as_go_float(digits: &str) -> Option<String> {
+    if digits.len() < 7 || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let float = format!("{:e}", digits.parse::<f64>().ok()?);
+    let (mantissa, exponent) = float.split_once('e')?;
+    Some(format!("{mantissa}e+{exponent:0>2}"))
 }
 
 fn slot(head: [u8; HEAD]) -> (usize, u64) {

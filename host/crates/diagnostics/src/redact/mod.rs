@@ -5,28 +5,35 @@ mod decode;
 mod escapes;
 mod fields;
 mod known;
+mod placement;
 #[cfg(test)]
 mod tests;
 mod text;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde_json::{Map, Value};
 
-use super::{Error, EventKind};
+use super::{Error, EventKind, Phase};
 use fields::FieldContext;
 use known::{Certainty, KnownSecrets};
+use placement::{Candidates, PublicText};
 
 /// What stands in for a secret.
 const MASK: &str = "***";
+
+type Deferred = Box<dyn FnOnce(&Redactor) + Send>;
 
 /// Learns secrets, and masks them wherever they turn up.
 #[derive(Default)]
 pub struct Redactor {
     showing: bool,
     known: RwLock<KnownSecrets>,
+    candidates: Mutex<Candidates>,
+    deferred: Mutex<Vec<Deferred>>,
 }
 
 impl fmt::Debug for Redactor {
@@ -75,13 +82,52 @@ impl Redactor {
         self.learn_at(object, FieldContext::Ordinary);
     }
 
-    /// `text` with secrets masked and terminal escapes removed.
+    /// Notes the long texts of values or defaults, for [`Self::learn_placement`].
+    pub fn note_values(&self, values: &Value) {
+        locked(&self.candidates).add(values);
+    }
+
+    /// Learns each noted text that one revision's `objects` hold only in Secrets.
+    pub fn learn_placement(&self, objects: &[Value]) {
+        for text in locked(&self.candidates).only_in_secrets(objects) {
+            self.write().learn(text, Certainty::Likely);
+        }
+    }
+
+    /// Puts off costly learning until [`Self::catch_up`], which a run that changes nothing and
+    /// meets no trouble never reaches.
+    pub fn defer(&self, learn: impl FnOnce(&Self) + Send + 'static) {
+        if !self.showing {
+            locked(&self.deferred).push(Box::new(learn));
+        }
+    }
+
+    /// Does the deferred learning, in order. Errors, logs and diffs call it themselves; call it
+    /// before giving [`Self::text`] anything that a cluster, a chart or a plugin wrote.
+    pub fn catch_up(&self) {
+        // The lock is held throughout, so that no other thread masks with half of it learnt.
+        locked(&self.deferred)
+            .drain(..)
+            .for_each(|learn| learn(self));
+    }
+
+    /// `text` with secrets masked, and nothing left that a terminal or a CI system would obey.
     pub fn text(&self, text: &str) -> String {
         let text = escapes::strip(text);
-        if self.showing {
-            return text.into_owned();
-        }
+        escapes::disarm(match self.showing {
+            true => text.into_owned(),
+            false => self.mask(&text),
+        })
+    }
+
+    /// [`Self::text`] on one line, so that it cannot pass for further lines of ours.
+    pub fn line(&self, text: &str) -> String {
+        self.text(text).replace('\n', " ")
+    }
+
+    fn mask(&self, text: &str) -> String {
         let mut found = decode::search(text.as_bytes(), &self.read());
+        found.extend(text::echoed_objects(text));
         found.sort_by_key(|range| range.start);
         let mut masked = String::with_capacity(text.len());
         let mut done = None;
@@ -101,11 +147,12 @@ impl Redactor {
 
     /// `error` with all of its text masked.
     pub fn error(&self, mut error: Error) -> Error {
-        error.message = self.text(&error.message);
+        self.catch_up();
+        error.message = self.line(&error.message);
         error.details = self.lines(&error.details);
         error.hint = error.hint.as_deref().map(|hint| self.text(hint));
         if let Some(location) = &mut error.location {
-            location.file = self.text(&location.file).into();
+            location.file = self.line(&location.file).into();
         }
         error
     }
@@ -126,12 +173,64 @@ impl Redactor {
     /// [`Self::text`] masks. Equal secrets get equal tokens, so a diff still sees what changed.
     pub fn conceal(&self, value: &mut Value) {
         if !self.showing {
+            self.catch_up();
             self.conceal_at(value, FieldContext::Ordinary);
         }
     }
 
+    /// Conceals, in the values of some revisions, each text that does not stand in an object of
+    /// its revision that is not a Secret. What is concealed in one revision is concealed in all.
+    pub fn conceal_unpublished(&self, revisions: &mut [(&mut Value, Vec<&Value>)]) {
+        if self.showing {
+            return;
+        }
+        let mut hidden = HashSet::new();
+        for (values, objects) in revisions.iter() {
+            let public = PublicText::of(objects.iter().copied());
+            placement::each_text(values, &mut |text| {
+                if !public.contains(text) {
+                    hidden.insert(text.to_owned());
+                }
+            });
+        }
+        for (values, _) in revisions {
+            self.conceal_texts(values, &hidden);
+        }
+    }
+
+    fn conceal_texts(&self, value: &mut Value, hidden: &HashSet<String>) {
+        let text = match value {
+            Value::Array(items) => {
+                return items
+                    .iter_mut()
+                    .for_each(|it| self.conceal_texts(it, hidden));
+            }
+            Value::Object(fields) => {
+                return fields
+                    .values_mut()
+                    .for_each(|it| self.conceal_texts(it, hidden));
+            }
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.to_string(),
+            Value::Null | Value::Bool(_) => return,
+        };
+        if hidden.contains(&text) {
+            *value = self.write().token(&text).into();
+        }
+    }
+
     pub(super) fn event(&self, mut kind: EventKind) -> EventKind {
-        let mask = |text: &mut String| *text = self.text(text);
+        let quotes_others = match &kind {
+            EventKind::Stuck { .. } | EventKind::PluginLog { .. } => true,
+            // Tiller's messages about tests follow as plain lines.
+            EventKind::Phase { phase, .. } => *phase == Phase::Testing,
+            EventKind::Waiting { ready, total, .. } => ready < total,
+            _ => false,
+        };
+        if quotes_others {
+            self.catch_up();
+        }
+        let mask = |text: &mut String| *text = self.line(text);
         match &mut kind {
             EventKind::Debug(text)
             | EventKind::Info(text)
@@ -193,6 +292,9 @@ impl Redactor {
             }
             (Value::String(text), certainty) => {
                 self.learn_text(text, certainty);
+                if context == FieldContext::Login {
+                    self.learn_login(text, Certainty::Sure);
+                }
                 if let Some(decoded) = base64::base64_text(text) {
                     self.learn_text(&decoded, certainty);
                 }
@@ -211,15 +313,22 @@ impl Redactor {
         for found in text::credentials(text.as_bytes()) {
             let Some(secret) = text
                 .get(found.value)
-                .filter(|value| !fields::is_code(value))
+                .filter(|value| !fields::is_code(value, found.whole_line))
             else {
                 continue;
             };
             self.write().learn(secret, found.certainty);
+            self.learn_login(secret, found.certainty);
             if found.in_url {
                 let decoded = percent_encoding::percent_decode_str(secret).decode_utf8_lossy();
                 self.write().learn(&decoded, found.certainty);
             }
+        }
+    }
+
+    fn learn_login(&self, text: &str, certainty: Certainty) {
+        if let Some(password) = base64::login_password(text) {
+            self.write().learn(&password, certainty);
         }
     }
 
@@ -266,4 +375,8 @@ impl Redactor {
     fn write(&self) -> RwLockWriteGuard<'_, KnownSecrets> {
         self.known.write().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -53,6 +53,10 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
         readiness.unwrap_or_default().not_ready,
         latest.as_ref().map(|latest| latest.status),
     );
+    if !not_ready.is_empty() {
+        // The reasons may quote what a container said.
+        quiet.redactor().catch_up();
+    }
     Ok(ChartStatus {
         chart: target.chart.name.clone(),
         release: target.desired.id.clone(),

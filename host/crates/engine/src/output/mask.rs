@@ -24,15 +24,40 @@ pub(super) use mask_fields;
 
 mask_fields! {
     ReleaseId { namespace, name; }
-    Diff { values, objects, unreadable; }
-    ObjectDiff { kind, namespace, name, diff; hook, change }
     Usage { name, version, signer, changes; digest }
     PluginWrite { chart, resource, namespace, name; verb }
 }
 
 impl Mask for String {
     fn mask(&mut self, redactor: &Redactor) {
-        *self = redactor.text(self);
+        *self = redactor.line(self);
+    }
+}
+
+/// Diffs are the only texts that keep their line breaks.
+impl Mask for Diff {
+    fn mask(&mut self, redactor: &Redactor) {
+        let Self {
+            values,
+            objects,
+            unreadable,
+        } = self;
+        *values = redactor.text(values);
+        unreadable.mask(redactor);
+        for ObjectDiff {
+            kind,
+            namespace,
+            name,
+            diff,
+            hook: _,
+            change: _,
+        } in objects
+        {
+            kind.mask(redactor);
+            namespace.mask(redactor);
+            name.mask(redactor);
+            *diff = redactor.text(diff);
+        }
     }
 }
 

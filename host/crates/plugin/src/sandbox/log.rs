@@ -31,10 +31,17 @@ struct Written {
     unfinished_line: Vec<u8>,
 }
 
+fn masked(text: &str, events: &Events) -> String {
+    if !text.is_empty() {
+        events.redactor().catch_up();
+    }
+    events.redactor().text(text)
+}
+
 /// A plugin's text as one short line that is safe to show. It is masked before it is cut, since
 /// half a secret would not be recognised.
 pub fn one_line(text: &str, events: &Events) -> String {
-    let text = events.redactor().text(text);
+    let text = masked(text, events);
     let mut chars = text
         .trim_end()
         .chars()
@@ -79,10 +86,7 @@ impl Log {
     pub fn show(&self, level: Level, text: &str) {
         let plugin = &self.plugin;
         // Masked whole first, for a secret that spans lines.
-        for line in self
-            .events
-            .redactor()
-            .text(text)
+        for line in masked(text, &self.events)
             .lines()
             .map(|line| self.line(line))
         {
