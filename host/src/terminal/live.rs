@@ -204,7 +204,9 @@ fn download(location: &str, download: &Download, colour: bool) -> String {
 }
 
 fn footer(state: &ProgressState, size: Size, now: Instant, colour: bool) -> Option<String> {
-    let (started, total) = state.planned.filter(|(_, total)| state.done < *total)?;
+    let (started, total) = state
+        .planned
+        .filter(|(_, total)| state.done.len() < *total)?;
     let queued = state
         .charts
         .values()
@@ -215,12 +217,13 @@ fn footer(state: &ProgressState, size: Size, now: Instant, colour: bool) -> Opti
         (queued, "queued"),
         (state.failed, "failed"),
     ]);
-    let bar = (size.columns >= NARROW).then(|| bar(state.done as u64, total as u64, colour) + "  ");
+    let bar =
+        (size.columns >= NARROW).then(|| bar(state.done.len() as u64, total as u64, colour) + "  ");
     let time = style::clock(now.duration_since(started));
     Some(format!(
         "{}{}/{total} done  {time}  {states}",
         bar.unwrap_or_default(),
-        state.done
+        state.done.len()
     ))
 }
 

@@ -104,7 +104,7 @@ impl Progress {
         match self.display {
             Display::Live(mut screen) => {
                 // A line for each chart, and then its row of the summary.
-                self.record.has_scrolled = self.state.done * 2 > Size::of_stderr().rows;
+                self.record.has_scrolled = self.state.done.len() * 2 > Size::of_stderr().rows;
                 (screen.draw(&self.pending, Vec::new()), self.record)
             }
             Display::Plain(_) => (self.pending, self.record),

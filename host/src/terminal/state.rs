@@ -1,6 +1,6 @@
 //! What is going on at this moment, gathered from events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,8 @@ pub(super) struct ProgressState {
     pub downloads: BTreeMap<String, Download>,
     /// When the first chart could start, and how many charts it has.
     pub planned: Option<(Instant, usize)>,
-    pub done: usize,
+    /// A chart leaves this set again if the final check has to wait for it.
+    pub done: BTreeSet<Arc<str>>,
     pub failed: usize,
 }
 
@@ -58,6 +59,7 @@ impl ProgressState {
         match (&event.kind, &event.chart) {
             (EventKind::Planned { charts }, _) => self.planned = Some((now, *charts)),
             (EventKind::Phase { phase, left }, Some(chart)) => {
+                self.done.remove(chart);
                 let chart = self.charts.entry(chart.clone());
                 chart
                     .or_insert_with(|| Running::new(now))
@@ -65,7 +67,7 @@ impl ProgressState {
             }
             (EventKind::Finished { error, .. }, Some(chart)) => {
                 self.charts.remove(chart);
-                self.done += 1;
+                self.done.insert(chart.clone());
                 self.failed += usize::from(error.is_some());
             }
             (kind, Some(chart)) => {

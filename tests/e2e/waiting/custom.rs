@@ -1,64 +1,8 @@
 //! Custom resources, with the test in the part of their operator.
 
+use super::custom_type::{Type, ready};
 use super::{glance, until_waiting};
 use crate::support::*;
-
-/// A type in a group of the scenario's own.
-struct Type {
-    group: String,
-    kind: &'static str,
-    scope: &'static str,
-}
-
-impl Type {
-    fn new(s: &Scenario, kind: &'static str, scope: &'static str) -> Self {
-        Self {
-            group: format!("{}.example.org", s.namespace),
-            kind,
-            scope,
-        }
-    }
-
-    fn plural(&self) -> String {
-        format!("{}s", self.kind.to_lowercase())
-    }
-
-    fn name(&self) -> String {
-        format!("{}.{}", self.plural(), self.group)
-    }
-
-    fn definition(&self) -> Object {
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let version = json!({
-            "name": "v1", "served": true, "storage": true,
-            "schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}},
-        });
-        let names = json!({"kind": self.kind, "plural": self.plural()});
-        let spec = json!({"group": self.group, "scope": self.scope, "names": names, "versions": [version]});
-        let metadata = json!({"name": self.name()});
-        Object(json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": metadata, "spec": spec,
-        }))
-    }
-
-    fn object(&self, name: &str) -> Object {
-        Object::new(&format!("{}/v1", self.group), self.kind, name)
-            .set("spec.version", "{{ .Values.version }}")
-    }
-
-    fn report(&self, s: &Scenario, name: &str, status: Value) {
-        s.kube.patch_status(
-            &format!("{}/v1/{}", self.group, self.plural()),
-            name,
-            status,
-        );
-    }
-}
-
-fn ready(generation: Option<u32>) -> Value {
-    json!([{"type": "Ready", "status": "True", "observedGeneration": generation}])
-}
 
 #[test]
 fn a_status_of_the_previous_generation_does_not_count() {
@@ -129,4 +73,44 @@ fn a_cluster_wide_type_may_appear_in_mid_wait_and_have_its_own_word_for_ready() 
         .says("Zone/east: has no Available condition, only Ready")
         .never_says("Zone/west");
     s.kube.delete("customresourcedefinitions", &zones.name());
+}
+
+on_every_backend!(a_status_with_no_generation_counts_once_it_is_written_again_or_has_had_time);
+fn a_status_with_no_generation_counts_once_it_is_written_again_or_has_had_time(s: &Scenario) {
+    let widgets = Type::new(s, "Widget", "Namespaced");
+    s.kube.apply(&widgets.definition().0);
+    s.kube.list(&widgets.resource(), "");
+    let app = |version: &str| {
+        let chart = Chart::new("app")
+            .with(widgets.object("top"))
+            .value("version", version);
+        s.write_charts([&chart.set("wait.resources", json!([{"type": widgets.name()}]))]);
+        s.command("apply").spawn()
+    };
+    let mut run = app("1");
+    run.wait_for_output("has no status yet");
+    widgets.report(s, "top", json!({"conditions": ready(None)}));
+    run.finish().succeeds();
+
+    let mut run = app("2");
+    run.wait_for_output("Widget/top: its status may be from before the change");
+    let stalled = json!([{"type": "Stalled", "status": "True", "reason": "BadSpec"}]);
+    widgets.report(s, "top", json!({"conditions": stalled}));
+    run.finish()
+        .exits(1)
+        .says("Widget/top: is stalled: BadSpec");
+
+    // The old failure does not count against the mended spec either.
+    let mut run = app("3");
+    run.wait_for_output("Widget/top: its status may be from before the change");
+    widgets.report(s, "top", json!({"conditions": ready(None)}));
+    run.finish().succeeds();
+
+    // An operator need not write a status that stays the same.
+    app("4").finish().succeeds().says("may be from before");
+    app("4")
+        .finish()
+        .succeeds()
+        .never_says("may be from before");
+    s.kube.delete("customresourcedefinitions", &widgets.name());
 }

@@ -1,10 +1,13 @@
 //! The wait engine, against real controllers.
 
 mod custom;
+mod custom_type;
+mod final_check;
 mod hooks;
 mod jobs;
 mod outages;
 mod rights;
+mod scaling_and_claims;
 mod selectors;
 mod silence;
 mod status;

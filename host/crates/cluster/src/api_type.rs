@@ -94,6 +94,28 @@ impl ApiType {
         Self::well_known(&self.group, &self.kind).is_some()
     }
 
+    /// Whether a CustomResourceDefinition, and not Kubernetes itself, defines the group.
+    pub fn is_custom_group(group: &str) -> bool {
+        const BUILT_IN: [&str; 14] = [
+            "admissionregistration",
+            "apiextensions",
+            "apiregistration",
+            "certificates",
+            "coordination",
+            "discovery",
+            "events",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "resource",
+            "scheduling",
+            "storage",
+        ];
+        let short = group.strip_suffix(".k8s.io");
+        group.contains('.') && !short.is_some_and(|short| BUILT_IN.contains(&short))
+    }
+
     /// Whether this is the given kind, at any version.
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind

@@ -58,6 +58,14 @@ impl Cluster {
         Ok(kind.map(|kind| self.objects(&kind, Some(object.namespace_or(namespace)))))
     }
 
+    /// Whether the type has a `status` subresource, for a controller to write.
+    pub async fn has_status(&self, kind: &ApiType) -> Result<bool> {
+        let answer = self.describe(root(&kind.group, &kind.version)).await?;
+        let name = format!("{}/status", kind.plural);
+        let mut resources = answer["resources"].as_array().into_iter().flatten();
+        Ok(resources.any(|resource| resource["name"] == name))
+    }
+
     async fn discover(
         &self,
         key: String,

@@ -48,6 +48,10 @@ impl ChartProgress {
         self.announce(phase);
     }
 
+    pub fn has_entered_a_phase(&self) -> bool {
+        self.phase.is_some()
+    }
+
     /// Awaits a place in a queue. That time does not count against the chart's timeout.
     pub async fn queued<T>(&mut self, place: impl Future<Output = Result<T>>) -> Result<T> {
         let since = Instant::now();

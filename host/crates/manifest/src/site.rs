@@ -205,6 +205,8 @@ pub struct WaitSpec {
     pub labels: Labels,
     /// The version's defaults are already merged in.
     pub resources: Vec<WaitResource>,
+    /// The types that `wait.resources` has as keys, those that are switched off included.
+    pub listed_types: Vec<String>,
     pub native: bool,
     pub give_up_after: Option<Duration>,
 }

@@ -1,17 +1,23 @@
 //! The slim copy of an object that a store keeps.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 
 use crate::ApiType;
 use manifest::Labels;
 
 /// The annotations of a built-in object that are worth keeping.
-const ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "deprecated.daemonset.template.generation"];
+const ANNOTATIONS: [&str; 3] = [
+    "helm.sh/hook",
+    "volume.kubernetes.io/selected-node",
+    "deprecated.daemonset.template.generation",
+];
 
 /// An object's identity, and its JSON as text: parsed, it would take ten times the memory.
 #[derive(Debug, Clone)]
@@ -29,8 +35,20 @@ pub struct Object {
     pub first_seen: u64,
     /// The store's clock when it first saw this generation.
     pub generation_seen: u64,
+    pub changes: ChangeTimes,
     labels: Box<[(Box<str>, Box<str>)]>,
     json: Box<str>,
+}
+
+/// When the store saw an object change. It dates a status that names no generation.
+#[derive(Debug, Clone, Copy)]
+pub struct ChangeTimes {
+    pub first_read: Instant,
+    pub spec: Option<Instant>,
+    /// A change that arrived together with one to the spec is left out: it may have come first.
+    pub status: Option<Instant>,
+    spec_hash: u64,
+    status_hash: u64,
 }
 
 /// The kind and name of an object in the same namespace.
@@ -90,6 +108,12 @@ impl Fields {
         self.0.get(key).map_or("{}", |raw| raw.get())
     }
 
+    fn hash(&self, key: &str) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.get(key).hash(&mut hasher);
+        hasher.finish()
+    }
+
     fn keep(&mut self, wanted: impl Fn(&str) -> bool) {
         self.0.retain(|key, _| wanted(key));
     }
@@ -127,6 +151,13 @@ impl Object {
         let metadata: Metadata = serde_json::from_str(fields.get("metadata"))?;
         let labels = metadata.labels.unwrap_or_default();
         let owner = controller(metadata.owner_references.unwrap_or_default(), &labels);
+        let changes = ChangeTimes {
+            first_read: Instant::now(),
+            spec: None,
+            status: None,
+            spec_hash: fields.hash("spec"),
+            status_hash: fields.hash("status"),
+        };
         slim(kind, &mut fields)?;
         Ok(Self {
             namespace: metadata.namespace.into(),
@@ -137,10 +168,27 @@ impl Object {
             owner,
             first_seen: 0,
             generation_seen: 0,
+            changes,
             labels: labels.into_iter().collect(),
             // Copied, since shrinking the buffer in place would leave holes all over the heap.
             json: serde_json::to_string(&fields)?.as_str().into(),
         })
+    }
+
+    /// Carries on the change times of an earlier state of the same object.
+    pub(super) fn follow(&mut self, earlier: &Self) {
+        let (now, before) = (self.changes, earlier.changes);
+        let has_new_status = now.status_hash != before.status_hash;
+        // Without a `status` subresource, a write to the status raises the generation too.
+        let has_new_spec = now.spec_hash != before.spec_hash
+            || self.generation != earlier.generation && !has_new_status;
+        let when = |changed: bool| changed.then_some(now.first_read);
+        self.changes = ChangeTimes {
+            first_read: before.first_read,
+            spec: when(has_new_spec).or(before.spec),
+            status: when(has_new_status && !has_new_spec).or(before.status),
+            ..now
+        };
     }
 
     /// Parses the copy. A custom resource is whole but for `managedFields`.

@@ -148,6 +148,9 @@ impl ObjectCache {
             .into_iter()
             .filter_map(|index| index.same_name(&object))
             .find(|earlier| earlier.uid == object.uid);
+        if let Some(earlier) = earlier {
+            object.follow(earlier);
+        }
         object.first_seen = earlier.map_or(self.clock, |earlier| earlier.first_seen);
         object.generation_seen = earlier
             .filter(|earlier| earlier.generation == object.generation)

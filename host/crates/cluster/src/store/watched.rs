@@ -1,10 +1,11 @@
 //! One store, and the watch that keeps it current.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, OnceCell, watch};
 use tokio::time::Instant;
 
 use super::{Object, Query, Selector, table::ObjectCache};
@@ -17,6 +18,9 @@ use diagnostics::{Error, Result};
 pub(super) const FRESH: Duration = Duration::from_millis(250);
 /// Up to this many objects per query, one list of the namespace is cheaper than a read for each.
 const OBJECTS_PER_REQUEST: usize = 16;
+
+/// Set once a read that several callers wait for has succeeded.
+type SharedRead = Arc<OnceCell<()>>;
 
 /// How far a store can be trusted.
 #[derive(Debug, Clone)]
@@ -40,6 +44,7 @@ pub struct Store {
     health: watch::Sender<Health>,
     /// Notified when someone starts to wait for changes.
     pub(super) wanted: Notify,
+    shared_reads: Mutex<HashMap<(Query, Instant), SharedRead>>,
 }
 
 impl Store {
@@ -50,6 +55,7 @@ impl Store {
             created: Instant::now(),
             health: watch::Sender::new(Health::Loading),
             wanted: Notify::new(),
+            shared_reads: Mutex::default(),
         }
     }
 
@@ -125,6 +131,19 @@ impl Store {
         try_join_all(queries.iter().map(|query| self.read(query)))
             .await
             .map(drop)
+    }
+
+    /// Like [`Self::refresh`] for a whole namespace, with one read for all who give the same `since`.
+    pub async fn refresh_namespace(&self, namespace: Arc<str>, since: Instant) -> Result<()> {
+        let selector = Selector::Labels(Default::default());
+        let all = Query {
+            namespace,
+            selector,
+        };
+        let key = (all.clone(), since);
+        let done = locked(&self.shared_reads).entry(key).or_default().clone();
+        let refresh = async || self.refresh(&[all], Some(since)).await;
+        done.get_or_try_init(refresh).await.copied()
     }
 
     async fn read(&self, query: &Query) -> Result<()> {

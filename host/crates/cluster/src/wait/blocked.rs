@@ -102,6 +102,9 @@ impl Wait {
     async fn plan_of(&self, pending: &PendingRevision) -> Result<WaitPlan> {
         let mut checks = self.plan(&pending.objects).await?.checks;
         checks.retain(|check| check.role == CheckRole::Own);
+        for check in &mut checks {
+            check.criteria.backend_waits = pending.deferred.is_some();
+        }
         checks.extend(
             self.hooks(pending)
                 .map(|hook| Check::of(&hook, CheckRole::Hook)),

@@ -1,7 +1,7 @@
 //! The entry points: one [`WaitEngine`], and a [`Wait`] for each chart.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{self, Arc};
 use std::time::Duration;
 
 use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
@@ -10,13 +10,14 @@ use tokio::time::{Instant, timeout_at};
 
 use super::evaluate::Evaluator;
 use super::evidence::Diagnostics;
+use super::history::ReleaseHistory;
 use super::monitor::Monitor;
 use super::plan::{self, Check, WaitPlan};
 use super::status::ObjectStatus;
 use super::view::View;
 use super::{Verdict, WaitTarget, Waiters, rules};
 use crate::store::Stores;
-use crate::{ApiType, Cluster, selector};
+use crate::{ApiType, Cluster, locked, selector};
 use diagnostics::{Error, Events, Result, code};
 use manifest::ChartDocument;
 
@@ -32,19 +33,26 @@ pub struct WaitOptions {
     pub give_up_after: Option<Duration>,
 }
 
+type SharedHistory = Arc<sync::Mutex<ReleaseHistory>>;
+
 /// The watches that all charts of a run share.
 #[derive(Clone)]
 pub struct WaitEngine {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     stores: Stores,
     options: WaitOptions,
+    /// By namespace and release.
+    histories: Arc<sync::Mutex<HashMap<(String, String), SharedHistory>>>,
+    /// Whether each custom type that was asked about has a `status` subresource.
+    pub(super) has_status: Arc<Mutex<HashMap<ApiType, bool>>>,
 }
 
 /// One chart's wait. Concurrent calls run one after another.
 pub struct Wait {
     pub(super) monitor: Mutex<Monitor>,
     pub(super) chart: Arc<ChartDocument>,
-    cluster: Cluster,
+    pub(super) engine: WaitEngine,
+    pub(super) history: SharedHistory,
     completed: watch::Receiver<BTreeSet<String>>,
 }
 
@@ -55,6 +63,8 @@ impl WaitEngine {
             stores: Stores::new(cluster.clone()),
             cluster,
             options,
+            histories: Arc::default(),
+            has_status: Arc::default(),
         }
     }
 
@@ -65,13 +75,24 @@ impl WaitEngine {
         waiters: Option<Arc<dyn Waiters>>,
         events: Events,
     ) -> Wait {
-        let monitor = self.monitor(chart.clone(), waiters, events);
+        let release = (chart.namespace.clone(), chart.release.clone());
+        let history = locked(&self.histories).entry(release).or_default().clone();
+        let monitor = self.monitor(chart.clone(), waiters, history.clone(), events);
         Wait {
             completed: monitor.evaluator.completed.subscribe(),
             monitor: Mutex::new(monitor),
-            cluster: self.cluster.clone(),
+            engine: self.clone(),
+            history,
             chart,
         }
+    }
+
+    /// Whether any release has been written, or has had something that was not ready.
+    pub fn has_written_or_waited(&self) -> bool {
+        locked(&self.histories).values().any(|history| {
+            let history = locked(history);
+            history.waited || history.write_ended.is_some()
+        })
     }
 
     /// Waits, with no time limit, until one object is ready or has failed or been given up on.
@@ -91,7 +112,17 @@ impl WaitEngine {
             ..WaitPlan::default()
         };
         let target = WaitTarget::default();
-        let mut monitor = self.monitor(Arc::new(chart), None, events.clone());
+        // The plugin that asks may have just changed the object.
+        let history = ReleaseHistory {
+            write_ended: Some(Instant::now()),
+            ..ReleaseHistory::default()
+        };
+        let mut monitor = self.monitor(
+            Arc::new(chart),
+            None,
+            Arc::new(history.into()),
+            events.clone(),
+        );
         monitor.evaluator.invalidate();
         monitor.evaluate(&plan, &target).await?;
         let Some(fatal) = monitor.follow(&plan, &target).await? else {
@@ -105,6 +136,7 @@ impl WaitEngine {
         &self,
         chart: Arc<ChartDocument>,
         waiters: Option<Arc<dyn Waiters>>,
+        history: SharedHistory,
         events: Events,
     ) -> Monitor {
         let give_up_after = self.options.give_up_after.or(chart.wait.give_up_after);
@@ -112,7 +144,13 @@ impl WaitEngine {
             cluster: self.cluster.clone(),
             pod_logs: self.options.pod_logs,
         };
-        let evaluator = Evaluator::new(chart, waiters, View::new(self.stores.clone()), events);
+        let evaluator = Evaluator::new(
+            chart,
+            waiters,
+            View::new(self.stores.clone()),
+            history,
+            events,
+        );
         Monitor::new(evaluator, diagnostics, give_up_after)
     }
 }
@@ -139,6 +177,12 @@ impl Wait {
     /// Records which objects exist now, so that later failures can be attributed to this Helm operation.
     pub async fn mark_baseline(&self) {
         self.monitor.lock().await.evaluator.view.mark_baseline();
+        locked(&self.history).write_began = Some(Instant::now());
+    }
+
+    /// Whether anything of the release has been found not ready.
+    pub fn has_waited(&self) -> bool {
+        locked(&self.history).waited
     }
 
     /// Takes note that someone else has just changed the release.
@@ -153,37 +197,50 @@ impl Wait {
 
     /// Waits until everything is ready.
     pub async fn until_ready(&self, target: &WaitTarget, deadline: Instant) -> Result<()> {
+        if target.written {
+            locked(&self.history).write_ended = Some(Instant::now());
+            self.invalidate().await;
+        }
+        self.until_passed(|| self.plan(&target.objects), target, deadline)
+            .await
+    }
+
+    /// Waits until every check passes. The plan is made again when a type that it lacks is served.
+    pub(super) async fn until_passed<F: Future<Output = Result<WaitPlan>>>(
+        &self,
+        plan: impl Fn() -> F,
+        target: &WaitTarget,
+        deadline: Instant,
+    ) -> Result<()> {
         let mut monitor = self.monitor.lock().await;
         monitor.reset_progress();
         monitor.evaluator.records_jobs = true;
-        if target.written {
-            monitor.evaluator.invalidate();
-        }
-        let ended = self.follow(&mut monitor, target, deadline).await;
+        let ended = self.follow(&mut monitor, plan, target, deadline).await;
         monitor.abort_reports();
         match ended {
             None => Err(monitor.timeout().await),
             Some(Err(error)) => Err(error),
             Some(Ok(Some(fatal))) => Err(monitor.error(&fatal).await),
             Some(Ok(None)) => {
-                let warnings = monitor.statuses.all().filter_map(|it| it.warning.clone());
-                warnings.for_each(|warning| monitor.evaluator.events.warn(warning));
+                monitor.warn();
                 Ok(())
             }
         }
     }
 
     /// `None` if time ran out.
-    async fn follow(
+    async fn follow<F: Future<Output = Result<WaitPlan>>>(
         &self,
         monitor: &mut Monitor,
+        plan: impl Fn() -> F,
         target: &WaitTarget,
         deadline: Instant,
     ) -> Option<Result<Option<ObjectStatus>>> {
         let mut warned = false;
         loop {
+            let planning = plan();
             let first = async {
-                let plan = self.plan(&target.objects).await?;
+                let plan = planning.await?;
                 monitor.evaluate(&plan, target).await.map(|()| plan)
             };
             let limit = deadline.max(Instant::now() + FIRST_EVALUATION);
@@ -197,7 +254,7 @@ impl Wait {
             let served = plan
                 .unserved
                 .iter()
-                .map(|name| self.cluster.until_served(name));
+                .map(|name| self.engine.cluster.until_served(name));
             let mut served = FuturesUnordered::from_iter(served);
             tokio::select! {
                 ended = timeout_at(deadline, monitor.follow(&plan, target)) => return ended.ok(),
@@ -210,11 +267,11 @@ impl Wait {
         Ok(WaitPlan::new(&self.chart, &self.types().await?, objects))
     }
 
-    async fn types(&self) -> Result<Vec<Option<ApiType>>> {
+    pub(super) async fn types(&self) -> Result<Vec<Option<ApiType>>> {
         let resolved = self.chart.wait.resources.iter().map(|entry| async move {
             match plan::built_in(entry) {
                 Some(kind) => Ok(Some(kind)),
-                None => self.cluster.resolve(&entry.kind).await,
+                None => self.engine.cluster.resolve(&entry.kind).await,
             }
         });
         try_join_all(resolved).await

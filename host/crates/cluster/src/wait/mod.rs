@@ -7,6 +7,8 @@ mod blocked;
 mod engine;
 mod evaluate;
 mod evidence;
+mod final_check;
+mod history;
 mod monitor;
 mod plan;
 mod readiness;

@@ -11,6 +11,7 @@ use super::plan::WaitPlan;
 use super::status::{ObjectStatus, ObjectStatuses};
 use super::stuck::StuckTimers;
 use super::{Verdict, WaitTarget};
+use crate::locked;
 use diagnostics::{Error, EventKind, Result, code};
 
 /// An event is often recorded a moment after the status that it explains.
@@ -61,7 +62,7 @@ impl Monitor {
         }
     }
 
-    /// Takes an evaluation, after waiting out any outage.
+    /// Evaluates, after waiting out any outage.
     pub async fn evaluate(&mut self, plan: &WaitPlan, target: &WaitTarget) -> Result<()> {
         loop {
             match self.evaluator.evaluate(plan, target).await {
@@ -97,6 +98,7 @@ impl Monitor {
         target: &WaitTarget,
     ) -> Result<Option<ObjectStatus>> {
         while !self.statuses.all().all(ObjectStatus::is_ready) {
+            locked(&self.evaluator.history).waited = true;
             if let Some(fatal) = self.review(|_| true) {
                 return Ok(Some(fatal));
             }
@@ -162,6 +164,16 @@ impl Monitor {
     /// Has the next evaluation reported even if nothing changed: a new phase starts with a blank state.
     pub fn reset_progress(&mut self) {
         self.reported = None;
+    }
+
+    /// Shows the last evaluation's warnings, each once in a run.
+    pub fn warn(&self) {
+        let mut history = locked(&self.evaluator.history);
+        for warning in self.statuses.all().filter_map(|it| it.warning.as_ref()) {
+            if history.warnings.insert(warning.message.clone()) {
+                self.evaluator.events.warn(warning.clone());
+            }
+        }
     }
 
     /// Drops the reports that are still being put together.

@@ -1,4 +1,4 @@
-//! An evaluation at a revision that is already there, to decide what to do with it.
+//! An evaluation of a revision that is already there, to decide what to do with it.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use super::monitor::Monitor;
 use super::plan::{OwnObject, WaitPlan};
 use super::{Wait, WaitTarget, rules};
-use crate::ApiType;
+use crate::{ApiType, locked};
 use diagnostics::Result;
 
 /// How long a single evaluation rides out an outage.
@@ -16,7 +16,7 @@ const READINESS_TIMEOUT: Duration = Duration::from_secs(90);
 /// The longest pause that a plugin may add to a single evaluation.
 const SETTLING: Duration = Duration::from_secs(15);
 
-/// What one evaluation at a revision found.
+/// What one evaluation of a revision found.
 #[derive(Debug, Clone, Default)]
 pub struct Readiness {
     /// Its Deployments, StatefulSets and DaemonSets that do not exist.
@@ -30,10 +30,10 @@ pub struct Readiness {
 }
 
 impl Wait {
-    /// One evaluation, with no waiting. It also covers the workloads and Jobs that are not waited for.
+    /// One evaluation, with no waiting. It covers both the wait and the final check.
     pub async fn readiness(&self, target: &WaitTarget) -> Result<Readiness> {
         let mut monitor = self.monitor.lock().await;
-        let plan = self.plan(&target.objects).await?;
+        let plan = self.plan_with_implied(&target.objects).await?;
         let own = OwnObject::all(&target.objects, &[], &self.chart.namespace);
         let looking = async {
             loop {
@@ -59,6 +59,8 @@ impl Readiness {
         own: &[OwnObject<'_>],
     ) -> Result<Self> {
         let not_ready = monitor.statuses.not_ready();
+        locked(&monitor.evaluator.history).waited |= !not_ready.is_empty();
+        monitor.warn();
         let failed = not_ready.iter().filter(|status| status.verdict.is_failed());
         let mut readiness = Self {
             failed_jobs: failed.filter_map(|status| status.own_job.clone()).collect(),

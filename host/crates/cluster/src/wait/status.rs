@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use diagnostics::Error;
+use diagnostics::{Error, code};
 use tokio::time::Instant;
 
 use super::Verdict;
@@ -31,6 +31,8 @@ pub struct ObjectStatus {
     pub is_written: bool,
     /// A hook that has ended, which the back end will notice by itself.
     pub is_ended_hook: bool,
+    /// Its status is not believed yet, since it may be from before the write.
+    pub may_be_stale: bool,
 }
 
 impl ObjectStatus {
@@ -40,6 +42,15 @@ impl ObjectStatus {
             verdict,
             ..Self::default()
         }
+    }
+
+    /// Lets it pass with a warning.
+    pub fn pass_over(&mut self, why: &str) {
+        self.verdict = Verdict::Ready;
+        self.warning = Some(Error::new(
+            code::wait::PASSED_OVER,
+            format!("{}: {why}", self.name),
+        ));
     }
 
     pub fn is_ready(&self) -> bool {

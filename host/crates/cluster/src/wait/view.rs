@@ -18,6 +18,8 @@ pub struct View {
     listener: Arc<Notify>,
     /// Nothing read before this moment counts.
     since: Option<Instant>,
+    /// Whether other views have the same `since`, and so can share reads.
+    shares_reads: bool,
 }
 
 struct StoreHandle {
@@ -45,7 +47,17 @@ impl View {
             held: HashMap::new(),
             listener: Arc::default(),
             since: None,
+            shares_reads: false,
         }
+    }
+
+    /// The stores of these types that it holds.
+    pub fn stores_of(&self, kinds: &[ApiType]) -> Vec<Arc<Store>> {
+        let held = self
+            .held
+            .iter()
+            .filter(|((kind, _), _)| kinds.contains(kind));
+        held.map(|(_, held)| held.store.clone()).collect()
     }
 
     /// Starts watches, and returns once the server has answered each, or failed to.
@@ -75,6 +87,12 @@ impl View {
         self.held.values_mut().for_each(|held| held.fresh.clear());
     }
 
+    /// Nothing read before `since` counts. Views with the same `since` share one read of each namespace.
+    pub fn invalidate_with_others(&mut self, since: Instant) {
+        self.invalidate();
+        (self.since, self.shares_reads) = (Some(since), true);
+    }
+
     /// Does at once all the reading that these queries need.
     pub async fn prefetch(&mut self, wanted: Vec<(&ApiType, &Query)>) -> Result<()> {
         let mut due: HashMap<_, (Arc<Store>, Vec<Query>)> = HashMap::new();
@@ -88,12 +106,16 @@ impl View {
                 }
             }
         }
-        let since = self.since;
-        try_join_all(
-            due.values()
-                .map(|(store, queries)| store.refresh(queries, since)),
-        )
-        .await?;
+        let this = &*self;
+        let refresh = due
+            .iter()
+            .map(|((_, namespace), (store, queries))| async move {
+                match this.since.filter(|_| this.shares_reads) {
+                    Some(since) => store.refresh_namespace(Arc::clone(namespace), since).await,
+                    None => store.refresh(queries, this.since).await,
+                }
+            });
+        try_join_all(refresh).await?;
         for ((kind, namespace), (_, queries)) in due {
             self.hold(kind, namespace).await.fresh.extend(queries);
         }

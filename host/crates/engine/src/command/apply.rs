@@ -8,7 +8,7 @@ use release::interrupted;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::cleanup;
+use super::{cleanup, final_check};
 use crate::connection::Writer;
 use crate::graph::Graph;
 use crate::output::{ChartResult, Outcome, Summary};
@@ -34,6 +34,10 @@ pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
                 .any(|chart| chart.outcome == Outcome::NotStarted)
             {
                 return Err(interrupted());
+            }
+            final_check::final_check(site, writer, &mut summary).await?;
+            if summary.all_errors().next().is_some() {
+                return Ok(());
             }
             cleanup::clean_up(site, writer, &mut summary.cleanup).await
         });

@@ -4,6 +4,7 @@ pub mod apply;
 mod batch;
 mod cleanup;
 mod delete;
+mod final_check;
 pub mod plan;
 mod rollback;
 mod status;

@@ -30,6 +30,9 @@ pub async fn before_write(
         r.progress.events.info(plan.describe().1);
     }
     writer.unless_stopped(r.wait.watch()).await?;
+    writer
+        .unless_stopped(r.wait.watch_installed(plan.objects()))
+        .await?;
     let mut jobs = match plan
         .latest()
         .filter(|_| r.site.options.retry_failed_jobs && !plan.purges())

@@ -30,6 +30,15 @@ pub struct ReleaseReconciler<'a> {
 impl<'a> ReleaseReconciler<'a> {
     pub fn new(site: &'a PreparedSite, target: &'a Target, mut progress: ChartProgress) -> Self {
         progress.enter(Phase::Observing);
+        Self::unannounced(site, target, progress)
+    }
+
+    /// For a chart that has finished, and shows as running again only if it enters a phase.
+    pub fn unannounced(
+        site: &'a PreparedSite,
+        target: &'a Target,
+        progress: ChartProgress,
+    ) -> Self {
         Self {
             site,
             connection: &site.connection,

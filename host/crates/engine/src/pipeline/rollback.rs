@@ -19,7 +19,8 @@ pub async fn on_failure(
 ) -> Error {
     let applies = r.site.options.rollback_on_failure
         && !plan.installs
-        && error.code != code::run::INTERRUPTED;
+        // After a race, the latest revision is someone else's.
+        && ![code::run::INTERRUPTED, code::release::RACE].contains(&error.code);
     let before = plan.observed.release().filter(|_| applies);
     let Some((before, good)) = before.and_then(|before| Some((before.revision, before.last_good?)))
     else {

@@ -10,4 +10,4 @@ pub use restart::restart;
 pub use rollback::roll_back;
 pub use test::test;
 pub use uninstall::{delete_command, uninstall};
-pub use wait::wait;
+pub use wait::{still_latest, wait};

@@ -1,8 +1,8 @@
 //! Waits for a revision, and records its Jobs on the release.
 
 use cluster::wait::Wait;
-use diagnostics::{Phase, Result};
-use release::ReleaseLabels;
+use diagnostics::{Error, Phase, Result, code};
+use release::{Release, ReleaseId, ReleaseLabels, Status};
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::Writer;
@@ -46,5 +46,28 @@ pub async fn wait(
     };
     // Side by side: a wait paused in mid-request would keep a connection that the label may need.
     let (verdict, recorded) = tokio::join!(ready, record);
+    // Someone else's rollback makes the objects ready too, or explains why they never were.
+    if wait.has_waited() && !writer.cancel.is_cancelled() {
+        let Release { id, revision, .. } = &revision.release;
+        match writer.unless_stopped(writer.releases().observe(id)).await {
+            Ok(latest) => drop(still_latest(id, *revision, latest)?),
+            Err(error) => return verdict.and(Err(error)),
+        }
+    }
     verdict.and(recorded)
+}
+
+/// Returns `latest`, unless someone has replaced or removed `revision`.
+pub fn still_latest(id: &ReleaseId, revision: u32, latest: Option<Release>) -> Result<Release> {
+    let now = match latest {
+        Some(it) if (it.revision, it.status) == (revision, Status::Deployed) => return Ok(it),
+        Some(it) => format!(
+            "its latest is now revision {}, which is {}",
+            it.revision, it.status
+        ),
+        None => "it is no longer installed".to_owned(),
+    };
+    let message = format!("someone else changed {id} after its revision {revision}: {now}");
+    Err(Error::new(code::release::RACE, message)
+        .hint("`helm history` shows what was done; run again to return to the manifest"))
 }

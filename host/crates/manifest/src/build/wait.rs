@@ -27,6 +27,10 @@ pub fn build(
     WaitSpec {
         labels: names::labels(data.and_then(|wait| wait.labels.as_ref()), findings),
         resources: resources(written, chart, findings),
+        listed_types: match written {
+            Some(Resources::ByType(by_type)) => by_type.iter().map(|it| it.0.to_string()).collect(),
+            _ => Vec::new(),
+        },
         native: native.unwrap_or(chart.version == Version::V1),
         give_up_after: data.and_then(|wait| Some(Duration::from_secs(wait.give_up_after?.into()))),
     }

@@ -1,19 +1,20 @@
 //! Judges one object, by a plugin or by the rule for its type.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::ApiType;
 use crate::store::{Object, OwnerReference, Query, Selector};
+use crate::wait::history::ReleaseHistory;
 use crate::wait::plan::{Check, OwnObject};
 use crate::wait::status::{ObjectStatus, ObjectStatuses};
 use crate::wait::view::View;
 use crate::wait::{Verdict, Waiters, rules};
+use crate::{ApiType, KubeObject, locked};
 use diagnostics::{Error, Events, Result, code};
 use manifest::ChartDocument;
 
@@ -31,11 +32,14 @@ pub struct Evaluator {
     pub completed: watch::Sender<BTreeSet<String>>,
     /// Off until the revision is in place, since a Job seen before that may be an earlier revision's.
     pub records_jobs: bool,
+    pub history: Arc<Mutex<ReleaseHistory>>,
+    /// The objects that no wait names and that have been found stuck.
+    pub(super) was_stuck: HashSet<String>,
     waiters: Option<Arc<dyn Waiters>>,
     /// Since when each thing has been found missing.
     missed: HashMap<String, Instant>,
     /// By entry and uid, what a plugin said last.
-    answers: HashMap<(usize, Box<str>), Answer>,
+    answers: HashMap<(Option<usize>, Box<str>), Answer>,
     /// By uid, the version at which a pod was found to be no cause of trouble.
     ready_pods: HashMap<Box<str>, u64>,
 }
@@ -51,6 +55,7 @@ impl Evaluator {
         chart: Arc<ChartDocument>,
         waiters: Option<Arc<dyn Waiters>>,
         view: View,
+        history: Arc<Mutex<ReleaseHistory>>,
         events: Events,
     ) -> Self {
         Self {
@@ -58,6 +63,8 @@ impl Evaluator {
             events,
             view,
             waiters,
+            history,
+            was_stuck: HashSet::new(),
             completed: watch::Sender::default(),
             records_jobs: false,
             missed: HashMap::new(),
@@ -151,6 +158,27 @@ impl Evaluator {
             ..ObjectStatus::new(name, verdict)
         };
         self.missed.remove(&status.name);
+        if self.may_be_stale(check, object, value, &status.verdict, statuses) {
+            let why = "its status may be from before the change, so its controller gets a moment to react";
+            status.verdict = Verdict::Waiting(why.into());
+            status.may_be_stale = true;
+            return Ok(status);
+        }
+        if status.is_ready()
+            && let Some(verdict) = rules::below_minimum(value, &check.criteria)
+        {
+            status.verdict = verdict;
+        }
+        if self.awaits_first_consumer(kind, value).await {
+            let why = "is not bound, since its storage class waits for a pod that uses it";
+            match check.criteria.backend_waits {
+                true => {
+                    status.verdict =
+                        Verdict::Stuck(format!("{why}; set `wait.native.enabled: false`"))
+                }
+                false => status.pass_over(why),
+            }
+        }
         if rules::runs_pods(kind) {
             if !status.is_ready() {
                 self.find_cause(&kind.kind, object, value, &mut status)
@@ -171,6 +199,57 @@ impl Evaluator {
             }
         }
         Ok(status)
+    }
+
+    /// Whether the verdict may rest on a status from before this run's write. If so, there is an
+    /// evaluation when it begins to count.
+    fn may_be_stale(
+        &self,
+        check: &Check,
+        object: &Object,
+        value: &Value,
+        verdict: &Verdict,
+        statuses: &mut ObjectStatuses,
+    ) -> bool {
+        // Workloads always report their generation, and a Job's pods cannot be changed.
+        let is_exempt = rules::runs_pods(&check.kind)
+            || value["status"].is_null() && !check.criteria.expects_status
+            || matches!(verdict, Verdict::Waiting(_)) && !check.criteria.implied;
+        let from = locked(&self.history).status_counts_from(object, value);
+        let from = from.filter(|from| !is_exempt && Instant::now() < *from);
+        from.inspect(|from| statuses.recheck_at(*from)).is_some()
+    }
+
+    /// Whether it is a claim that stays pending until a pod is scheduled to use it. The scheduler
+    /// then names the node (`shouldDelayBinding` and `AnnSelectedNode` in Kubernetes' volume controller).
+    async fn awaits_first_consumer(&mut self, kind: &ApiType, claim: &Value) -> bool {
+        let is_unused = kind.is("", "PersistentVolumeClaim")
+            && claim["status"]["phase"] == "Pending"
+            && claim["spec"]["volumeName"].is_null()
+            && claim
+                .annotation("volume.kubernetes.io/selected-node")
+                .is_none()
+            && !claim.is_terminating();
+        let Some(class) = claim["spec"]["storageClassName"]
+            .as_str()
+            .filter(|_| is_unused)
+        else {
+            return false;
+        };
+        let classes = ApiType {
+            group: "storage.k8s.io".into(),
+            version: "v1".into(),
+            kind: "StorageClass".into(),
+            plural: "storageclasses".into(),
+            namespaced: false,
+        };
+        let Check { kind, query, .. } = Check::named(classes, "", class);
+        // Without the right to read the class, the claim's events give the reason.
+        let found = self.view.select_cached(&kind, &query).await;
+        found
+            .iter()
+            .flatten()
+            .any(|class| class.value()["volumeBindingMode"] == "WaitForFirstConsumer")
     }
 
     async fn find_cause(
@@ -230,10 +309,12 @@ impl Evaluator {
         value: &Value,
         statuses: &mut ObjectStatuses,
     ) -> Result<Option<Verdict>> {
-        let (Some(at), Some(waiters)) = (check.entry, &self.waiters) else {
+        let is_custom =
+            check.entry.is_some() || check.criteria.implied && !check.kind.is_well_known();
+        let Some(waiters) = self.waiters.as_ref().filter(|_| is_custom) else {
             return Ok(None);
         };
-        let key = (at, object.uid.clone());
+        let key = (check.entry, object.uid.clone());
         let holds = |answer: &Answer| {
             Arc::ptr_eq(&answer.object, object)
                 && answer.expires.is_none_or(|at| Instant::now() < at)
@@ -241,7 +322,7 @@ impl Evaluator {
         let answer = match self.answers.remove(&key).filter(holds) {
             Some(answer) => answer,
             None => {
-                let entry = self.chart.wait.resources.get(at);
+                let entry = check.entry.and_then(|at| self.chart.wait.resources.get(at));
                 let asked = waiters
                     .judge(&check.kind, entry, &self.chart, value, &self.events)
                     .await;

@@ -1,12 +1,16 @@
 //! Which objects a chart waits for. It follows from the chart's `wait` and the release's manifest,
 //! and so does not depend on what exists yet.
 
+mod autoscaler;
 mod own;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
+use autoscaler::Autoscaler;
 pub use own::OwnObject;
 use own::query;
 
@@ -31,6 +35,8 @@ pub struct Check {
 pub enum CheckRole {
     /// One object that must exist.
     Own,
+    /// One object, if it exists. That it is missing is drift, and no matter of readiness.
+    IfPresent,
     /// One of the release's hooks, which comes and goes as the back end decides.
     Hook,
     /// Whatever matches. If `required`, something must.
@@ -68,7 +74,9 @@ impl Check {
     }
 
     fn is_of(&self, own: &OwnObject) -> bool {
-        self.role == CheckRole::Own && self.query == own.query && self.kind == own.kind
+        matches!(self.role, CheckRole::Own | CheckRole::IfPresent)
+            && self.query == own.query
+            && self.kind == own.kind
     }
 }
 
@@ -125,7 +133,67 @@ impl WaitPlan {
                 check.criteria.native = true;
             }
         }
+        plan.apply_autoscalers(&Autoscaler::all(objects, &chart.namespace));
         plan
+    }
+
+    /// Adds the objects that no wait names and the final check looks at. `custom` has the type of
+    /// each custom resource that it covers.
+    pub fn add_implied(
+        &mut self,
+        chart: &ChartDocument,
+        types: &[Option<ApiType>],
+        custom: &[ApiType],
+        objects: &[Value],
+    ) {
+        let mut unlabelled = ChartDocument {
+            version: chart.version,
+            namespace: chart.namespace.clone(),
+            wait: chart.wait.clone(),
+            ..ChartDocument::default()
+        };
+        unlabelled.wait.labels.clear();
+        let mut checks = Self::new(&unlabelled, types, objects).checks;
+        checks.retain(|check| check.role == CheckRole::Own);
+        let own = OwnObject::all(objects, &Vec::from_iter(custom), &chart.namespace);
+        let others = own
+            .iter()
+            .filter(|own| custom.contains(&own.kind) || own.kind == ApiType::volume_claims());
+        checks.extend(others.map(|own| Check::of(own, CheckRole::Own)));
+        // The workload that an autoscaler scales may be another release's.
+        let autoscalers = Autoscaler::all(objects, &chart.namespace);
+        if chart.wait.resources.iter().any(|entry| entry.is_default) {
+            let targets = autoscalers.iter().filter_map(Autoscaler::workload);
+            let foreign = targets.filter(|(kind, query)| {
+                !own.iter()
+                    .any(|own| own.kind == *kind && own.query == *query)
+            });
+            checks.extend(foreign.map(|(kind, query)| Check {
+                query,
+                ..Check::named(kind, "", "")
+            }));
+        }
+        let named = self
+            .checks
+            .iter()
+            .filter(|check| check.role == CheckRole::Own);
+        let named: HashSet<_> = named.map(|check| (&check.kind, &check.query)).collect();
+        checks.retain(|check| !named.contains(&(&check.kind, &check.query)));
+        for mut check in checks {
+            check.role = CheckRole::IfPresent;
+            (check.criteria.implied, check.criteria.held_back) = (true, HeldBack::Accepted);
+            self.checks.push(check);
+        }
+        self.apply_autoscalers(&autoscalers);
+    }
+
+    fn apply_autoscalers(&mut self, autoscalers: &[Autoscaler]) {
+        for check in &mut self.checks {
+            let own = autoscalers
+                .iter()
+                .filter(|it| it.targets(&check.kind, &check.query));
+            check.criteria.min_replicas = own.map(|it| it.min_replicas).max().unwrap_or_default();
+        }
     }
 
     /// Whether it waits for this object of the release.
@@ -207,12 +275,12 @@ impl Entry<'_> {
     fn check(&self, query: Query, role: CheckRole) -> Check {
         let criteria = Criteria {
             min_ready: self.entry.min_ready,
-            native: false,
             held_back: match self.entry.allow_async_updates {
                 true => HeldBack::Awaited,
                 false => HeldBack::Unexpected,
             },
             condition: self.entry.condition.clone(),
+            ..Criteria::default()
         };
         let entry = (!self.kind.is_well_known()).then_some(self.at);
         Check {

@@ -41,6 +41,12 @@ pub fn judge(object: &Value, wanted: &str) -> Verdict {
     }
 }
 
+/// Whether the object's controller follows the convention.
+pub fn are_reported(object: &Value) -> bool {
+    let is_true = |kind| holding(object, kind).is_some();
+    condition(object, "Ready").is_some() || is_true("Stalled") || is_true("Reconciling")
+}
+
 /// Some controllers write the number as a string.
 fn observed(report: &Value) -> Option<i64> {
     let seen = &report["observedGeneration"];

@@ -11,6 +11,14 @@ pub struct Criteria {
     pub held_back: HeldBack,
     /// The condition that means ready, in place of the type's rule.
     pub condition: Option<String>,
+    /// The `minReplicas` of the autoscaler that targets it.
+    pub min_replicas: u64,
+    /// No wait names it, so only the final check looks at it.
+    pub implied: bool,
+    /// Its type has a `status` subresource, so a controller is likely to write one.
+    pub expects_status: bool,
+    /// Helm or Tiller is waiting for it by its own rules.
+    pub backend_waits: bool,
 }
 
 /// What to make of pods that `OnDelete` or a partition keeps at an earlier revision.

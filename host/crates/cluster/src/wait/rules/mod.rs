@@ -43,6 +43,7 @@ pub fn judge(kind: &ApiType, object: &Value, criteria: &Criteria) -> Verdict {
         ("networking.k8s.io", "Ingress") => load_balancer(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(object),
         _ if kind.is_well_known() => Ready,
+        _ if criteria.implied && !conditions::are_reported(object) => Ready,
         _ => conditions::judge(object, "Ready"),
     }
 }
@@ -55,6 +56,28 @@ pub fn lacks_pod(kind: &str, object: &Value) -> bool {
         "Job" => ["active", "succeeded", "failed"].map(pods) == [0; 3],
         "StatefulSet" | "DaemonSet" => workload::lacks_pod(kind, object),
         _ => false,
+    }
+}
+
+/// Waits for an autoscaler to raise the object to its minimum. At 0 replicas it is switched off
+/// (`reconcileAutoscaler` in Kubernetes' `pkg/controller/podautoscaler/horizontal.go`).
+pub fn below_minimum(object: &Value, criteria: &Criteria) -> Option<Verdict> {
+    let (replicas, least) = (count(&object["spec"]["replicas"]), criteria.min_replicas);
+    let why =
+        || format!("its autoscaler has yet to scale it from {replicas} to its minimum of {least}");
+    (1..least).contains(&replicas).then(|| Waiting(why()))
+}
+
+/// Why an object that no wait names may pass although it is not ready: a pause or a health warning.
+pub fn excuse(object: &Value, verdict: &Verdict) -> Option<String> {
+    let is_paused = object["spec"]["paused"] == true || object["spec"]["suspend"] == true;
+    match verdict {
+        // A plugin's verdict has no other place to say so.
+        Waiting(why) if why.starts_with("paused:") || why.starts_with("warning:") => {
+            Some(why.clone())
+        }
+        Waiting(_) | Stuck(_) if is_paused => Some("is paused".into()),
+        _ => None,
     }
 }
 
