@@ -6,6 +6,7 @@ pub mod support;
 
 mod authoring;
 mod bundles;
+mod connecting;
 mod helm;
 mod helm_yaml;
 mod in_cluster;

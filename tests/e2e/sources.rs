@@ -2,6 +2,7 @@
 
 mod cache;
 mod git;
+mod like_helm;
 mod local;
 mod oci;
 mod servers;

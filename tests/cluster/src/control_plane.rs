@@ -59,7 +59,12 @@ impl ControlPlane {
     }
 
     pub fn start_api_server(&self) -> Result<(Daemon, Api)> {
-        let mut server = self.spawn(Tool::KubeApiserver, "api-server", &self.api_server_flags())?;
+        let mut flags = self.api_server_flags();
+        // A test of client certificates puts this file here, and restarts the server.
+        if self.folder.join("client-ca.crt").exists() {
+            flags.push(format!("--client-ca-file={}", self.file("client-ca.crt")));
+        }
+        let mut server = self.spawn(Tool::KubeApiserver, "api-server", &flags)?;
         server.wait_for_port(&self.api_server)?;
         let api = Api::new(
             &format!("https://{}", self.api_server),

@@ -39,6 +39,7 @@ pub enum Tool {
     Cosign2,
     Cosign3,
     Openssl,
+    GitLfs,
     Go,
     /// The cargo that builds plugins, with its rustc beside it.
     Rust,
@@ -82,6 +83,7 @@ impl Tool {
             Self::Cosign2 => ("cosign2", "cosign", Conda(&["cosign=2.6.0"])),
             Self::Cosign3 => ("cosign3", "cosign", Conda(&["cosign=3.0.4"])),
             Self::Openssl => ("openssl", "openssl", Conda(&["openssl=3.6.5"])),
+            Self::GitLfs => ("git-lfs", "git-lfs", Conda(&["git-lfs=3.7.1"])),
             Self::Go => ("go", "go", Conda(GO)),
             Self::Rust => ("rust", "cargo", Conda(RUST)),
             Self::Python => ("python", "python", Python),

@@ -224,3 +224,106 @@ fn bad_git_sources_are_all_reported_at_once() {
     );
     assert!(!s.path("ran").exists());
 }
+
+#[test]
+fn a_name_with_no_password_works_as_for_git_and_no_login_is_in_an_argument() {
+    let (s, proxy) = (Scenario::helm3(), Proxy::start());
+    commit(&s, "main");
+    let (inner, private) = (smart_git(&s), with_password(smart_git(&s)));
+    let server = HttpServer::start(move |request| match request.headers.get("authorization") {
+        // `the-t0ken:`
+        Some(given) if given == "Basic dGhlLXQwa2VuOg==" => inner(request),
+        _ => private(request),
+    });
+    s.write("home/.gitconfig", "[credential]\nhelper = store\n");
+    let address = server.address();
+    let stored = format!("http://other:wrong@{address}\nhttp://ci:s3cret-word@{address}\n");
+    let socks = proxy.url.replace("http://", "socks5://gate:pr0xy'word@");
+    for name in ["the-t0ken", "ci"] {
+        let location = server.url("/repo").replace("//", &format!("//{name}@"));
+        s.write("home/.git-credentials", &stored);
+        shell(&s, &format!("git ls-remote {location}"));
+        s.write_charts(&[git("app", &location).set("source.proxy_server", socks.as_str())]);
+        s.command("plan")
+            .env("GIT_TRACE", s.path("git.log"))
+            .run()
+            .succeeds();
+        let kept = s.read("home/.git-credentials");
+        assert!(!kept.contains("t0ken") && !kept.contains("pr0xy"), "{kept}");
+    }
+    assert!(proxy.saw("SOCKS 127."));
+    let commands = s.read("git.log");
+    assert!(commands.contains("remote-http"), "{commands}");
+    assert!(
+        !commands.contains("t0ken") && !commands.contains("pr0xy"),
+        "{commands}"
+    );
+}
+
+#[test]
+fn a_repository_of_either_hash_is_fetched_whatever_the_default_is() {
+    let s = Scenario::helm3();
+    commit(&s, "sha1");
+    shell(
+        &s,
+        "mv repo old; git init -q -b main --object-format=sha256 repo",
+    );
+    let id = commit(&s, "sha256");
+    for hash in ["sha256", "sha1"] {
+        shell(
+            &s,
+            &format!("GIT_DEFAULT_HASH={hash} git clone -q file://$PWD/old {hash}"),
+        );
+        s.write_charts(&[
+            git("old", "old"),
+            git("new", "repo"),
+            git("short", "repo").set("source.reference", &id[..9]),
+        ]);
+        s.command("apply")
+            .env("GIT_DEFAULT_HASH", hash)
+            .run()
+            .succeeds();
+        assert_marks(
+            &s,
+            &[("old", "sha1"), ("new", "sha256"), ("short", "sha256")],
+        );
+        fs::remove_dir_all(s.path("cache/downloads")).unwrap();
+    }
+}
+
+#[test]
+fn an_lfs_pointer_is_refused_until_lfs_is_set_up() {
+    let s = Scenario::helm3();
+    let lfs = tool(Tool::GitLfs);
+    shell(&s, &format!("mkdir bin; ln -s {} bin/", lfs.display()));
+    let path = shell(&s, "echo \"$PATH:$PWD/bin\"");
+    write_marked(&s, "repo/charts/app", "{{ .Files.Get `big.txt` }}");
+    s.write("repo/charts/app/big.txt", "content");
+    let track = "git lfs install --local; git lfs track '*.txt'; git add -A; git commit -qm lfs";
+    in_repository(&s, &format!("PATH='{path}'; {track}"));
+    let location = format!("file://{}", s.path("repo").display());
+    shell(&s, &format!("git clone -q {location} pointers"));
+    assert_refused(
+        &s,
+        &[
+            (
+                git("app", &location),
+                "source.invalid",
+                "app/big.txt is a Git LFS pointer",
+            ),
+            (
+                sourced("copy", "local", "pointers/charts/app"),
+                "source.invalid",
+                "git lfs pull",
+            ),
+        ],
+    );
+
+    shell(
+        &s,
+        &format!("PATH='{path}'; git lfs install; git clone -q {location} whole"),
+    );
+    s.write_charts(&[git("app", &location)]);
+    s.command("apply").env("PATH", path).run().succeeds();
+    assert_marks(&s, &[("app", &s.read("whole/charts/app/big.txt"))]);
+}

@@ -72,7 +72,10 @@ fn https_is_verified_and_proxies_and_logins_are_used() {
     let secure = HttpServer::start_tls(&certificates, files(&s));
     let private = HttpServer::start(with_password(files(&s)));
     let path = "/packing/app.tgz";
-    let login = private.url(path).replace("//", "//ci:s3cret-word@");
+    let hidden = private
+        .url(path)
+        .replace("127.0.0.1", &Proxy::hidden_host());
+    let login = hidden.replace("//", "//ci:s3cret-word@");
     s.write_charts(&[
         sourced("https", "tar", &secure.url(path)).set("source.proxy_server", named.url.as_str()),
         sourced("login", "tar", &login),
@@ -90,7 +93,7 @@ fn https_is_verified_and_proxies_and_logins_are_used() {
     output.succeeds().never_says("s3cret-word");
     assert_marks(&s, &[("https", "far"), ("login", "far")]);
     assert!(named.saw(&format!("CONNECT {}", secure.address())));
-    assert!(ambient.saw(&format!("GET {}", private.url(path))));
+    assert!(ambient.saw(&format!("GET {hidden}")));
 
     apply().arg("--insecure").run().succeeds();
     s.write(

@@ -18,6 +18,25 @@ pub struct Certificates {
 }
 
 impl Certificates {
+    /// One certificate in every role, marked as an authority as plain `openssl req -x509` marks it.
+    pub fn self_signed(key: &str, name: &str) -> Self {
+        let folder = Sandbox::new();
+        let line = format!(
+            "req -x509 -config /dev/null -newkey {key} -noenc -subj /CN=server -out crt -keyout key \
+             -addext basicConstraints=critical,CA:TRUE -addext subjectAltName={name}"
+        );
+        let openssl = folder.program(tool(Tool::Openssl));
+        openssl.args(line.split_whitespace()).run().succeeds();
+        Self {
+            authority: folder.path("crt"),
+            server_certificate: folder.path("crt"),
+            server_key: folder.path("key"),
+            client_certificate: folder.path("crt"),
+            client_key: folder.path("key"),
+            _folder: folder,
+        }
+    }
+
     pub fn generate() -> Self {
         let folder = Sandbox::new();
         let issue = |name: &str, options: &str| {

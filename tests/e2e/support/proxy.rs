@@ -21,6 +21,12 @@ impl Proxy {
         Self::serve(true)
     }
 
+    /// A name under `corp.example` that only this proxy takes for 127.0.0.1. Its first label is too
+    /// long for DNS, so a client that goes directly fails without sending a query.
+    pub fn hidden_host() -> String {
+        format!("{}.corp.example", "a".repeat(64))
+    }
+
     fn serve(needs_login: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -52,6 +58,7 @@ fn relay(mut client: TcpStream, log: &Mutex<Vec<String>>, needs_login: bool) -> 
         _ => drop(from_client.read_line(&mut line)?),
     }
     log.lock().unwrap().push(line.clone());
+    let line = line.replace(&Proxy::hidden_host(), "127.0.0.1");
     let target = line
         .split(' ')
         .nth(1)

@@ -1,42 +1,115 @@
-//! The HTTP client for the API server.
+//! The HTTP client for the API server, which renews its credentials at expiry and after a 401.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use hyper_timeout::TimeoutConnector;
-use hyper_util::client::legacy::Builder;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::ConfigExt;
-use kube::{Client, Config};
-use tower::{BoxError, ServiceBuilder};
+use http::{Request, Response, StatusCode};
+use jiff::Timestamp;
+use kube::Client;
+use kube::client::Body;
+use tokio::sync::Mutex;
+use tower::BoxError;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::credentials::{CredentialSource, Credentials, REREAD_AFTER};
+use crate::endpoint::Endpoint;
+use diagnostics::{Events, Result};
+use fetch::Env;
+use fetch::source::blocking;
 
-/// A client that retries nothing. Building it runs the kubeconfig's credential program, if any.
-///
-/// kube's builder leaves Nagle's algorithm on, which holds back the first request of each new
-/// connection for 40 ms. So we use it only behind a proxy, whose tunnel it knows how to open.
-pub(super) fn build(mut config: Config) -> kube::Result<Client> {
-    fetch::net::install_crypto();
-    if config.proxy_url.is_some() {
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        return Client::try_from(config);
+/// A client that repeats a request only after a 401, and only with new credentials.
+pub(super) async fn connect(
+    endpoint: Endpoint,
+    source: CredentialSource,
+    env: &Env,
+    events: &Events,
+) -> Result<Client> {
+    let (credentials, expires) = source.load(env, events).await?;
+    let (endpoint, client, credentials) = blocking(move || {
+        let client = endpoint.client(&credentials);
+        (endpoint, client, credentials)
+    })
+    .await;
+    let client = client?;
+    if !source.can_change() {
+        return Ok(client);
     }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    let credentials = config.auth_layer()?;
-    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
-    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let pool = Builder::new(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build(connector);
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(credentials)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(pool);
-    Ok(Client::new(service, config.default_namespace))
+    let renewer = Arc::new(Renewer {
+        endpoint,
+        source,
+        env: env.clone(),
+        events: events.clone(),
+        current: Mutex::new(Arc::new(Login {
+            client,
+            credentials,
+            expires,
+        })),
+    });
+    let service = tower::service_fn(move |request| Arc::clone(&renewer).send(request));
+    Ok(Client::new(service, "default"))
+}
+
+/// Credentials with their own connections, since a certificate is shown only when one is opened.
+struct Login {
+    client: Client,
+    credentials: Credentials,
+    expires: Option<Timestamp>,
+}
+
+struct Renewer {
+    endpoint: Endpoint,
+    source: CredentialSource,
+    env: Env,
+    events: Events,
+    current: Mutex<Arc<Login>>,
+}
+
+impl Renewer {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let mut login = Arc::clone(&*self.current.lock().await);
+        if login.expires.is_some_and(|at| at <= Timestamp::now()) {
+            login = tokio::spawn(Arc::clone(&self).renew(login)).await??;
+        }
+        let (head, body) = request.into_parts();
+        let again = body
+            .try_clone()
+            .map(|body| Request::from_parts(head.clone(), body));
+        let response = login.client.send(Request::from_parts(head, body)).await?;
+        if let (StatusCode::UNAUTHORIZED, Some(again)) = (response.status(), again) {
+            let renewed = tokio::spawn(self.renew(Arc::clone(&login))).await??;
+            if renewed.credentials != login.credentials {
+                return Ok(renewed.client.send(again).await?);
+            }
+        }
+        Ok(response)
+    }
+
+    /// Replaces `stale`, unless another request has. It runs as a task of its own, so that a
+    /// request that gives up does not kill a slow plugin.
+    async fn renew(self: Arc<Self>, stale: Arc<Login>) -> Result<Arc<Login>> {
+        let mut current = self.current.lock().await;
+        if Arc::ptr_eq(&current, &stale) {
+            *current = Arc::new(match self.login_after(&stale).await {
+                // Files may be half written, or removed once read. client-go keeps what it has too.
+                Err(_) if self.source.has_files() => Login {
+                    client: stale.client.clone(),
+                    credentials: stale.credentials.clone(),
+                    expires: Some(Timestamp::now() + REREAD_AFTER),
+                },
+                login => login?,
+            });
+        }
+        Ok(Arc::clone(&current))
+    }
+
+    async fn login_after(&self, stale: &Login) -> Result<Login> {
+        let (credentials, expires) = self.source.load(&self.env, &self.events).await?;
+        let client = match credentials == stale.credentials {
+            true => stale.client.clone(),
+            false => self.endpoint.client(&credentials)?,
+        };
+        Ok(Login {
+            client,
+            credentials,
+            expires,
+        })
+    }
 }

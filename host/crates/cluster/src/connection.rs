@@ -8,12 +8,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::kubeconfig::{self, Identity, KubeOptions};
+use crate::endpoint::Endpoint;
+use crate::kubeconfig::{Identity, KubeOptions};
 use crate::transport::{ApiRequest, Backoff, Transport};
 use crate::{ApiType, Objects, client, list::Filter, locked, objects};
 use diagnostics::code::cluster as code;
 use diagnostics::{Error, Events, Result};
-use fetch::{Env, source::blocking};
+use fetch::Env;
 
 /// How long the first contact may take. A wrong address should fail quickly.
 const FIRST_CONTACT: Duration = Duration::from_secs(20);
@@ -33,14 +34,10 @@ pub(crate) struct Shared {
 impl Cluster {
     /// Connects, and proves that the server answers and accepts the credential.
     pub async fn connect(options: &KubeOptions, env: &Env, events: &Events) -> Result<Self> {
-        if let Some(token) = &options.bearer_token {
-            events.redactor().learn(token.trim());
-        }
-        let (config, identity) = options.load(env).await?;
-        let server = config.cluster_url.to_string();
-        let server = server.trim_end_matches('/').to_owned();
-        let client = blocking(|| client::build(config)).await;
-        let client = client.map_err(|error| kubeconfig::unusable(&error))?;
+        let (source, identity) = options.load(env)?;
+        let endpoint = Endpoint::new(&source, env, events)?;
+        let server = endpoint.server.clone();
+        let client = client::connect(endpoint, source, env, events).await?;
         let cluster = Self::new(client, server, identity, env, events);
         probe(&cluster.0.transport).await.map(|()| cluster)
     }
@@ -67,7 +64,7 @@ impl Cluster {
         &self.0.env
     }
 
-    /// The bare client, which retries nothing.
+    /// The bare client, which repeats a request only to renew its credentials.
     pub fn client(&self) -> kube::Client {
         self.0.transport.client.clone()
     }

@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fetch::Env;
-use kube::Config;
-use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
-use serde_json::{Value, json};
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
 use tempfile::NamedTempFile;
 
+use crate::credentials::CredentialSource;
 use diagnostics::code::cluster::KUBECONFIG;
 use diagnostics::{Error, Location, Result, closest};
 
@@ -46,15 +47,15 @@ pub struct Identity {
 
 impl KubeOptions {
     /// Reads the kubeconfig as kubectl would, or else the pod's own service account.
-    pub(super) async fn load(&self, env: &Env) -> Result<(Config, Identity)> {
+    pub(super) fn load(&self, env: &Env) -> Result<(CredentialSource, Identity)> {
         let files = self.files(env);
         let kubeconfig = read(&files)?;
         let in_cluster =
             kubeconfig.contexts.is_empty() && self.kubeconfig.is_none() && self.context.is_none();
-        let (mut config, context, cluster) = if in_cluster {
-            from_service_account()?
+        let (mut source, context) = if in_cluster {
+            (from_service_account(env)?, String::new())
         } else {
-            self.choose_context(kubeconfig).await?
+            self.choose_context(&kubeconfig)?
         };
         let mut token = None;
         if let Some(bearer) = self.bearer_token.as_deref().map(str::trim) {
@@ -62,18 +63,18 @@ impl KubeOptions {
                 let message = "the bearer token is empty, or has characters that no token has";
                 return Err(Error::new(KUBECONFIG, message).hint("check `--bearer-token`"));
             }
-            config.auth_info = AuthInfo {
+            source.user = AuthInfo {
                 token: Some(bearer.to_owned().into()),
                 ..AuthInfo::default()
             };
-            token = Some((bearer.to_owned(), without_credentials(&cluster)?));
+            token = Some((bearer.to_owned(), without_credentials(&source.cluster)?));
         }
         let identity = Identity {
             files,
             context,
             token,
         };
-        Ok((config, identity))
+        Ok((over_tls_only(source), identity))
     }
 
     fn files(&self, env: &Env) -> Vec<PathBuf> {
@@ -90,7 +91,7 @@ impl KubeOptions {
             .collect()
     }
 
-    async fn choose_context(&self, kubeconfig: Kubeconfig) -> Result<(Config, String, Value)> {
+    fn choose_context(&self, kubeconfig: &Kubeconfig) -> Result<(CredentialSource, String)> {
         let names = || kubeconfig.contexts.iter().map(|named| named.name.as_str());
         let choices = || match names().collect::<Vec<_>>().join(", ").as_str() {
             "" => "it has no contexts at all; check `--kubeconfig` and `KUBECONFIG`".to_owned(),
@@ -110,19 +111,51 @@ impl KubeOptions {
             let message = format!("the kubeconfig has no context `{name}`");
             return Err(Error::new(KUBECONFIG, message).hint(hint));
         };
-        let wanted = named.context.as_ref().map(|context| &context.cluster);
-        let mut clusters = kubeconfig.clusters.iter();
-        let cluster = clusters.find(|cluster| Some(&cluster.name) == wanted);
-        let cluster = json!(cluster.map(|named| &named.cluster));
-        let options = KubeConfigOptions {
-            context: Some(name.clone()),
-            ..KubeConfigOptions::default()
+        let context = named.context.clone().unwrap_or_default();
+        let cluster = kubeconfig
+            .clusters
+            .iter()
+            .find(|it| it.name == context.cluster);
+        let Some(cluster) = cluster.and_then(|it| it.cluster.clone()) else {
+            let message = format!(
+                "context `{name}`: the kubeconfig has no cluster `{}`",
+                context.cluster
+            );
+            return Err(Error::new(KUBECONFIG, message).hint("add it, or correct the context"));
         };
-        let config = Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
-            .map_err(|error| unusable(&error).context(format!("context `{name}`")))?;
-        Ok((config, name, cluster))
+        let mut users = kubeconfig.auth_infos.iter();
+        let user = users.find(|it| Some(&it.name) == context.user.as_ref());
+        let user = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
+        Ok((CredentialSource { cluster, user }, name))
     }
+}
+
+/// To client-go, a server with no scheme speaks plain HTTP, and such a server gets no credentials
+/// (`DirectClientConfig.ClientConfig` in `tools/clientcmd`).
+fn over_tls_only(mut source: CredentialSource) -> CredentialSource {
+    let server = source
+        .cluster
+        .server
+        .as_deref()
+        .map(fetch::net::with_scheme);
+    if server
+        .as_ref()
+        .is_some_and(|it| !it.to_lowercase().starts_with("https:"))
+    {
+        source.cluster = Cluster {
+            server,
+            proxy_url: source.cluster.proxy_url,
+            ..Cluster::default()
+        };
+        source.user = AuthInfo {
+            impersonate: source.user.impersonate,
+            impersonate_uid: source.user.impersonate_uid,
+            impersonate_groups: source.user.impersonate_groups,
+            impersonate_user_extra: source.user.impersonate_user_extra,
+            ..AuthInfo::default()
+        };
+    }
+    source
 }
 
 impl Identity {
@@ -151,30 +184,75 @@ impl Identity {
 fn read(files: &[PathBuf]) -> Result<Kubeconfig> {
     files.iter().try_fold(Kubeconfig::default(), |all, file| {
         Kubeconfig::read_from(file)
+            .map(without_empty_fields)
             .and_then(|one| all.merge(one))
             .map_err(|error| unusable(&error).at(&Location::file(file.display())))
     })
 }
 
 /// Keeps the first line only: a parser's excerpt of the file could show a credential.
-pub(super) fn unusable(error: &dyn std::error::Error) -> Error {
+fn unusable(error: &dyn std::error::Error) -> Error {
     let text = error.to_string();
     Error::new(KUBECONFIG, text.lines().next().unwrap_or_default())
         .hint("check that `kubectl version` works with the same kubeconfig and context")
 }
 
-fn from_service_account() -> Result<(Config, String, Value)> {
-    let message = "found no kubeconfig, and no pod's service account";
-    let hint = "pass `--kubeconfig FILE`, or set `KUBECONFIG` to a file that exists";
-    let config = Config::incluster().map_err(|_| Error::new(KUBECONFIG, message).hint(hint))?;
-    let cluster = json!({
-        "server": config.cluster_url.to_string(),
-        "certificate-authority": config.root_cert_file,
-    });
-    Ok((config, String::new(), cluster))
+/// Go cannot tell an empty text from a missing one, and tools that write kubeconfigs rely on that.
+fn without_empty_fields(mut all: Kubeconfig) -> Kubeconfig {
+    let mut texts = vec![
+        &mut all.current_context,
+        &mut all.kind,
+        &mut all.api_version,
+    ];
+    let mut paths = Vec::new();
+    for it in all.clusters.iter_mut().flat_map(|it| &mut it.cluster) {
+        texts.extend([&mut it.certificate_authority_data, &mut it.tls_server_name]);
+        texts.push(&mut it.proxy_url);
+        paths.push(&mut it.certificate_authority);
+    }
+    for it in all.auth_infos.iter_mut().flat_map(|it| &mut it.auth_info) {
+        texts.extend([&mut it.username, &mut it.client_certificate_data]);
+        texts.extend([&mut it.impersonate, &mut it.impersonate_uid]);
+        paths.extend([
+            &mut it.token_file,
+            &mut it.client_certificate,
+            &mut it.client_key,
+        ]);
+        for secret in [&mut it.token, &mut it.password, &mut it.client_key_data] {
+            secret.take_if(|it: &mut SecretString| it.expose_secret().is_empty());
+        }
+    }
+    for text in texts {
+        text.take_if(|text| text.is_empty());
+    }
+    for path in paths {
+        // kube has already joined it to the kubeconfig's folder.
+        path.take_if(|path| path.ends_with('/'));
+    }
+    all
 }
 
-fn without_credentials(cluster: &Value) -> Result<NamedTempFile> {
+fn from_service_account(env: &Env) -> Result<CredentialSource> {
+    let file = |name| format!("/var/run/secrets/kubernetes.io/serviceaccount/{name}");
+    let address = env
+        .text("KUBERNETES_SERVICE_HOST")
+        .zip(env.text("KUBERNETES_SERVICE_PORT"));
+    let Some((host, port)) = address.filter(|_| Path::new(&file("token")).exists()) else {
+        let message = "found no kubeconfig, and no pod's service account";
+        let hint = "pass `--kubeconfig FILE`, or set `KUBECONFIG` to a file that exists";
+        return Err(Error::new(KUBECONFIG, message).hint(hint));
+    };
+    let mut source = CredentialSource::default();
+    source.cluster.server = Some(match host.contains(':') {
+        true => format!("https://[{host}]:{port}"),
+        false => format!("https://{host}:{port}"),
+    });
+    source.cluster.certificate_authority = Some(file("ca.crt"));
+    source.user.token_file = Some(file("token"));
+    Ok(source)
+}
+
+fn without_credentials(cluster: &Cluster) -> Result<NamedTempFile> {
     let name = TOKEN_CONTEXT;
     let kubeconfig = json!({
         "apiVersion": "v1",
@@ -208,7 +286,7 @@ contexts:
   - {name: production, context: {cluster: one, user: admin}}
 ";
 
-    async fn load(text: &str, context: Option<&str>, token: Option<&str>) -> Result<Identity> {
+    fn load(text: &str, context: Option<&str>, token: Option<&str>) -> Result<Identity> {
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         let options = KubeOptions {
@@ -216,10 +294,7 @@ contexts:
             context: context.map(Into::into),
             bearer_token: token.map(Into::into),
         };
-        options
-            .load(&Env::default())
-            .await
-            .map(|(_, identity)| identity)
+        options.load(&Env::default()).map(|(_, identity)| identity)
     }
 
     fn variable(identity: &Identity, name: &str) -> OsString {
@@ -227,33 +302,33 @@ contexts:
         env.into_iter().find(|(key, _)| key == name).unwrap().1
     }
 
-    #[tokio::test]
-    async fn helm_is_held_to_the_context_that_was_current_at_the_start() {
-        let identity = load(TWO_CONTEXTS, None, None).await.unwrap();
+    #[test]
+    fn helm_is_held_to_the_context_that_was_current_at_the_start() {
+        let identity = load(TWO_CONTEXTS, None, None).unwrap();
         assert_eq!(variable(&identity, "HELM_KUBECONTEXT"), "staging");
         assert_eq!(variable(&identity, "HELM_KUBEAPISERVER"), "");
     }
 
-    #[tokio::test]
-    async fn with_a_bearer_token_helm_sees_no_other_credential_and_no_file_holds_it() {
-        let identity = load(TWO_CONTEXTS, None, Some("given\n")).await.unwrap();
+    #[test]
+    fn with_a_bearer_token_helm_sees_no_other_credential_and_no_file_holds_it() {
+        let identity = load(TWO_CONTEXTS, None, Some("given\n")).unwrap();
         assert_eq!(variable(&identity, "HELM_KUBETOKEN"), "given");
         let text = std::fs::read_to_string(variable(&identity, "KUBECONFIG")).unwrap();
         assert!(text.contains("https://127.0.0.1:1"));
         assert!(!text.contains("from-the-file") && !text.contains("given"));
     }
 
-    #[tokio::test]
-    async fn a_misspelt_context_gets_a_suggestion() {
-        let error = load(TWO_CONTEXTS, Some("prodution"), None).await;
+    #[test]
+    fn a_misspelt_context_gets_a_suggestion() {
+        let error = load(TWO_CONTEXTS, Some("prodution"), None);
         let hint = error.err().unwrap().hint.clone();
         assert_eq!(hint.as_deref(), Some("did you mean `production`?"));
     }
 
-    #[tokio::test]
-    async fn a_broken_kubeconfig_is_not_quoted() {
+    #[test]
+    fn a_broken_kubeconfig_is_not_quoted() {
         let text = "users:\n- name: a\n  user: {token: hunter2hunter2\nclusters: 3";
-        let error = load(text, None, None).await.err().unwrap();
+        let error = load(text, None, None).err().unwrap();
         assert_eq!(error.code, KUBECONFIG);
         assert!(!format!("{error:?}").contains("hunter2"));
     }

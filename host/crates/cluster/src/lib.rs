@@ -5,7 +5,10 @@
 mod api_type;
 mod client;
 mod connection;
+mod credentials;
 mod discovery;
+mod endpoint;
+mod exec;
 mod kubeconfig;
 mod list;
 mod lock;

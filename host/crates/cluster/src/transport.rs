@@ -199,6 +199,11 @@ impl Transport {
         error: &(dyn std::error::Error + 'static),
     ) -> ApiFailure {
         let chain = || std::iter::successors(Some(error), |error| error.source());
+        if let Some(renewal) = chain().find_map(|error| error.downcast_ref::<Error>()) {
+            let mut error = renewal.clone().context(format!("cannot {}", call.action));
+            error.code = code::UNAUTHORIZED;
+            return error.into();
+        }
         if chain().any(|error| error.is::<kube::client::AuthError>()) {
             return self.refused(call, 401, &causes(error));
         }

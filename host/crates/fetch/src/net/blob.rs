@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Seek, Write};
 
-use futures::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt};
 use sha2::{Digest, Sha256};
 use tempfile::SpooledTempFile;
 

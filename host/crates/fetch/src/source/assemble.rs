@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::lfs::refuse_pointers;
 use crate::range::Range;
 use crate::version::Version;
 use diagnostics::{Error, Result, code};
@@ -48,6 +49,12 @@ impl SourceRequest {
 impl Loaded {
     pub fn record(&mut self, request: SourceRequest, chart: Result<Arc<Chart>>, started: Instant) {
         let elapsed = started.elapsed();
+        // Whoever packed an archive chose its files, and its user could not mend them.
+        let is_from_git = matches!(request.source.kind.as_str(), "git" | "local");
+        let chart = chart.and_then(|chart| match is_from_git {
+            true => refuse_pointers(&chart).map(|()| chart),
+            false => Ok(chart),
+        });
         match chart {
             Ok(chart) => drop(self.charts.insert(request.name, Fetched { chart, elapsed })),
             Err(error) => self.errors.push(request.locate(error)),

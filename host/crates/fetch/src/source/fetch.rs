@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use futures::future::join_all;
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::Semaphore;
 

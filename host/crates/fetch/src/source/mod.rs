@@ -4,6 +4,7 @@ mod assemble;
 mod cache;
 mod fetch;
 mod git;
+mod lfs;
 mod local;
 mod oci;
 

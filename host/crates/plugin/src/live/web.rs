@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::OnceLock;
 
-use reqwest::{Client, ClientBuilder, Proxy, redirect};
+use reqwest::{Client, ClientBuilder, redirect};
 use url::{Host, Url};
 
 use crate::outside::{HttpRequest, HttpScope};
@@ -44,23 +44,13 @@ impl HttpClient {
     }
 
     fn client(&self, adjust: impl Fn(ClientBuilder) -> ClientBuilder) -> Result<Client, Fault> {
-        // A bare container has no certificates of its own, and plain HTTP needs none.
-        self.build(&adjust)
-            .or_else(|_| self.build(|builder| adjust(builder).tls_certs_only([])))
-    }
-
-    fn build(&self, adjust: impl Fn(ClientBuilder) -> ClientBuilder) -> Result<Client, Fault> {
         let unusable = |cause: reqwest::Error| Fault::invalid(causes(&cause.without_url()));
         let mut builder = self
             .net
-            .client_builder()?
+            .client_builder(self.proxy.as_deref())?
             .redirect(redirect::Policy::none());
         if self.has_read_timeout {
             builder = builder.read_timeout(STALL_TIMEOUT);
-        }
-        if let Some(proxy) = &self.proxy {
-            self.net.conceal(proxy);
-            builder = builder.proxy(Proxy::all(proxy).map_err(unusable)?);
         }
         adjust(builder).build().map_err(unusable)
     }

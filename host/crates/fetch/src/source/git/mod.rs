@@ -28,8 +28,9 @@ pub(super) async fn snapshot(
     let reference = source.reference.as_deref();
     let git = Git::new(location, source, net, events)?;
     reference.map_or(Ok(()), refs::check)?;
-    let target = resolve(&git, reference).await?;
-    let cache_name = |commit: &str| format!("git {commit} {}", git.shown);
+    let (target, filters) = tokio::join!(resolve(&git, reference), git.filters());
+    let target = target?;
+    let cache_name = |commit: &str| format!("git {commit} {}{filters}", git.shown);
     if let Some(blob) = cache.get_named(&cache_name(target.commit())).await {
         return Ok(blob);
     }
@@ -43,7 +44,10 @@ pub(super) async fn snapshot(
 
 async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<GitTarget> {
     if let Some(id) = reference.filter(|reference| refs::is_full_id(reference)) {
-        return Ok(GitTarget::Id(id.to_lowercase()));
+        return Ok(GitTarget::Id {
+            id: id.to_lowercase(),
+            is_sha256: id.len() == 64,
+        });
     }
     // Branches and tags first: a Gerrit server has a reference for every patch set.
     if !reference.is_some_and(refs::is_special) {
@@ -56,7 +60,10 @@ async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<GitTarget> {
     let refs = Refs::parse(&git.list(&[]).await?);
     match refs.find(name) {
         Some(target) => Ok(target),
-        None if refs::is_short_id(name) => Ok(GitTarget::Id(name.to_lowercase())),
+        None if refs::is_short_id(name) => Ok(GitTarget::Id {
+            id: name.to_lowercase(),
+            is_sha256: refs.are_sha256(),
+        }),
         None => {
             let message = format!("{} has no branch or tag `{name}`", git.shown);
             Err(Error::new(code::source::NOT_FOUND, message).hint(refs.hint(name)))
@@ -67,7 +74,7 @@ async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<GitTarget> {
 /// Fetches `target` into a new bare repository, and returns the commit's id.
 async fn fetch(git: &Git<'_>, repository: &Path, target: &GitTarget) -> Result<String> {
     let mut init = vec!["init", "--quiet", "--bare", "--template="];
-    if target.commit().len() == 64 {
+    if target.is_sha256() {
         init.push("--object-format=sha256");
     }
     git.local(repository, &init).await?;
@@ -76,7 +83,7 @@ async fn fetch(git: &Git<'_>, repository: &Path, target: &GitTarget) -> Result<S
             git.fetch_tip(repository, name).await?;
             "FETCH_HEAD"
         }
-        GitTarget::Id(id) => {
+        GitTarget::Id { id, .. } => {
             fetch_id(git, repository, id).await?;
             id
         }

@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
-use super::login::Address;
-use crate::net::{FetchFailure, Net, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};
+use super::login::Remote;
+use crate::net::{FetchFailure, Net, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry, with_scheme};
 use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
 
@@ -41,10 +41,9 @@ const TRANSIENT: [&str; 12] = [
 
 /// One remote repository.
 pub(super) struct Git<'a> {
-    location: Address,
+    location: Remote,
     /// The location without its credentials.
     pub shown: String,
-    proxy: Option<Address>,
     ssh_key: Option<&'a PathBuf>,
     net: &'a Net,
     events: &'a Events,
@@ -65,7 +64,7 @@ impl<'a> Git<'a> {
         }
         let proxy = source.proxy_server.as_deref();
         if let Some(proxy) = proxy {
-            net.conceal(proxy);
+            net.conceal(&with_scheme(proxy));
         }
         let method = source.auth_method.as_deref().unwrap_or_default();
         let ssh_key = net.settings().ssh_key.as_ref();
@@ -76,9 +75,8 @@ impl<'a> Git<'a> {
                 .hint("check --ssh-key, or `ssh_key_path` in armada.conf"));
         }
         Ok(Self {
-            location: Address::of_repository(&location),
+            location: Remote::new(&location, proxy)?,
             shown,
-            proxy: proxy.map(Address::of_proxy),
             ssh_key,
             net,
             events,
@@ -120,15 +118,10 @@ impl<'a> Git<'a> {
 
     async fn remote(&self, repository: &Path, args: &[&str]) -> Result<String> {
         let attempt = || async {
-            let mut result = self.run(self.command(repository).args(args)).await;
-            // To git a bundle replaces the system's authorities, so those get the first try.
-            if let (Err(error), Some(bundle)) = (&result, &self.net.settings().ca_bundle)
-                && says(error, &["certificate"])
-            {
-                let mut command = self.command(repository);
-                result = self
-                    .run(command.env("GIT_SSL_CAINFO", bundle).args(args))
-                    .await;
+            let mut result = self.run_with_bundle(repository, args).await;
+            let is_refused = |error: &Error| says(error, &["authentication failed"]);
+            if result.as_ref().is_err_and(is_refused) && self.location.turn_to_helpers() {
+                result = self.run_with_bundle(repository, args).await;
             }
             result.map_err(|error| match says(&error, &TRANSIENT) {
                 true => FetchFailure::Transient(error, None),
@@ -136,6 +129,35 @@ impl<'a> Git<'a> {
             })
         };
         retry(self.events, &self.shown, attempt).await
+    }
+
+    /// To git a CA bundle replaces the system's authorities, so those get the first try.
+    async fn run_with_bundle(&self, repository: &Path, args: &[&str]) -> Result<String> {
+        let result = self.run(self.command(repository).args(args)).await;
+        match (&result, &self.net.settings().ca_bundle) {
+            (Err(error), Some(bundle)) if says(error, &["certificate"]) => {
+                let mut git = self.command(repository);
+                self.run(git.env("GIT_SSL_CAINFO", bundle).args(args)).await
+            }
+            _ => result,
+        }
+    }
+
+    /// The user's settings for filters such as LFS, on which a commit's files depend.
+    pub(super) async fn filters(&self) -> String {
+        let query = [
+            "config",
+            "--get-regexp",
+            r"^(filter\..*\.(smudge|process)|lfs\.fetch.*)$",
+        ];
+        // git fails if there are none.
+        let settings = self.local(Path::new("/dev/null"), &query).await;
+        let skip = self
+            .net
+            .env()
+            .text("GIT_LFS_SKIP_SMUDGE")
+            .unwrap_or_default();
+        settings.map_or(String::new(), |settings| format!(" {settings}{skip}"))
     }
 
     fn command(&self, repository: &Path) -> Command {
@@ -147,6 +169,8 @@ impl<'a> Git<'a> {
         git.env("GIT_DIR", repository)
             .env("GIT_ALLOW_PROTOCOL", PROTOCOLS.join(":"))
             .env("LC_ALL", "C");
+        // A new repository must have the hash of the remote one, whatever the user prefers.
+        git.env("GIT_DEFAULT_HASH", "sha1");
         // Nobody is there to answer a prompt of git's or of ssh's.
         git.env("GIT_TERMINAL_PROMPT", "0")
             .env("SSH_ASKPASS_REQUIRE", "force");
@@ -165,11 +189,7 @@ impl<'a> Git<'a> {
         ] {
             git.args(["-c", setting]);
         }
-        self.location.offer_login(&mut git, "GIT");
-        if let Some(proxy) = &self.proxy {
-            git.args(["-c", &format!("http.proxy={}", proxy.url)]);
-            proxy.offer_login(&mut git, "PROXY");
-        }
+        self.location.configure(&mut git, self.net.env());
         if self.net.settings().insecure {
             git.env("GIT_SSL_NO_VERIFY", "1");
         }

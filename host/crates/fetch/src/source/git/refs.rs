@@ -10,13 +10,20 @@ pub(super) enum GitTarget {
     /// A full name, and the commit that it had when listed.
     Named { name: String, commit: String },
     /// A commit's id, in full or shortened.
-    Id(String),
+    Id { id: String, is_sha256: bool },
 }
 
 impl GitTarget {
     pub(super) fn commit(&self) -> &str {
         match self {
-            Self::Named { commit, .. } | Self::Id(commit) => commit,
+            Self::Named { commit, .. } | Self::Id { id: commit, .. } => commit,
+        }
+    }
+
+    pub(super) fn is_sha256(&self) -> bool {
+        match self {
+            Self::Named { commit, .. } => commit.len() == 64,
+            Self::Id { is_sha256, .. } => *is_sha256,
         }
     }
 }
@@ -35,6 +42,10 @@ impl Refs {
             }
         }
         Self(refs)
+    }
+
+    pub(super) fn are_sha256(&self) -> bool {
+        self.0.values().any(|id| id.len() == 64)
     }
 
     /// Tries a short name in git's order, and then as a clone would name a branch.
