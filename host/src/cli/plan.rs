@@ -33,8 +33,10 @@ pub async fn run(args: PlanArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let (site, settings) = args.site.request(args.steps.options(), cx).await?;
     let output = settings.run(RunCommand::Plan(site), cx).await?;
     let mut reply = reply(&output, cx);
+    // Drift is a change to report, whether or not `apply` may repair it.
+    let is_drift = |error: &Error| error.code == diagnostics::code::release::DRIFT;
     if args.exit_code
-        && reply.errors.is_empty()
+        && reply.errors.iter().all(is_drift)
         && matches!(output, Output::Plan(plan) if plan.changes)
     {
         reply.exit = Some(3);

@@ -4,9 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use diagnostics::Error;
 use engine::{ApplyOptions, Selection, SiteRequest};
 use fetch::Allowlist;
+use manifest::DriftMode;
 
 use super::connect::ConnectArgs;
 use super::context::Context;
@@ -38,6 +40,10 @@ pub struct SiteArgs {
     /// With --only or --group, also work on every chart that those follow
     #[arg(long, help_heading = "Selection")]
     with_needs: bool,
+
+    /// What to do about live objects that differ from their release, in place of each `drift.mode`
+    #[arg(long, value_name = "MODE", value_parser = drift_modes(), help_heading = "Releases")]
+    drift: Option<DriftMode>,
 
     /// A folder of plugins, or a vetted bundle at oci://… (repeatable)
     #[arg(long, value_name = "DIR|oci://…", help_heading = "Plugins")]
@@ -108,6 +114,11 @@ pub(super) fn seconds(flag: Option<u32>) -> Option<Duration> {
         .map(|seconds| Duration::from_secs(seconds.into()))
 }
 
+fn drift_modes() -> impl TypedValueParser<Value = DriftMode> {
+    let names = PossibleValuesParser::new(DriftMode::NAMES.map(|(name, _)| name));
+    names.map(|name| DriftMode::parse(&name).unwrap_or_default())
+}
+
 impl SiteArgs {
     /// Reads the site's files.
     pub(super) async fn request(
@@ -127,7 +138,10 @@ impl SiteArgs {
                 groups: self.group.clone(),
                 with_predecessors: self.with_needs,
             },
-            options,
+            options: ApplyOptions {
+                drift: self.drift,
+                ..options
+            },
             plugins: self.plugins.clone(),
             trust: self.trust.clone(),
         };

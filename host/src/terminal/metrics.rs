@@ -87,7 +87,7 @@ impl Metrics {
         let action = match chart.step {
             Some(StepName::Install | StepName::Reinstall) => Some("install"),
             Some(StepName::Upgrade) => Some("upgrade"),
-            Some(StepName::Keep) => Some("noop"),
+            Some(StepName::Keep | StepName::Repair) => Some("noop"),
             Some(StepName::Settle | StepName::Skip | StepName::Halt) | None => None,
         };
         if let Some(action) = action.filter(|_| !purge_failed) {

@@ -8,7 +8,7 @@ use engine::{Plan, PlannedChart, StepName};
 use release::diff::Change;
 
 /// Each step with its name, the words that follow its count, and its colour.
-const STEPS: [(StepName, &str, &str, Style); 7] = [
+const STEPS: [(StepName, &str, &str, Style); 8] = [
     (StepName::Install, "install", "to install", Style::Green),
     (StepName::Upgrade, "upgrade", "to upgrade", Style::Yellow),
     (
@@ -23,6 +23,7 @@ const STEPS: [(StepName, &str, &str, Style); 7] = [
         "to wait for and decide again",
         Style::Yellow,
     ),
+    (StepName::Repair, "repair", "to repair", Style::Yellow),
     (StepName::Keep, "keep", "unchanged", Style::Plain),
     (StepName::Skip, "skip", "to skip", Style::Yellow),
     (
@@ -39,7 +40,7 @@ pub fn plan(plan: &Plan, colour: bool) -> String {
     let mut losses = String::new();
     let mut table = Table::new(["CHART", "RELEASE", "STEP", "REVISION", "REASON"]);
     for chart in &plan.charts {
-        if chart.writes || !chart.actions.is_empty() {
+        if chart.writes || chart.tests || !chart.actions.is_empty() || !chart.drift.is_empty() {
             text.push_str(&section(chart, colour));
         }
         let (reason, (style, step)) = match &chart.error {
@@ -102,6 +103,12 @@ fn section(chart: &PlannedChart, colour: bool) -> String {
     let mut text = format!("{step} {name} ({}): {}\n", chart.release, chart.reason);
     for action in &chart.actions {
         text.push_str(&format!("  action {action}\n"));
+    }
+    if chart.tests {
+        text.push_str("  runs the chart's tests\n");
+    }
+    for entry in &chart.drift {
+        text.push_str(&format!("  live {}\n", style::one_line(&entry.to_string())));
     }
     if let Some(diff) = chart.writes.then_some(&chart.diff) {
         if !diff.values.is_empty() {

@@ -14,9 +14,10 @@ const MAX_LINKS: usize = 6;
 const TIMELINE: usize = 20;
 
 const INTERRUPTED: (&str, Style) = ("interrupted", Style::Yellow);
-const OUTCOMES: [(Outcome, &str, Style); 10] = [
+const OUTCOMES: [(Outcome, &str, Style); 11] = [
     (Outcome::Installed, "installed", Style::Green),
     (Outcome::Upgraded, "upgraded", Style::Green),
+    (Outcome::Repaired, "repaired", Style::Green),
     (Outcome::RolledBack, "rolled back", Style::Yellow),
     (Outcome::Deleted, "deleted", Style::Yellow),
     (Outcome::Tested, "tested", Style::Green),

@@ -36,6 +36,23 @@ pub fn status(charts: &[ChartStatus], colour: bool) -> String {
     if !not_ready.is_empty() {
         text += &format!("\n{}\n{not_ready}", Style::Bold.on("Not ready:", colour));
     }
+    let drift = charts.iter().flat_map(|chart| {
+        let line = |entry: &engine::DriftEntry| {
+            format!(
+                "  [{}] {}\n",
+                chart.chart,
+                style::one_line(&entry.to_string())
+            )
+        };
+        chart.drift.iter().map(line)
+    });
+    if let drift @ [_, ..] = Vec::from_iter(drift).as_slice() {
+        text.push_str(&format!(
+            "\n{}\n{}",
+            Style::Bold.on("Live objects:", colour),
+            drift.concat()
+        ));
+    }
     let matching = charts.iter().filter(|chart| chart.matches).count();
     let ready = charts.iter().filter(|chart| chart.ready).count();
     let all = style::count(charts.len(), "chart");

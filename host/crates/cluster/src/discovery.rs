@@ -66,6 +66,13 @@ impl Cluster {
         Ok(resources.any(|resource| resource["name"] == name))
     }
 
+    /// The type of this group and kind, at the version that the server prefers.
+    pub async fn resolve_any_version(&self, group: &str, kind: &str) -> Result<Option<ApiType>> {
+        let wanted = |served: &ApiType| served.kind == kind;
+        self.discover(format!("{group} {kind}"), group, None, wanted)
+            .await
+    }
+
     async fn discover(
         &self,
         key: String,

@@ -11,6 +11,7 @@ mod endpoint;
 mod exec;
 mod kubeconfig;
 mod list;
+pub mod live;
 mod lock;
 mod object;
 mod objects;

@@ -58,7 +58,17 @@ impl Objects {
 
     /// Applies a JSON merge patch.
     pub async fn merge_patch(&self, name: &str, patch: &Value) -> Result<Value> {
-        let call = self.call("patch", Some(name))?;
+        self.send_merge_patch(name, patch, false).await
+    }
+
+    pub(crate) async fn send_merge_patch(
+        &self,
+        name: &str,
+        patch: &Value,
+        dry_run: bool,
+    ) -> Result<Value> {
+        let mut call = self.call("patch", Some(name))?;
+        call.path += if dry_run { "?dryRun=All" } else { "" };
         let kind = "application/merge-patch+json";
         self.send(&writing(call, Method::PATCH, kind, patch)).await
     }

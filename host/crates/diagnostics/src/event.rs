@@ -79,6 +79,8 @@ pub enum Phase {
     PreActions,
     Installing,
     Upgrading,
+    /// Patching live objects that have drifted.
+    Repairing,
     Waiting,
     PostActions,
     Testing,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cluster::live::LiveObjects;
 use cluster::wait::WaitEngine;
 use cluster::{Cluster, Lock};
 use diagnostics::{Error, Events, Result};
@@ -66,6 +67,7 @@ impl RunContext {
 pub struct Connection {
     pub cluster: Cluster,
     pub waits: WaitEngine,
+    pub live: LiveObjects,
     backend: Arc<dyn Backend>,
     cx: RunContext,
 }
@@ -82,6 +84,7 @@ impl Connection {
     pub fn new(cx: &RunContext, cluster: Cluster, backend: Arc<dyn Backend>) -> Arc<Self> {
         Arc::new(Self {
             waits: WaitEngine::new(cluster.clone(), cx.connect.wait),
+            live: LiveObjects::new(backend.object_selector()),
             cluster,
             backend,
             cx: cx.clone(),
@@ -195,6 +198,13 @@ impl Writer {
         };
         let revision = Some(release.revision);
         self.update_labels(release, |labels| labels.disturbed = revision)
+            .await
+    }
+
+    /// Records that a revision was seen ready.
+    pub async fn mark_good(&self, release: &mut Release) -> Result<()> {
+        let good = Some((release.revision, release.revision));
+        self.update_labels(release, |labels| labels.good = good)
             .await
     }
 

@@ -5,6 +5,7 @@
 
 mod command;
 mod connection;
+mod drift;
 mod graph;
 mod output;
 mod pipeline;

@@ -99,6 +99,7 @@ fn describe(result: &ChartResult) -> String {
     match result.outcome {
         Outcome::Installed => format!("installed as revision {revision}"),
         Outcome::Upgraded => format!("upgraded to revision {revision}"),
+        Outcome::Repaired => format!("repaired at revision {revision}"),
         Outcome::Unchanged => format!("unchanged at revision {revision}"),
         Outcome::RolledBack => format!("rolled back as revision {revision}"),
         Outcome::Protected => "protected, so left as it is".to_owned(),

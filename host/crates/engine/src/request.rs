@@ -87,6 +87,8 @@ pub struct ApplyOptions {
     pub cleanup: bool,
     pub purge_failed: bool,
     pub redeploy: bool,
+    /// Replaces every chart's `drift.mode`.
+    pub drift: Option<manifest::DriftMode>,
     pub retry_failed_jobs: bool,
     pub rollback_on_failure: bool,
 }

@@ -54,9 +54,8 @@ impl Revision {
         &self.target.objects
     }
 
-    /// What the revisions between the last good one and this one held, as far as history goes back.
-    pub async fn earlier_failures(&self, connection: &Connection) -> Vec<Arc<Content>> {
-        let first = self.release.last_good.unwrap_or(0).saturating_add(1);
+    /// What the revisions from `first` up to this one held, newest first, as far as history goes back.
+    pub async fn earlier(&self, connection: &Connection, first: u32) -> Vec<(u32, Arc<Content>)> {
         let mut contents = Vec::new();
         for revision in (first..self.release.revision).rev() {
             match connection
@@ -64,9 +63,23 @@ impl Revision {
                 .content(&self.release.at(revision))
                 .await
             {
-                Ok(content) => contents.push(content),
+                Ok(content) => contents.push((revision, content)),
                 Err(_) => break,
             }
+        }
+        // Helm prunes its history, but never the deployed revision.
+        let deployed = self
+            .release
+            .last_deployed
+            .filter(|deployed| (first..self.release.revision).contains(deployed));
+        if let Some(deployed) =
+            deployed.filter(|deployed| contents.iter().all(|read| read.0 != *deployed))
+        {
+            let content = connection
+                .releases()
+                .content(&self.release.at(deployed))
+                .await;
+            contents.extend(content.map(|content| (deployed, content)));
         }
         contents
     }

@@ -9,6 +9,7 @@
 mod build;
 pub mod chart;
 mod document;
+mod drift;
 mod findings;
 mod flat;
 mod format;
@@ -24,6 +25,7 @@ mod tests;
 mod text;
 pub mod yaml;
 
+pub use drift::{DriftIgnore, DriftMode, DriftSpec};
 pub use format::json_schema;
 pub use input::{Input, Overrides};
 pub use load::{MAX_INPUT_BYTES, SiteInput};

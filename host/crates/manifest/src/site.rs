@@ -127,6 +127,7 @@ pub struct ChartDocument {
     pub timeout: Duration,
     pub delete_timeout: Duration,
     pub wait: WaitSpec,
+    pub drift: crate::drift::DriftSpec,
     pub test: Test,
     pub install: Actions,
     pub upgrade: Actions,

@@ -91,6 +91,16 @@ pub trait ReleaseReader: Send + Sync {
     /// Whether it carries out `recreate_pods` itself. If not, the run restarts the workloads.
     fn recreates_pods(&self) -> bool;
 
+    /// A label selector that matches the objects of its releases, and as few others as can be.
+    fn object_selector(&self) -> &'static str {
+        "owner!=helm,OWNER!=TILLER"
+    }
+
+    /// A rendered object as this back end would create it.
+    fn as_created(&self, object: &serde_json::Value, _: &ReleaseId) -> serde_json::Value {
+        object.clone()
+    }
+
     /// Refuses what this back end cannot deploy, and warns of what it would ignore. No I/O.
     fn check(&self, desired: &Desired, events: &Events) -> Result<()>;
 

@@ -27,8 +27,6 @@ pub struct ObservedState {
     pub now: Timestamp,
     /// Deployed: how its inputs compare.
     pub inputs: Option<Inputs>,
-    /// Deployed: its own workloads that are gone.
-    pub missing_workloads: Vec<String>,
     /// Deployed: whether one of its own Jobs has failed.
     pub has_failed_jobs: bool,
     /// Failed: it has only stateless built-in kinds, and no hooks.
@@ -67,7 +65,6 @@ pub enum Why {
     ValuesChanged,
     Unfinished,
     Redeploy,
-    Missing(Vec<String>),
     RetryJobs,
     Failed,
     NeverGood,
@@ -84,7 +81,6 @@ impl fmt::Display for Why {
             Self::ValuesChanged => "the values changed",
             Self::Unfinished => "an earlier run began its pre actions and did not finish",
             Self::Redeploy => "--redeploy was given",
-            Self::Missing(workloads) => return write!(f, "missing: {}", workloads.join(", ")),
             Self::RetryJobs => "a Job failed, and --retry-failed-jobs was given",
             Self::Failed => "the last revision failed",
             Self::NeverGood => "the first install failed",
@@ -120,16 +116,13 @@ fn deployed(release: &Release, observed: &ObservedState, policy: &Policy<'_>) ->
         _ if release.labels.disturbed == Some(release.revision) => Why::Unfinished,
         _ if policy.retry_failed_jobs && observed.has_failed_jobs => Why::RetryJobs,
         _ if policy.redeploy => Why::Redeploy,
-        _ if !observed.missing_workloads.is_empty() => {
-            Why::Missing(observed.missing_workloads.clone())
-        }
         _ => return Step::Keep,
     })
 }
 
 fn failed(release: &Release, observed: &ObservedState, policy: &Policy<'_>) -> Step {
     let interrupted = observed.resumed || began_under(release, policy.lock);
-    let why = match release.last_good {
+    let why = match release.last_deployed {
         _ if interrupted => Why::Interrupted,
         Some(_) => Why::Failed,
         None => Why::NeverGood,
@@ -137,7 +130,7 @@ fn failed(release: &Release, observed: &ObservedState, policy: &Policy<'_>) -> S
     match policy.protected {
         Some(protected) if !interrupted => protect(protected, why),
         None if policy.purge_failed => Step::Reinstall(why),
-        _ if release.last_good.is_some() => Step::Upgrade(why),
+        _ if release.last_deployed.is_some() => Step::Upgrade(why),
         None if observed.disposable => Step::Reinstall(why),
         _ if observed.install_hooks_spent => Step::Upgrade(Why::HooksSpent),
         _ => Step::Install(why),

@@ -52,7 +52,7 @@ const STATELESS: [&str; 20] = [
 ];
 
 /// Whether an `apiVersion` is Kubernetes' own. A CRD's group always has a dot.
-pub(super) fn is_built_in(api_version: &str) -> bool {
+pub fn is_built_in(api_version: &str) -> bool {
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
     !group.contains('.') || DOTTED_GROUPS.contains(&group)
 }

@@ -11,6 +11,7 @@ use manifest::Labels;
 
 const PREFIX: &str = "armada-run/";
 const JOB: &str = "job-";
+const EXPECTED: &str = "armada-run/differs-";
 
 /// Our labels on a release.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,6 +33,12 @@ pub struct ReleaseLabels {
     pub adopted: Option<u32>,
     /// By digest of a Job's name, the revision at which we saw it complete.
     pub jobs: BTreeMap<String, u32>,
+    /// A revision, and the last good one as of then: itself once it was seen ready, and 0 for none.
+    pub good: Option<(u32, u32)>,
+    /// The first of the failed revisions whose changes may still be in the cluster.
+    pub residue: Option<u32>,
+    /// The digests of the differences from the manifest that are not drift.
+    pub expected: BTreeSet<String>,
 }
 
 /// The site that a release belongs to, in a form that fits a label.
@@ -103,6 +110,12 @@ impl ReleaseLabels {
                 .collect(),
             adopted: revision("adopted"),
             jobs: labels.iter().filter_map(job).collect(),
+            good: bound("good").and_then(|(revision, good)| Some((revision, good.parse().ok()?))),
+            residue: revision("residue"),
+            expected: labels
+                .keys()
+                .filter_map(|key| Some(key.strip_prefix(EXPECTED)?.to_owned()))
+                .collect(),
         }
     }
 
@@ -136,6 +149,12 @@ impl ReleaseLabels {
             ),
             ("purging", self.purging.map(|revision| revision.to_string())),
             ("due", (!pending.is_empty()).then(|| pending.join("."))),
+            (
+                "good",
+                self.good
+                    .map(|(revision, good)| format!("{revision}-{good}")),
+            ),
+            ("residue", self.residue.map(|revision| revision.to_string())),
             ("adopted", self.adopted.map(|revision| revision.to_string())),
         ];
         let plain = plain
@@ -145,7 +164,11 @@ impl ReleaseLabels {
             .jobs
             .iter()
             .map(|(job, revision)| (format!("{PREFIX}{JOB}{job}"), revision.to_string()));
-        plain.chain(jobs).collect()
+        let expected = self
+            .expected
+            .iter()
+            .map(|digest| (format!("{EXPECTED}{digest}"), "true".to_owned()));
+        plain.chain(jobs).chain(expected).collect()
     }
 
     /// The labels to set, and with `None` to remove, on a release that bears `old`.

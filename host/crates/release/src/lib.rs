@@ -14,6 +14,7 @@ mod kinds;
 mod labels;
 mod model;
 mod objects;
+mod renders;
 pub mod tiller;
 
 pub use backend::*;
@@ -24,8 +25,9 @@ pub use guard::Guard;
 use inspect::same_value;
 pub use inspect::{learn_defaults, may_have_hook};
 use kinds::STATEFUL_KINDS;
-pub use kinds::{POLICY, deleted_claims, holds_data, is_disposable, is_stateless};
+pub use kinds::{POLICY, deleted_claims, holds_data, is_built_in, is_disposable, is_stateless};
 pub use labels::{PendingStep, ReleaseLabels, SiteOwner, short_digest};
 pub use model::*;
 pub use objects::remove_and_wait;
 use objects::{place, type_of};
+pub use renders::renders_alike;

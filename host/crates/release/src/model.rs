@@ -2,11 +2,16 @@
 
 use std::fmt;
 
+use cluster::KubeObject;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::ReleaseLabels;
 use manifest::{ChartDocument, Values};
+
+/// Helm's annotations on each object of a release, from its pkg/action/validate.go.
+pub(crate) const OWNER_NAME: &str = "meta.helm.sh/release-name";
+pub(crate) const OWNER_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// A release's identity. Tiller knows a release by its name alone.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -21,6 +26,14 @@ impl ReleaseId {
             namespace: chart.namespace.clone(),
             name: chart.release.clone(),
         }
+    }
+
+    /// The release that a live object's annotations name. Tiller sets none.
+    pub fn owner_of(live: &serde_json::Value) -> Option<Self> {
+        Some(Self {
+            namespace: live.annotation(OWNER_NAMESPACE)?.to_owned(),
+            name: live.annotation(OWNER_NAME)?.to_owned(),
+        })
     }
 
     /// Whether the name is `PREFIX-…`.
@@ -103,11 +116,42 @@ pub struct Release {
     /// When this revision began.
     pub since: Timestamp,
     /// The highest revision that was ever deployed, this one included.
-    pub last_good: Option<u32>,
+    pub last_deployed: Option<u32>,
     pub labels: ReleaseLabels,
 }
 
 impl Release {
+    /// The latest revision that we saw ready, or that another tool left deployed.
+    pub fn last_good(&self) -> Option<u32> {
+        match self.labels.good {
+            _ if self.status == Status::Uninstalled => None,
+            Some((as_of, good)) if Some(as_of) >= self.last_deployed => (good > 0).then_some(good),
+            _ => self.last_deployed,
+        }
+    }
+
+    /// Whether nothing is recorded of this revision's readiness, as another tool or release wrote it.
+    pub fn is_foreign(&self) -> bool {
+        self.labels
+            .good
+            .is_none_or(|(as_of, _)| as_of != self.revision)
+    }
+
+    /// Whether we wrote this revision, and have not seen it ready.
+    pub fn is_never_ready(&self) -> bool {
+        self.last_good() != Some(self.revision)
+    }
+
+    /// The first of the failed revisions whose changes may still be in the cluster.
+    pub fn first_failed(&self) -> Option<u32> {
+        let after_deployed = self.last_deployed.unwrap_or(0).saturating_add(1);
+        match self.status {
+            Status::Uninstalled => None,
+            Status::Deployed => self.labels.residue,
+            _ => self.labels.residue.or(Some(after_deployed)),
+        }
+    }
+
     /// Stands for an earlier revision, in order to read what that held.
     pub fn at(&self, revision: u32) -> Self {
         Self {

@@ -46,7 +46,9 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
     let charts: Vec<_> = planned.into_iter().map(diff).collect();
     let cleanup = cleanup::find(site).await?.1;
     let changes = |chart: &PlannedChart| {
-        !matches!(chart.step, StepName::Keep | StepName::Skip) || !chart.actions.is_empty()
+        !matches!(chart.step, StepName::Keep | StepName::Skip)
+            || !chart.actions.is_empty()
+            || chart.tests
     };
     Ok(Plan {
         manifest: site.site.name.clone(),
@@ -66,6 +68,7 @@ pub async fn dry_run(site: &PreparedSite) -> Result<Summary> {
             _ if planned.error.is_some() => Outcome::Failed,
             StepName::Install | StepName::Reinstall => Outcome::Installed,
             StepName::Upgrade => Outcome::Upgraded,
+            StepName::Repair => Outcome::Repaired,
             StepName::Keep => Outcome::Unchanged,
             StepName::Skip => Outcome::Protected,
             StepName::Settle | StepName::Halt => Outcome::Skipped,
@@ -116,14 +119,14 @@ async fn describe(
     }
     (chart.step, chart.reason) = plan.describe();
     chart.revision = latest.as_ref().map(|release| release.revision);
-    plan.check(&r.progress.events)?;
-    if !matches!(chart.step, StepName::Settle | StepName::Skip) {
-        chart.actions = plan.actions();
+    chart.drift = plan.observed.drift.entries(&r.progress.events);
+    plan.check()?;
+    if matches!(chart.step, StepName::Settle | StepName::Skip) {
+        return Ok(None);
     }
-    if matches!(
-        chart.step,
-        StepName::Settle | StepName::Skip | StepName::Keep
-    ) {
+    chart.actions = plan.actions();
+    if let Some(kept) = plan.latest().filter(|_| plan.step == Step::Keep) {
+        chart.tests = plan.runs_tests(r, &kept.content);
         return Ok(None);
     }
     let (after, objects) = match plan.render(r, latest.as_ref()).await {
@@ -145,6 +148,10 @@ async fn describe(
         }
         Err(error) => return Err(error),
     };
+    if objects.is_some() {
+        chart.drift = plan.live_state(r).await?.drift.entries(&r.progress.events);
+    }
+    chart.tests = plan.runs_tests(r, &after);
     chart.deleted_claims = plan.deleted_claims(objects.as_deref());
     let installed = plan
         .latest()

@@ -37,6 +37,7 @@ pub async fn rollback(
         progress.result.reason = format!("to revision {}", to.revision);
         if options.wait {
             steps::wait(writer, &mut restored, &wait, progress).await?;
+            writer.mark_good(&mut restored.release).await?;
         }
         Ok(Outcome::RolledBack)
     });

@@ -28,25 +28,29 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
     let progress = ChartProgress::start(target.result.clone(), Instant::now(), &quiet);
     let mut r = ReleaseReconciler::new(site, target, progress);
     let latest = r.get_cached().await?;
-    let mut plan = pipeline::plan(&mut r, latest.clone(), false).await?;
-    let mut readiness = plan.observed.readiness.take();
+    let plan = pipeline::plan(&mut r, latest.clone(), false).await?;
+    let mut readiness = None;
     if let Some(installed) = plan
         .latest()
         .filter(|latest| latest.release.status != Status::Uninstalled)
     {
-        if readiness.is_none() {
-            readiness = Some(r.wait.readiness(&installed.target).await?);
-        }
+        readiness = Some(r.wait.readiness(&installed.target).await?);
         if let Some(moment) = readiness.as_ref().and_then(|first| first.settled_at) {
             tokio::time::sleep_until(moment).await;
             readiness = Some(r.wait.readiness(&installed.target).await?);
         }
     }
     let reason = match plan.step {
-        Step::Keep => plan
-            .actions()
-            .first()
-            .map(|owed| format!("an earlier run still owes {owed}")),
+        Step::Keep if !plan.repairs() => {
+            let untested = plan
+                .latest()
+                .filter(|kept| plan.runs_tests(&r, &kept.content));
+            let owed = plan
+                .actions()
+                .first()
+                .map(|owed| format!("an earlier run still owes {owed}"));
+            owed.or(untested.map(|_| "its tests have not passed".to_owned()))
+        }
         _ => Some(plan.describe().1),
     };
     let (not_ready, status) = (
@@ -66,5 +70,6 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
         reason: reason.unwrap_or_default(),
         ready: status == Some(Status::Deployed) && not_ready.is_empty(),
         not_ready,
+        drift: plan.observed.drift.entries(&r.progress.events),
     })
 }

@@ -1,10 +1,12 @@
 //! What a run found, as plain data. Each result serialises to the JSON that the manual gives.
 
+mod drift;
 mod mask;
 mod plan;
 mod status;
 mod summary;
 
+pub use drift::{DriftEntry, DriftKind};
 pub(crate) use mask::Mask;
 pub use plan::{Plan, PlannedChart};
 pub use status::{ChartStatus, ReleaseList, SiteStatus};

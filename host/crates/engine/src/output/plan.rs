@@ -4,6 +4,7 @@ use diagnostics::Error;
 use release::{ReleaseId, diff::Diff};
 use serde::Serialize;
 
+use super::drift::DriftEntry;
 use super::mask::mask_fields;
 use super::summary::{Cleanup, StepName};
 
@@ -30,6 +31,9 @@ pub struct PlannedChart {
     pub revision: Option<u32>,
     /// The actions that would run, such as `upgrade.pre: delete job db-sync`.
     pub actions: Vec<String>,
+    /// Whether the chart's tests would run.
+    pub tests: bool,
+    pub drift: Vec<DriftEntry>,
     /// Whether the step writes a revision, which `diff` then describes.
     #[serde(skip)]
     pub writes: bool,
@@ -41,5 +45,5 @@ pub struct PlannedChart {
 
 mask_fields! {
     Plan { manifest, backend, charts, cleanup; changes }
-    PlannedChart { chart, group, release, reason, actions, diff, deleted_claims, error; step, revision, writes }
+    PlannedChart { chart, group, release, reason, actions, drift, diff, deleted_claims, error; step, revision, tests, writes }
 }

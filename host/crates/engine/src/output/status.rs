@@ -3,6 +3,7 @@
 use release::{Release, ReleaseId, Status};
 use serde::Serialize;
 
+use super::drift::DriftEntry;
 use super::mask::mask_fields;
 
 /// Whether a site's releases are as the manifest wants them, and ready.
@@ -28,6 +29,7 @@ pub struct ChartStatus {
     pub ready: bool,
     /// Each object that is not ready, with the reason.
     pub not_ready: Vec<String>,
+    pub drift: Vec<DriftEntry>,
 }
 
 /// The latest revision of each release, in order of namespace and name.
@@ -50,7 +52,7 @@ pub struct ListedRelease {
 
 mask_fields! {
     SiteStatus { charts; matches, ready }
-    ChartStatus { chart, release, reason, not_ready; revision, status, matches, ready }
+    ChartStatus { chart, release, reason, not_ready, drift; revision, status, matches, ready }
     ReleaseList { releases; }
     ListedRelease { id, manifest; status, revision, since }
 }

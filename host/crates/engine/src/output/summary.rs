@@ -63,6 +63,8 @@ pub struct ChartResult {
 pub enum Outcome {
     Installed,
     Upgraded,
+    /// Its live objects were put back, with no new revision.
+    Repaired,
     Unchanged,
     /// Left as it is, and perhaps not ready, because it is `protected`.
     Protected,
@@ -84,6 +86,8 @@ pub enum StepName {
     Install,
     Upgrade,
     Keep,
+    /// Patch the live objects that have drifted.
+    Repair,
     /// Purge, then install.
     Reinstall,
     /// Wait for someone else's operation, then decide again.

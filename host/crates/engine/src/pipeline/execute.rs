@@ -6,13 +6,12 @@ use release::{
     CallContext, Guard, Release, ReleaseLabels, Status, Step, Write, WriteKind, may_have_hook,
     remove_and_wait,
 };
-use serde_json::Value;
 
 use super::monitor::WriteMonitor;
-use super::plan::ReleasePlan;
-use super::prune;
+use super::plan::{LiveState, ReleasePlan};
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
+use crate::drift;
 use crate::revision::Revision;
 use crate::steps;
 
@@ -128,58 +127,58 @@ async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, writer: &Writer
     Ok(())
 }
 
-/// Writes the next revision after `over`, or only the labels of one that is kept, and returns it.
+/// Writes the next revision after `over`, or repairs one that is kept, and returns it.
 pub async fn write(
     r: &mut ReleaseReconciler<'_>,
     plan: &ReleasePlan<'_>,
+    live: &LiveState,
     over: Option<&Release>,
     writer: &Writer,
 ) -> Result<Revision> {
-    let desired = &r.target.desired;
-    if let Some(mut kept) = plan.latest().filter(|_| plan.step == Step::Keep).cloned() {
-        let labels = r.with_owner(kept.release.labels.clone());
-        match plan.adopts() {
-            true => writer.adopt(&mut kept.release, labels, desired).await?,
-            false => {
-                writer
-                    .update_labels(&mut kept.release, |old| *old = labels)
-                    .await?
-            }
+    let id = &r.target.desired.id;
+    let mut revision = match plan.latest().filter(|_| plan.step == Step::Keep) {
+        Some(kept) => keep(r, plan, kept.clone(), writer).await?,
+        None => {
+            steps::patch_ahead(writer, id, &live.patches, &r.call()).await;
+            // Tiller recovers by making the failed revision good, and would then delete its claims.
+            let guard = Guard::over(writer.cluster().await?, &live.applied.failed, id).await?;
+            guard.raise().await?;
+            let written = write_revision(r, plan, over, writer).await?;
+            guard.lift(written.objects(), id).await?;
+            written
         }
-        return Ok(kept);
-    }
-    let failed = failed_objects(r, plan).await;
-    // Tiller recovers by making the failed revision good, and would then delete its claims.
-    let guard = Guard::over(writer.cluster().await?, &failed, &desired.id).await?;
-    guard.raise().await?;
-    let written = write_revision(r, plan, over, writer).await?;
-    guard.lift(written.objects(), &desired.id).await?;
-    if !failed.is_empty() {
-        prune::prune(
-            writer.cluster().await?,
-            &failed,
-            &written,
-            &r.progress.events,
-        )
-        .await;
-    }
-    Ok(written)
+    };
+    steps::clear_residue(writer, &live.applied, &mut revision, &r.call()).await?;
+    Ok(revision)
 }
 
-/// The objects of each failed revision that the step writes over.
-async fn failed_objects(r: &ReleaseReconciler<'_>, plan: &ReleasePlan<'_>) -> Vec<Value> {
-    let Some(latest) = plan.failed_revision() else {
-        return Vec::new();
-    };
-    let mut objects = latest.objects().to_vec();
-    for content in latest.earlier_failures(r.connection).await {
-        for object in content.objects(&r.progress.events).unwrap_or_default() {
-            if !objects.contains(&object) {
-                objects.push(object);
-            }
+async fn keep(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    mut kept: Revision,
+    writer: &Writer,
+) -> Result<Revision> {
+    let (desired, drift) = (&r.target.desired, &plan.observed.drift);
+    if plan.repairs() {
+        r.progress.enter(Phase::Repairing);
+        writer.unless_stopped(r.wait.watch()).await?;
+        drift::patch(writer, &desired.id, &drift.drifted, &r.call()).await?;
+        kept.target.written = true;
+    }
+    let mut labels = r.with_owner(kept.release.labels.clone());
+    labels.expected.extend(drift.expected.iter().cloned());
+    if kept.release.is_foreign() {
+        labels.good = Some((kept.release.revision, kept.release.revision));
+    }
+    match plan.adopts() {
+        true => writer.adopt(&mut kept.release, labels, desired).await?,
+        false => {
+            writer
+                .update_labels(&mut kept.release, |old| *old = labels)
+                .await?
         }
     }
-    objects
+    Ok(kept)
 }
 
 async fn write_revision(
@@ -204,6 +203,11 @@ async fn write_revision(
     let labels = r.with_owner(ReleaseLabels {
         lock: Some((next, r.lock_id.clone())),
         pending: plan.pending.clone(),
+        good: Some((next, over.and_then(Release::last_good).unwrap_or(0))),
+        residue: over.and_then(Release::first_failed),
+        expected: over
+            .map(|over| over.labels.expected.clone())
+            .unwrap_or_default(),
         ..ReleaseLabels::default()
     });
     let slot = Some(r.slot().await?);

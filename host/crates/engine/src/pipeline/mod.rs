@@ -6,7 +6,6 @@ mod execute;
 mod monitor;
 mod observe;
 mod plan;
-mod prune;
 mod reconciler;
 mod rollback;
 mod settle;
@@ -43,16 +42,17 @@ pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result
 
     let (step, reason) = plan.describe();
     (r.progress.result.step, r.progress.result.reason) = (Some(step), reason.clone());
-    plan.check(&r.progress.events)?;
+    plan.check()?;
     if let Step::Skip(_) = plan.step {
         let skipped = Error::new(code::run::PROTECTED_SKIPPED, format!("skipped: {reason}"));
         r.progress.events.warn(skipped);
         return Ok(Outcome::Protected);
     }
 
+    let live = plan.live_state(r).await?;
     let over = execute::before_write(r, &plan, writer).await?;
     let deployed = async {
-        let revision = execute::write(r, &plan, over.as_ref(), writer).await?;
+        let revision = execute::write(r, &plan, &live, over.as_ref(), writer).await?;
         verify::verify(r, &plan, revision, writer).await
     };
     match deployed.await {

@@ -1,12 +1,13 @@
 //! Observe: the latest revision, and what its status makes it necessary to know.
 
-use cluster::wait::Readiness;
 use diagnostics::{Error, Result, code};
 use jiff::Timestamp;
-use release::{Content, Hook, Inputs, ObservedState, Release, Status, is_stateless};
+use release::{Content, Hook, Inputs, ObservedState, Release, Status, is_stateless, renders_alike};
 
 use super::reconciler::ReleaseReconciler;
+use crate::drift::{Drift, Reading};
 use crate::revision::Revision;
+use crate::steps::AppliedObjects;
 
 /// What a decision is made on.
 #[derive(Default)]
@@ -14,7 +15,7 @@ pub struct Observed {
     pub latest: Option<Revision>,
     pub state: ObservedState,
     /// Only of a deployed release whose inputs are the same.
-    pub readiness: Option<Readiness>,
+    pub drift: Drift,
 }
 
 impl Observed {
@@ -44,30 +45,68 @@ pub async fn observe(
         state.disposable = latest.objects().iter().all(is_stateless)
             && latest.content.hooks.iter().all(Hook::is_test);
         state.install_hooks_spent = install_hooks_spent(&latest.content);
-        if latest.release.last_good.is_none() {
+        if latest.release.last_deployed.is_none() {
             // An upgrade over the failed install records nothing of the hooks that it skipped.
-            let earlier = latest.earlier_failures(connection).await;
-            state.install_hooks_spent |= earlier.iter().any(|old| install_hooks_spent(old));
+            let earlier = latest.earlier(connection, 1).await;
+            state.install_hooks_spent |= earlier.iter().any(|old| install_hooks_spent(&old.1));
         }
         return Ok(observed);
     }
-    let (slot, call) = (r.slot().await?, r.call());
-    let inputs = connection
-        .releases()
-        .compare(&latest.release, &r.target.desired, &call)
-        .await?;
-    drop(slot);
+    let inputs = compare_inputs(r, latest).await?;
     state.inputs = Some(inputs);
     latest.target.adopted |= matches!(inputs, Inputs::Adoptable { .. });
     if matches!(inputs, Inputs::Same | Inputs::Adoptable { .. }) {
-        let readiness = connection
-            .unless_stopped(r.wait.readiness(&latest.target))
-            .await?;
-        state.missing_workloads = readiness.missing_workloads.clone();
-        state.has_failed_jobs = !readiness.failed_jobs.is_empty();
-        observed.readiness = Some(readiness);
+        if r.site.options.retry_failed_jobs {
+            let readiness = connection
+                .unless_stopped(r.wait.readiness(&latest.target))
+                .await?;
+            state.has_failed_jobs = !readiness.failed_jobs.is_empty();
+        }
+        observed.drift = drift(r, latest).await?;
     }
     Ok(observed)
+}
+
+async fn compare_inputs(r: &mut ReleaseReconciler<'_>, latest: &Revision) -> Result<Inputs> {
+    let (_slot, call) = (r.slot().await?, r.call());
+    let (releases, desired) = (r.connection.releases(), &r.target.desired);
+    let inputs = releases.compare(&latest.release, desired, &call).await?;
+    if inputs
+        != (Inputs::Adoptable {
+            subcharts_render_differently: true,
+        })
+    {
+        return Ok(inputs);
+    }
+    // Either a subchart has changed, or a template makes random values.
+    let render = || releases.render(desired, Some(&latest.release), &call);
+    let (first, second) = tokio::try_join!(render(), render())?;
+    let is_alike = renders_alike(&latest.content, [&first, &second], &call.events)?;
+    Ok(if is_alike {
+        inputs
+    } else {
+        Inputs::ChartChanged
+    })
+}
+
+/// How the live objects differ from a deployed revision.
+pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift> {
+    let earlier = match latest.release.first_failed() {
+        Some(_) => {
+            AppliedObjects::read(r.connection, latest, &r.progress.events)
+                .await
+                .failed
+        }
+        None => Vec::new(),
+    };
+    let check = r.drift_check(&latest.release);
+    let mut drift = check
+        .run(latest.objects(), &earlier, Reading::Shared)
+        .await?;
+    if latest.release.is_never_ready() {
+        drift.drifted.retain(|finding| !finding.may_be_self_made());
+    }
+    Ok(drift)
 }
 
 /// Tiller knows a release by its name alone, so it may find one in another namespace.

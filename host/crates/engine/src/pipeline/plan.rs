@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use diagnostics::{Error, Events, Phase, Result, code};
-use manifest::Action;
+use cluster::{KubeObject, live::Cause};
+use diagnostics::{Error, Phase, Result, code};
+use manifest::{Action, DriftMode};
 use plugin::ActionPhase;
-use release::{Content, Inputs, PendingStep, Release, Status, Step};
+use release::{Content, Hook, Inputs, PendingStep, Release, Status, Step};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::observe::Observed;
 use super::reconciler::{PhaseActions, ReleaseReconciler};
+use crate::drift::{Drift, Finding, Reading, Refusal, RepairPolicy};
 use crate::output::{Outcome, StepName};
 use crate::revision::Revision;
-use crate::steps;
+use crate::steps::{self, AppliedObjects};
 
 /// What will be done with one release.
 pub struct ReleasePlan<'a> {
@@ -27,14 +29,26 @@ pub struct ReleasePlan<'a> {
     pub pending: BTreeSet<PendingStep>,
     /// Those of `pending` that plugins carry out in this run.
     pub post_actions: Vec<(PendingStep, PhaseActions<'a>)>,
+    /// Why the drift of a release that is kept is not repaired.
+    refusal: Option<Error>,
     rendered: OnceCell<Arc<Content>>,
+}
+
+/// The cluster as a write will meet it.
+#[derive(Default)]
+pub struct LiveState {
+    pub applied: AppliedObjects,
+    /// From the latest revision, if that is deployed.
+    pub drift: Drift,
+    /// What is patched just before the write.
+    pub patches: Vec<Finding>,
 }
 
 impl<'a> ReleasePlan<'a> {
     pub fn new(r: &ReleaseReconciler<'a>, observed: Observed, step: Step) -> Self {
         let (chart, options, latest) = (&*r.target.chart, &r.site.options, observed.release());
         let installs = !matches!(step, Step::Upgrade(_))
-            || latest.is_none_or(|latest| latest.last_good.is_none());
+            || latest.is_none_or(|latest| latest.last_deployed.is_none());
         let pre_actions: PhaseActions = match installs {
             _ if step == Step::Keep => (ActionPhase::PreUpgrade, &[]),
             true => (ActionPhase::PreInstall, &chart.install.pre),
@@ -54,6 +68,19 @@ impl<'a> ReleasePlan<'a> {
             pending.extend(post.then_some(PendingStep::PostUpgrade));
             pending.extend(restart.then_some(PendingStep::Restart));
         }
+        let refusal = latest.filter(|_| step == Step::Keep).and_then(|latest| {
+            let policy = RepairPolicy {
+                mode: r.drift_mode(),
+                protected: chart.protected.is_some(),
+                foreign: latest.is_foreign(),
+                never_ready: latest.is_never_ready(),
+            };
+            let redactor = r.progress.events.redactor();
+            Refusal::check(&latest.id, &observed.drift.drifted, redactor, |finding| {
+                policy.refusal(finding)
+            })
+            .err()
+        });
         let post_actions = pending.iter().filter_map(|step| match step {
             PendingStep::PostInstall => {
                 Some((*step, (ActionPhase::PostInstall, &*chart.install.post)))
@@ -65,6 +92,7 @@ impl<'a> ReleasePlan<'a> {
         });
         Self {
             post_actions: post_actions.collect(),
+            refusal,
             step,
             observed,
             installs,
@@ -85,6 +113,70 @@ impl<'a> ReleasePlan<'a> {
 
     pub fn purges(&self) -> bool {
         matches!(self.step, Step::Reinstall(_))
+    }
+
+    /// Whether the release stays at its revision, and its live objects are patched.
+    pub fn repairs(&self) -> bool {
+        self.step == Step::Keep && !self.observed.drift.drifted.is_empty()
+    }
+
+    /// Whether the chart's tests run, once the release has this content.
+    pub fn runs_tests(&self, r: &ReleaseReconciler<'_>, content: &Content) -> bool {
+        let is_owed = |hook: &Hook| hook.is_test() && (self.step != Step::Keep || !hook.passed);
+        r.target.chart.test.enabled && content.hooks.iter().any(is_owed)
+    }
+
+    /// What a write over the latest revision meets in the cluster. Fails if it would overwrite the
+    /// only copy of something.
+    pub async fn live_state(&self, r: &mut ReleaseReconciler<'_>) -> Result<LiveState> {
+        let installed = self
+            .latest()
+            .filter(|latest| latest.release.status != Status::Uninstalled);
+        let Some(latest @ Revision { release, .. }) = installed.filter(|_| !self.purges()) else {
+            return Ok(LiveState::default());
+        };
+        let mut state = LiveState::default();
+        if self.step != Step::Keep || release.first_failed().is_some() {
+            state.applied = AppliedObjects::read(r.connection, latest, &r.progress.events).await;
+        }
+        if self.step == Step::Keep {
+            return Ok(state);
+        }
+        if release.first_failed().is_none() {
+            state.drift = r
+                .drift_check(release)
+                .run(latest.objects(), &[], Reading::Fresh)
+                .await?;
+            if state.drift.drifted.is_empty() {
+                return Ok(state);
+            }
+        }
+        let next = self
+            .render(r, Some(release))
+            .await?
+            .objects(&r.progress.events)?;
+        let found = r
+            .drift_check(release)
+            .run(&next, &state.applied.all(), Reading::Fresh)
+            .await?
+            .drifted;
+        let refusal = |finding: &Finding| match Refusal::of_loss(finding) {
+            _ if !state.applied.is_unchanged(finding, &release.id) => None,
+            Some(Refusal::TakenOver) => Some(Refusal::TakenOver),
+            // A pre action of an unfinished run may have deleted it.
+            _ if r.site.options.redeploy
+                || finding.is_missing() && release.labels.disturbed.is_some() =>
+            {
+                None
+            }
+            None if r.drift_mode() == DriftMode::Fail && finding.cause() != Some(Cause::Stale) => {
+                Some(Refusal::ModeFail)
+            }
+            loss => loss,
+        };
+        Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)?;
+        state.patches = state.applied.ahead_of_write(&found, &release.id);
+        Ok(state)
     }
 
     /// Whether a revision that another tool wrote is taken over as it is.
@@ -132,6 +224,7 @@ impl<'a> ReleasePlan<'a> {
     /// The outcome of a plan that has been carried out.
     pub fn outcome(&self) -> Outcome {
         match self.step {
+            Step::Keep if self.repairs() => Outcome::Repaired,
             Step::Keep => Outcome::Unchanged,
             Step::Upgrade(_) => Outcome::Upgraded,
             _ => Outcome::Installed,
@@ -152,6 +245,22 @@ impl<'a> ReleasePlan<'a> {
             Step::HaltProtected(why) => (StepName::Halt, format!("protected, and {why}")),
             Step::HaltUninstalling => (StepName::Halt, "someone began to uninstall it".into()),
             Step::Settle(_) => (StepName::Settle, format!("someone else left it {status}")),
+            Step::Keep if self.repairs() => {
+                let mut objects = Vec::from_iter(
+                    self.observed
+                        .drift
+                        .drifted
+                        .iter()
+                        .map(|finding| finding.object.title()),
+                );
+                objects.dedup();
+                let step = if self.refusal.is_some() {
+                    StepName::Halt
+                } else {
+                    StepName::Repair
+                };
+                (step, format!("drifted: {}", objects.join(", ")))
+            }
             Step::Keep if self.adopts() => (
                 StepName::Keep,
                 "adopted: the stored chart and values match".into(),
@@ -179,41 +288,25 @@ impl<'a> ReleasePlan<'a> {
             .collect()
     }
 
-    /// Fails if the step refuses to touch the release, and warns of a doubtful adoption.
-    pub fn check(&self, events: &Events) -> Result<()> {
-        let Some(Release { id, .. }) = self.observed.release() else {
-            return Ok(());
-        };
-        match (&self.step, self.observed.state.inputs) {
-            (Step::HaltProtected(why), _) => {
+    /// Fails if the step refuses to touch the release.
+    pub fn check(&self) -> Result<()> {
+        match (&self.step, self.observed.release()) {
+            (Step::HaltProtected(why), Some(Release { id, .. })) => {
                 let message = format!("release {id} is protected, and {why}");
-                return Err(Error::new(code::release::PROTECTED, message).hint(
+                Err(Error::new(code::release::PROTECTED, message).hint(
                     "mend it by hand (`armada-run rollback`), \
                      or take `protected` out of the chart for one run",
-                ));
+                ))
             }
-            (Step::HaltUninstalling, _) => {
+            (Step::HaltUninstalling, Some(Release { id, .. })) => {
                 let message = format!("someone began to uninstall {id} and did not finish");
                 let command = steps::delete_command(id);
                 let hint = format!(
                     "if it should go, run `{command}`; the next run then installs it afresh"
                 );
-                return Err(Error::new(code::release::UNINSTALLING, message).hint(hint));
+                Err(Error::new(code::release::UNINSTALLING, message).hint(hint))
             }
-            (
-                Step::Keep,
-                Some(Inputs::Adoptable {
-                    subcharts_render_differently: true,
-                }),
-            ) => {
-                let message =
-                    "the stored chart and values match, but the release renders differently now";
-                let hint =
-                    "a subchart changed, or a template makes random values; --redeploy upgrades it";
-                events.warn(Error::new(code::release::SUBCHARTS_DIFFER, message).hint(hint));
-            }
-            _ => {}
+            _ => self.refusal.clone().map_or(Ok(()), Err),
         }
-        Ok(())
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use cluster::wait::Wait;
 use diagnostics::{Phase, Result};
-use manifest::Action;
+use manifest::{Action, DriftMode};
 use plugin::{ActionCall, ActionPhase};
 use release::{CallContext, Policy, Release, ReleaseLabels, interrupted};
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::connection::{Connection, Writer};
+use crate::drift::DriftCheck;
 use crate::progress::ChartProgress;
 use crate::site::{PreparedSite, Target};
 
@@ -96,6 +97,25 @@ impl<'a> ReleaseReconciler<'a> {
             retry_failed_jobs: options.retry_failed_jobs,
             lock: &self.lock_id,
             timeout: self.target.timeout,
+        }
+    }
+
+    pub fn drift_mode(&self) -> DriftMode {
+        self.site
+            .options
+            .drift
+            .unwrap_or(self.target.chart.drift.mode)
+    }
+
+    /// The comparison with live objects, by the chart's rules and what `release` records as expected.
+    pub fn drift_check<'b>(&'b self, release: &'b Release) -> DriftCheck<'b> {
+        DriftCheck {
+            connection: self.connection,
+            id: &release.id,
+            mode: self.drift_mode(),
+            ignore: &self.target.chart.drift.ignore,
+            expected: &release.labels.expected,
+            events: &self.progress.events,
         }
     }
 

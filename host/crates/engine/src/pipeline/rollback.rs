@@ -22,7 +22,8 @@ pub async fn on_failure(
         // After a race, the latest revision is someone else's.
         && ![code::run::INTERRUPTED, code::release::RACE].contains(&error.code);
     let before = plan.observed.release().filter(|_| applies);
-    let Some((before, good)) = before.and_then(|before| Some((before.revision, before.last_good?)))
+    let Some((before, good)) =
+        before.and_then(|before| Some((before.revision, before.last_good()?)))
     else {
         return error;
     };
@@ -75,5 +76,6 @@ async fn roll_back(
         ..Rollback::default()
     };
     let mut restored = steps::roll_back(writer, latest, to, &mut r.progress).await?;
-    steps::wait(writer, &mut restored, &r.wait, &mut r.progress).await
+    steps::wait(writer, &mut restored, &r.wait, &mut r.progress).await?;
+    writer.mark_good(&mut restored.release).await
 }

@@ -1,11 +1,14 @@
-//! Verify: the wait, the post actions and the chart's tests.
+//! Verify: the wait, the comparison with live objects, the post actions and the chart's tests.
 
+use cluster::KubeObject;
 use diagnostics::{Phase, Result};
-use release::{Hook, PendingStep, ReleaseLabels, Step};
+use manifest::DriftMode;
+use release::{PendingStep, ReleaseLabels, Step};
 
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
+use crate::drift::{self, Deviation, Finding, Reading, Refusal};
 use crate::revision::Revision;
 use crate::steps;
 
@@ -25,18 +28,72 @@ pub async fn verify(
             .await?;
     }
     steps::wait(writer, &mut revision, &r.wait, &mut r.progress).await?;
+    if plan.repairs() || revision.release.is_never_ready() {
+        compare(r, plan, &mut revision, false, writer).await?;
+    }
     let previous = if is_new { plan.objects() } else { &[] };
     for (step, actions) in &plan.post_actions {
         r.progress.enter(Phase::PostActions);
         r.act(*actions, revision.objects(), previous, None, writer)
             .await?;
+        compare(r, plan, &mut revision, true, writer).await?;
         writer
             .update_labels(&mut revision.release, done(*step))
             .await?;
     }
-    let is_owed = |hook: &Hook| hook.is_test() && (is_new || !hook.passed);
-    if chart.test.enabled && revision.content.hooks.iter().any(is_owed) {
+    if plan.runs_tests(r, &revision.content) {
         steps::test(writer, chart, &revision, &mut r.progress).await?;
     }
     Ok(())
+}
+
+/// Compares a ready revision with its live objects, and records it as good. What the release did to
+/// itself on its way to being ready, or what its post actions did, is recorded as expected.
+async fn compare(
+    r: &ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    revision: &mut Revision,
+    after_actions: bool,
+    writer: &Writer,
+) -> Result<()> {
+    let (release, mut check) = (&revision.release, r.drift_check(&revision.release));
+    if !plan.repairs() {
+        check.mode = DriftMode::Repair;
+    }
+    let drift = check.run(revision.objects(), &[], Reading::Fresh).await?;
+    let has_jobs = !revision.content.hooks.is_empty()
+        || revision
+            .objects()
+            .iter()
+            .any(|object| object.kind() == "Job");
+    let is_own_doing = |finding: &Finding| {
+        let is_deleted = finding.is_missing()
+            && has_jobs
+            && !finding.is_of_workload()
+            && Refusal::of_loss(finding).is_none();
+        after_actions || release.is_never_ready() && (finding.may_be_self_made() || is_deleted)
+    };
+    let (own, mut rest): (Vec<_>, Vec<_>) = drift.drifted.into_iter().partition(is_own_doing);
+    rest.retain(|_| r.drift_mode() != DriftMode::Ignore);
+    // What is merely gone was being deleted as the write took it over.
+    let refusal = |finding: &Finding| match finding.deviation {
+        Deviation::Missing if !plan.repairs() && !finding.is_of_workload() => {
+            Refusal::of_loss(finding)
+        }
+        Deviation::OwnedBy(_) => Some(Refusal::TakenOver),
+        _ => Some(Refusal::ChangedAgain),
+    };
+    Refusal::check(&release.id, &rest, r.progress.events.redactor(), refusal)?;
+    drift::patch(writer, &release.id, &rest, &r.call()).await?;
+    let (number, expected) = (
+        release.revision,
+        drift
+            .expected
+            .into_iter()
+            .chain(own.iter().map(Finding::digest)),
+    );
+    let record = |labels: &mut ReleaseLabels| {
+        (labels.good, labels.expected) = (Some((number, number)), expected.collect())
+    };
+    writer.update_labels(&mut revision.release, record).await
 }

@@ -98,7 +98,7 @@ impl Backend for FakeBackend {
             revision,
             status: Status::Deployed,
             since: jiff::Timestamp::now(),
-            last_good: Some(revision),
+            last_deployed: Some(revision),
             labels: write.labels,
         };
         let verb = match write.kind {

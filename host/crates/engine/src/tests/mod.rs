@@ -45,7 +45,7 @@ fn case(status: Status) -> Case {
         revision: 5,
         status,
         since: Timestamp::now(),
-        last_good: Some(4),
+        last_deployed: Some(4),
         labels: ReleaseLabels::default(),
     }));
     case
@@ -62,7 +62,7 @@ impl Case {
     }
 
     fn never_good(self) -> Self {
-        self.with(|case| case.release().last_good = None)
+        self.with(|case| case.release().last_deployed = None)
     }
 
     fn an_hour_old(self) -> Self {
@@ -186,13 +186,14 @@ async fn a_deployed_release_with_the_same_inputs_is_kept_or_adopted() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_workload_that_is_gone_is_brought_back() {
-    let case = case(Status::Deployed)
-        .holding("{apiVersion: apps/v1, kind: Deployment, metadata: {name: api}}");
+async fn an_object_that_is_gone_is_brought_back_unless_it_is_a_claim() {
+    let ours = || case(Status::Deployed).with(|case| case.release().labels.good = Some((5, 5)));
+    let settings = ours().holding("{apiVersion: v1, kind: ConfigMap, metadata: {name: api}}");
     assert_eq!(
-        case.takes(StepName::Upgrade, &["upgrade"]).await.reason,
-        "missing: Deployment/api"
+        settings.takes(StepName::Repair, &[]).await.reason,
+        "drifted: ConfigMap/api"
     );
+    ours().holding(CLAIM).halts(code::release::DRIFT).await;
 }
 
 #[tokio::test(start_paused = true)]

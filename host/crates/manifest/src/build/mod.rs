@@ -3,6 +3,7 @@
 mod actions;
 mod chart;
 mod dependencies;
+mod drift;
 mod names;
 mod order;
 mod reference;

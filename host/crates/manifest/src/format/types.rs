@@ -58,6 +58,8 @@ records! {
         protected: Option<ProtectedData>,
         /// What must be ready before the chart is done.
         wait: Option<WaitData>,
+        /// What to do when live objects differ from the release's.
+        drift: Option<DriftData>,
         /// The chart's Helm tests.
         test: Option<At<TestSetting>>,
         /// Actions around an install.
@@ -70,6 +72,24 @@ records! {
         timeout: Option<At<Seconds>>,
         /// A v1 key that has no effect.
         chart_name: Option<At<String>>,
+    }
+
+    /// What to do when live objects differ from the release's.
+    struct DriftData {
+        /// `repair` (the default), `force`, `fail` or `ignore`.
+        mode: Option<At<String>>,
+        /// Objects, or fields of them, that may differ.
+        ignore: Option<Vec<DriftIgnoreData>>,
+    }
+
+    /// Objects, or fields of them, that may differ.
+    struct DriftIgnoreData {
+        /// The object's kind, such as `Deployment`.
+        kind: String,
+        /// The object's name. By default, every object of the kind.
+        name: Option<String>,
+        /// JSON pointers, such as `/spec/replicas`. By default, the whole object.
+        paths: Option<Vec<At<String>>>,
     }
 
     /// Protection from purging.

@@ -30,7 +30,7 @@ fn case(status: Status, age: i64) -> Case {
             revision: 5,
             status,
             since,
-            last_good: Some(4),
+            last_deployed: Some(4),
             labels: ReleaseLabels::default(),
         },
         observed: ObservedState {
@@ -58,7 +58,7 @@ impl Case {
 }
 
 fn never_good() -> Case {
-    case(Status::Failed, 0).with(|c| c.release.last_good = None)
+    case(Status::Failed, 0).with(|c| c.release.last_deployed = None)
 }
 
 #[test]
@@ -100,10 +100,6 @@ fn a_deployed_release_is_kept_unless_there_is_a_reason() {
     assert_eq!(
         step(|c| c.policy.redeploy = true),
         Step::Upgrade(Why::Redeploy)
-    );
-    assert_eq!(
-        step(|c| c.observed.missing_workloads = vec!["Deployment/api".into()]),
-        Step::Upgrade(Why::Missing(vec!["Deployment/api".into()]))
     );
     assert_eq!(
         step(|c| (c.observed.has_failed_jobs, c.policy.retry_failed_jobs) = (true, true)),
@@ -214,7 +210,7 @@ proptest! {
     #[test]
     fn nothing_of_value_is_purged_unasked_and_only_deployed_is_kept((status, age, flags, protected) in any_case()) {
         let case = case(status, age).with(|c| {
-            c.release.last_good = flags[0].then_some(4);
+            c.release.last_deployed = flags[0].then_some(4);
             c.release.labels.lock = flags[1].then(|| (5, "ours".into()));
             [c.observed.disposable, c.observed.install_hooks_spent, c.observed.resumed] = [flags[2], flags[3], flags[4]];
             [c.policy.purge_failed, c.policy.redeploy, c.policy.retry_failed_jobs] = [flags[5], flags[6], flags[7]];
@@ -223,7 +219,7 @@ proptest! {
         match case.step() {
             Step::Reinstall(_) => {
                 prop_assert!(protected.is_none() && status != Status::Deployed);
-                prop_assert!(case.policy.purge_failed || (case.observed.disposable && case.release.last_good.is_none()));
+                prop_assert!(case.policy.purge_failed || (case.observed.disposable && case.release.last_deployed.is_none()));
             }
             Step::Keep => prop_assert_eq!(status, Status::Deployed),
             _ => {}

@@ -125,6 +125,29 @@ impl ReleaseReader for Helm {
         false
     }
 
+    fn object_selector(&self) -> &'static str {
+        "app.kubernetes.io/managed-by=Helm"
+    }
+
+    fn as_created(&self, object: &serde_json::Value, id: &ReleaseId) -> serde_json::Value {
+        let mut object = object.clone();
+        for (map, key, value) in [
+            ("labels", "app.kubernetes.io/managed-by", "Helm"),
+            ("annotations", crate::model::OWNER_NAME, &id.name),
+            ("annotations", crate::model::OWNER_NAMESPACE, &id.namespace),
+        ] {
+            if let Some(metadata) = object.get_mut("metadata").and_then(|it| it.as_object_mut()) {
+                let mut entries = metadata
+                    .get(map)
+                    .and_then(|it| it.as_object().cloned())
+                    .unwrap_or_default();
+                entries.insert(key.into(), value.into());
+                metadata.insert(map.into(), entries.into());
+            }
+        }
+        object
+    }
+
     fn check(&self, desired: &Desired, events: &Events) -> Result<()> {
         check::check(desired, events)
     }
@@ -199,7 +222,7 @@ impl ReleaseReader for Helm {
     ) -> Result<Content> {
         // Helm refuses even a dry upgrade of anything else.
         let upgrades = over.is_some_and(|over| {
-            matches!(over.status, Status::Deployed | Status::Failed) && over.last_good.is_some()
+            matches!(over.status, Status::Deployed | Status::Failed) && over.last_deployed.is_some()
         });
         let kind = if upgrades {
             WriteKind::Upgrade(UpgradeOptions::default())

@@ -287,29 +287,41 @@ fn revision_of(object: &Value) -> Option<Release> {
         status,
         // An upgrade inherits a stale `modifiedAt` label, so only the server's own stamp tells the age.
         since: object.created()?,
-        last_good: matches!(status, Status::Deployed | Status::Superseded).then_some(revision),
+        last_deployed: matches!(status, Status::Deployed | Status::Superseded).then_some(revision),
         labels: ReleaseLabels::from_labels(&labels),
     })
 }
 
 /// Each release's numerically highest revision. Older ones may still say deployed or pending.
 fn latest_of(objects: &[Value]) -> BTreeMap<ReleaseId, Release> {
-    let mut latest: BTreeMap<ReleaseId, Release> = BTreeMap::new();
-    for mut release in objects.iter().filter_map(revision_of) {
-        if let Some(other) = latest.remove(&release.id) {
-            let last_good = release.last_good.max(other.last_good);
-            release = Release {
-                last_good,
-                ..if other.revision > release.revision {
-                    other
-                } else {
-                    release
-                }
-            };
-        }
-        latest.insert(release.id.clone(), release);
+    let mut history = Vec::from_iter(objects.iter().filter_map(revision_of));
+    history.sort_by_key(|release| release.revision);
+    let mut latest: BTreeMap<ReleaseId, (Release, Option<u32>)> = BTreeMap::new();
+    for mut release in history {
+        let (before, deployed) = latest.remove(&release.id).unzip();
+        let deployed = match release.status {
+            Status::Deployed => Some(release.revision),
+            Status::Uninstalled => None,
+            _ => deployed.flatten(),
+        };
+        // Helm also supersedes a failed revision, in a rollback, and an uninstalled one, in an install
+        // (pkg/action/rollback.go and install.go). So our own label knows better than that status.
+        release.last_deployed = match release.status {
+            Status::Deployed | Status::Uninstalled => deployed,
+            _ if release.is_foreign() => release
+                .last_deployed
+                .or(before.and_then(|before| before.last_deployed)),
+            _ => deployed.max(
+                release
+                    .labels
+                    .good
+                    .map(|(_, good)| good)
+                    .filter(|good| *good > 0),
+            ),
+        };
+        latest.insert(release.id.clone(), (release, deployed));
     }
-    latest
+    BTreeMap::from_iter(latest.into_iter().map(|(id, (release, _))| (id, release)))
 }
 
 #[cfg(test)]
@@ -330,7 +342,7 @@ mod tests {
         ];
         let latest: Vec<_> = latest_of(&rows)
             .into_values()
-            .map(|r| (r.revision, r.status, r.last_good))
+            .map(|r| (r.revision, r.status, r.last_deployed))
             .collect();
         assert_eq!(latest, [(10, Status::Failed, Some(9))]);
     }

@@ -7,13 +7,13 @@ use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::actual;
 use super::client::Client;
 use super::failure::EXISTS_HINT;
 use super::hapi::release as hapi;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
-use crate::{POLICY, ReleaseId, STATEFUL_KINDS, is_stateless, place, same_value, type_of};
+use crate::{POLICY, ReleaseId, STATEFUL_KINDS, is_stateless, place, type_of};
+use cluster::live::{Cause, Difference, as_stored, compare};
 use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
 
@@ -33,13 +33,52 @@ struct Item {
 }
 
 impl Item {
+    /// Where another revision has left the object other than `manifest` has it.
+    fn stale(&self, manifest: &Value) -> Vec<Difference> {
+        let listed = Vec::from_iter(self.listed.values());
+        let differences = self
+            .live
+            .iter()
+            .flat_map(|live| compare(manifest, live, &listed));
+        differences
+            .filter(|one| one.cause == Cause::Stale)
+            .collect()
+    }
+
     /// The manifest that the object now answers to, if it exists and is ours.
     fn actual(&self) -> Option<Value> {
-        let live = self.live.as_ref().filter(|_| self.ours)?;
-        Some(actual::manifest(
-            live,
-            &self.listed.values().collect::<Vec<_>>(),
-        ))
+        let latest = self
+            .listed
+            .values()
+            .next_back()
+            .filter(|_| self.live.is_some() && self.ours)?;
+        let mut actual = latest.clone();
+        if actual.as_object_mut()?.remove("stringData").is_some() {
+            actual["data"] = as_stored(latest)["data"].take();
+        }
+        for Difference { path, live, .. } in self.stale(latest) {
+            path.set(&mut actual, live);
+        }
+        Some(actual)
+    }
+
+    /// Whether Tiller's patch from `base` to `wanted`, made without reading the object, is sure to be enough.
+    fn patch_suffices(&self, base: &Value, wanted: &Value) -> bool {
+        let stored = as_stored(wanted);
+        let is_overwritten = |stale: &Difference| {
+            // A list is patched in parts, so only a plain value is sure to be replaced.
+            let values = [
+                stale.wanted.as_ref(),
+                stale.live.as_ref(),
+                stale.path.get(&stored),
+            ];
+            values[0] != values[2]
+                && values
+                    .iter()
+                    .flatten()
+                    .all(|value| !value.is_array() && !value.is_object())
+        };
+        self.stale(wanted).is_empty() || self.stale(base).iter().all(is_overwritten)
     }
 
     fn created(&self) -> Option<Timestamp> {
@@ -214,9 +253,7 @@ impl Inventory {
             match (item.actual(), item.listed.get(&revision), &item.wanted) {
                 // Tiller would delete a stranger.
                 (None, listed, _) => item.live.is_none() || listed.is_none(),
-                (Some(actual), Some(listed), Some(wanted)) => {
-                    actual::patch_suffices(Some(listed), Some(&actual), Some(wanted))
-                }
+                (Some(_), Some(listed), Some(wanted)) => item.patch_suffices(listed, wanted),
                 (Some(_), Some(_), None) => true,
                 (Some(actual), None, wanted) => wanted.is_none() && !is_stateless(&actual),
             }
@@ -225,16 +262,11 @@ impl Inventory {
 
     /// Whether nothing has been applied since this revision.
     pub(super) fn is_unchanged_since(&self, revision: u32) -> bool {
-        let is_as_listed = |item: &Item, actual: Value| {
-            item.listed
-                .get(&revision)
-                .is_some_and(|listed| same_value(listed, &actual))
+        let is_as_listed = |item: &Item| {
+            let listed = item.listed.get(&revision);
+            item.actual().is_none() || listed.is_some_and(|listed| item.stale(listed).is_empty())
         };
-        self.heads.contains_key(&revision)
-            && self.items.values().all(|item| {
-                item.actual()
-                    .is_none_or(|actual| is_as_listed(item, actual))
-            })
+        self.heads.contains_key(&revision) && self.items.values().all(is_as_listed)
     }
 
     /// The type, namespace and name of each object that a rollback to this revision would create.
@@ -265,7 +297,7 @@ impl Inventory {
     pub(super) fn only_failed(
         &self,
         base: u32,
-        last_good: Option<u32>,
+        last_deployed: Option<u32>,
     ) -> Vec<(ApiType, String, String)> {
         let at_risk = |((kind, namespace, name), item): (&Key, &Item)| {
             let live = item.live.as_ref().filter(|_| item.ours)?;
@@ -275,7 +307,7 @@ impl Inventory {
             let would_go =
                 item.wanted.is_none() && live["metadata"]["annotations"][POLICY].is_null();
             let api_type = item.kind.clone()?;
-            (holds_data && would_go && !last_good.is_some_and(is_listed))
+            (holds_data && would_go && !last_deployed.is_some_and(is_listed))
                 .then(|| (api_type, namespace.clone(), name.clone()))
         };
         self.items.iter().filter_map(at_risk).collect()

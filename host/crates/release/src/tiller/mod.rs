@@ -1,6 +1,5 @@
 //! The Tiller back end: Helm 2 over native gRPC. Go paths in comments are those of Helm v2.17.0.
 
-mod actual;
 mod calls;
 mod check;
 mod client;

@@ -74,13 +74,14 @@ impl Attempt {
 
 impl Note {
     /// The release as the run sees it.
-    pub(super) fn describe(&self, head: &Head, last_good: Option<u32>) -> Release {
+    pub(super) fn describe(&self, head: &Head, last_deployed: Option<u32>) -> Release {
         let is_same_release = self.installed == Some(head.installed);
         let labels = match &self.attempt {
             Some(attempt) if attempt.covers(head) => {
                 let mut labels = ReleaseLabels::from_labels(&attempt.labels);
                 // Interim revisions may have taken the number that the run expected.
                 labels.lock = labels.lock.map(|(_, lock)| (attempt.revision, lock));
+                labels.good = labels.good.map(|(_, good)| (attempt.revision, good));
                 labels
             }
             _ if is_same_release => ReleaseLabels::from_labels(&self.labels),
@@ -96,7 +97,7 @@ impl Note {
                 head.status()
             },
             since: head.since,
-            last_good,
+            last_deployed,
             labels,
         }
     }

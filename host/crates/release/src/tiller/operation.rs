@@ -131,9 +131,9 @@ impl<'a> Operation<'a> {
             // Only an install keeps quiet when its record cannot be stored.
             Ok(record) if !attempt.installs => {
                 let latest = Stored::of(record);
-                self.known.last_good = self
+                self.known.last_deployed = self
                     .known
-                    .last_good
+                    .last_deployed
                     .max(latest.head.was_good().then_some(latest.head.revision));
                 self.known.latest = Some(Arc::new(latest));
                 Ok(())

@@ -96,7 +96,7 @@ impl ReleaseReader for Tiller {
         over: Option<&Release>,
         call: &CallContext,
     ) -> Result<Content> {
-        let upgrades = over.is_some_and(|over| over.last_good.is_some());
+        let upgrades = over.is_some_and(|over| over.last_deployed.is_some());
         self.preview(desired, over, upgrades, call).await?.content()
     }
 }

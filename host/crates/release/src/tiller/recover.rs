@@ -44,10 +44,12 @@ struct History {
 }
 
 impl History {
-    fn add(&mut self, stored: Arc<Stored>, last_good: Option<u32>) {
+    fn add(&mut self, stored: Arc<Stored>, last_deployed: Option<u32>) {
         let Head { revision, code, .. } = stored.head;
         let deleted = stored.head.deleted.map(|_| revision);
-        self.floor = self.floor.max(last_good.max(deleted).unwrap_or_default());
+        self.floor = self
+            .floor
+            .max(last_deployed.max(deleted).unwrap_or_default());
         self.deployed = self
             .deployed
             .max((code == Code::Deployed).then_some(revision));
@@ -82,7 +84,7 @@ impl Operation<'_> {
         if self.known.head().is_some_and(is_unsettled) {
             let untouched = self
                 .known
-                .last_good
+                .last_deployed
                 .filter(|good| inventory.is_unchanged_since(*good));
             self.repeat(untouched.unwrap_or(self.known.revision()), &inventory)
                 .await?;
@@ -100,9 +102,9 @@ impl Operation<'_> {
             ),
             Goal::Rollback => (latest, true),
         };
-        let last_good = self.known.last_good;
+        let last_deployed = self.known.last_deployed;
         if goal != Goal::Rollback {
-            self.spared = inventory.only_failed(base, last_good);
+            self.spared = inventory.only_failed(base, last_deployed);
         }
         if is_allowed && inventory.can_start_from(base) {
             return Ok(inventory);
@@ -110,7 +112,7 @@ impl Operation<'_> {
         let upgrades = matches!(goal, Goal::Upgrade { .. });
         if upgrades && inventory.can_start_from(latest) && inventory.missing_from(latest).is_empty()
         {
-            self.spared = inventory.only_failed(latest, last_good);
+            self.spared = inventory.only_failed(latest, last_deployed);
         } else {
             let by_update = is_deployed || (upgrades && history.deployed.is_some());
             self.record(inventory.as_it_is(base), by_update, !upgrades)
@@ -125,17 +127,17 @@ impl Operation<'_> {
     }
 
     async fn inventory(&self, is_sound: bool, wanted: &[Value]) -> Result<(History, Inventory)> {
-        let (mut history, last_good) = (History::default(), self.known.last_good);
+        let (mut history, last_deployed) = (History::default(), self.known.last_deployed);
         if is_sound {
             self.known
                 .latest
                 .iter()
-                .for_each(|latest| history.add(Arc::clone(latest), last_good));
+                .for_each(|latest| history.add(Arc::clone(latest), last_deployed));
         } else {
             let fold = |history: &mut History, row: hapi::Release| {
                 history.add(
                     Arc::new(Stored::of(hapi::Release { chart: None, ..row })),
-                    last_good,
+                    last_deployed,
                 )
             };
             history = self
@@ -166,7 +168,7 @@ impl Operation<'_> {
             name: self.id.name.clone(),
             version: number(revision),
             disable_hooks: true,
-            description: Head::interim(self.known.last_good),
+            description: Head::interim(self.known.last_deployed),
             ..rpc::RollbackRequest::default()
         })
     }
@@ -226,7 +228,7 @@ impl Operation<'_> {
         let (name, values, description) = (
             self.id.name.clone(),
             Some(config(&Values::new())),
-            Head::interim(self.known.last_good),
+            Head::interim(self.known.last_deployed),
         );
         let change = if by_update {
             TillerRequest::Update(rpc::UpdateRequest {

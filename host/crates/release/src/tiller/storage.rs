@@ -9,7 +9,7 @@ use super::failure::raced;
 use super::hapi::Code;
 use super::hapi::release as hapi;
 use super::notes::{Note, Notes};
-use super::stored::{Head, LastGood, Stored};
+use super::stored::{Head, LastDeployed, Stored};
 use crate::{Release, ReleaseId};
 use cluster::locked;
 use diagnostics::Result;
@@ -35,7 +35,7 @@ const CURRENT: &[Code] = EVERY.split_at(1).1;
 #[derive(Clone, Default)]
 pub(super) struct ReleaseState {
     pub latest: Option<Arc<Stored>>,
-    pub last_good: Option<u32>,
+    pub last_deployed: Option<u32>,
     pub note: Note,
 }
 
@@ -64,7 +64,10 @@ impl ReleaseState {
     }
 
     pub(super) fn release(&self, name: &str) -> Option<Release> {
-        Some(self.note.describe(&self.newest(name)?.head, self.last_good))
+        Some(
+            self.note
+                .describe(&self.newest(name)?.head, self.last_deployed),
+        )
     }
 }
 
@@ -78,7 +81,7 @@ pub(super) struct TillerStorage {
 }
 
 /// By name, the highest revision that was seen, and the last good one.
-type Highest<T> = BTreeMap<String, (u32, Option<T>, LastGood)>;
+type Highest<T> = BTreeMap<String, (u32, Option<T>, LastDeployed)>;
 
 impl TillerStorage {
     pub(super) fn new(client: Client, notes: Notes) -> Self {
@@ -98,8 +101,8 @@ impl TillerStorage {
     ) -> Result<Highest<T>> {
         let fold = |all: &mut Highest<T>, row: hapi::Release| {
             let head = Head::of(&row);
-            let (revision, kept, last_good) = all.entry(row.name.clone()).or_default();
-            last_good.see(&head);
+            let (revision, kept, last_deployed) = all.entry(row.name.clone()).or_default();
+            last_deployed.see(&head);
             if head.revision >= *revision {
                 (*revision, *kept) = (head.revision, Some(keep(row)));
             }
@@ -113,14 +116,15 @@ impl TillerStorage {
             self.highest(&[], CURRENT, |row| Head::of(&row)),
             self.notes.all()
         )?;
-        let describe = |(name, (_, head, last_good)): (String, (u32, Option<Head>, LastGood))| {
-            Some(
-                notes
-                    .remove(&name)
-                    .unwrap_or_default()
-                    .describe(&head?, last_good.get()),
-            )
-        };
+        let describe =
+            |(name, (_, head, last_deployed)): (String, (u32, Option<Head>, LastDeployed))| {
+                Some(
+                    notes
+                        .remove(&name)
+                        .unwrap_or_default()
+                        .describe(&head?, last_deployed.get()),
+                )
+            };
         Ok(all.into_iter().filter_map(describe).collect())
     }
 
@@ -139,14 +143,14 @@ impl TillerStorage {
             tokio::try_join!(self.highest(&names, CURRENT, Stored::of), self.notes.all())?;
         let mut seen = locked(&self.seen);
         for name in names {
-            let (revision, latest, last_good) = all.remove(&name).unwrap_or_default();
+            let (revision, latest, last_deployed) = all.remove(&name).unwrap_or_default();
             let known = ReleaseState {
                 latest: latest.map(Arc::new),
-                last_good: last_good.get(),
+                last_deployed: last_deployed.get(),
                 note: notes.remove(&name).unwrap_or_default(),
             };
             // In these rare states, only the superseded revisions tell which was the last good one.
-            let is_partial = known.last_good.is_none()
+            let is_partial = known.last_deployed.is_none()
                 && (revision > 1 || (revision == 0 && known.note != Note::default()));
             match seen.get(&name) {
                 Some((_, at)) if *at > began => None,
@@ -198,20 +202,20 @@ impl TillerStorage {
         let (latest, note) = tokio::try_join!(self.client.latest(name), self.notes.get(name))?;
         Ok(ReleaseState {
             latest: latest.map(Stored::of).map(Arc::new),
-            last_good: None,
+            last_deployed: None,
             note,
         })
     }
 
     pub(super) async fn observe(&self, name: &str) -> Result<ReleaseState> {
         let mut known = self.latest(name).await?;
-        known.last_good = match known.head() {
+        known.last_deployed = match known.head() {
             Some(head) if head.was_good() => Some(head.revision),
             Some(head) if head.revision > 1 && head.deleted.is_none() => {
                 let mut history = self.highest(&[name.to_owned()], EVERY, drop).await?;
                 history
                     .remove(name)
-                    .and_then(|(.., last_good)| last_good.get())
+                    .and_then(|(.., last_deployed)| last_deployed.get())
             }
             _ => None,
         };

@@ -55,8 +55,8 @@ impl Head {
     }
 
     /// The description for an interim revision.
-    pub(super) fn interim(last_good: Option<u32>) -> String {
-        format!("{INTERIM}{}", last_good.unwrap_or_default())
+    pub(super) fn interim(last_deployed: Option<u32>) -> String {
+        format!("{INTERIM}{}", last_deployed.unwrap_or_default())
     }
 
     /// An interim revision counts as failed, although Tiller calls it deployed.
@@ -91,7 +91,7 @@ impl Head {
 
 /// Finds the last good revision among those that are shown to it, in any order.
 #[derive(Default, Clone, Copy)]
-pub(super) struct LastGood {
+pub(super) struct LastDeployed {
     good: u32,
     /// The highest superseded rollback, which reads the same whether it succeeded or was stuck.
     rollback: u32,
@@ -101,7 +101,7 @@ pub(super) struct LastGood {
     interim: (u32, u32),
 }
 
-impl LastGood {
+impl LastDeployed {
     pub(super) fn see(&mut self, head: &Head) {
         let recalled = head
             .description
@@ -221,8 +221,8 @@ impl Stored {
 mod tests {
     use super::*;
 
-    fn last_good(history: &[(Code, &str)]) -> Option<u32> {
-        let mut found = LastGood::default();
+    fn last_deployed(history: &[(Code, &str)]) -> Option<u32> {
+        let mut found = LastDeployed::default();
         for ((code, description), revision) in history.iter().zip(1..) {
             let mut head = Head::of(&hapi::Release {
                 name: "db".into(),
@@ -245,15 +245,15 @@ mod tests {
     fn a_superseded_revision_was_not_always_good() {
         let good = (Code::Superseded, "Install complete");
         assert_eq!(
-            last_good(&[good, (Code::Superseded, "Preparing upgrade")]),
+            last_deployed(&[good, (Code::Superseded, "Preparing upgrade")]),
             Some(1)
         );
         assert_eq!(
-            last_good(&[(Code::Superseded, "Release \"db\" failed: no")]),
+            last_deployed(&[(Code::Superseded, "Release \"db\" failed: no")]),
             None
         );
         assert_eq!(
-            last_good(&[
+            last_deployed(&[
                 good,
                 (Code::Superseded, "Deletion complete"),
                 (Code::Failed, "")
@@ -268,12 +268,15 @@ mod tests {
             Code::Deployed,
             "Recovering from a failure; last good revision: 1",
         );
-        assert_eq!(last_good(&[(Code::Failed, ""), interim]), Some(1));
-        assert_eq!(last_good(&[(Code::Deployed, &Head::interim(None))]), None);
+        assert_eq!(last_deployed(&[(Code::Failed, ""), interim]), Some(1));
+        assert_eq!(
+            last_deployed(&[(Code::Deployed, &Head::interim(None))]),
+            None
+        );
         let [good, stuck] = ["Install complete", "Rollback to 1"].map(|it| (Code::Superseded, it));
-        assert_eq!(last_good(&[good, stuck, interim]), Some(1));
+        assert_eq!(last_deployed(&[good, stuck, interim]), Some(1));
         let superseded = (Code::Superseded, interim.1);
-        assert_eq!(last_good(&[good, superseded, stuck]), Some(3));
+        assert_eq!(last_deployed(&[good, superseded, stuck]), Some(3));
     }
 
     #[test]
@@ -282,7 +285,7 @@ mod tests {
         let failed = (Code::Failed, "Rollback \"db\" failed: no");
         for (first, expected) in [(Code::Deployed, 1), (Code::Superseded, 2)] {
             let history = [(first, "Install complete"), rollback, failed];
-            assert_eq!(last_good(&history), Some(expected));
+            assert_eq!(last_deployed(&history), Some(expected));
         }
     }
 }

@@ -131,6 +131,9 @@ impl Backend for Tiller {
         let labels = ReleaseLabels {
             owner: release.labels.owner.clone(),
             protected: release.labels.protected,
+            good: Some((release.revision, release.last_good().unwrap_or(0))),
+            residue: release.first_failed(),
+            expected: release.labels.expected.clone(),
             ..ReleaseLabels::default()
         };
         let mut operation = Operation::begin(self, id, release.revision, labels, call).await?;

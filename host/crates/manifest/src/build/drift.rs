@@ -1,0 +1,52 @@
+//! Checks a chart's `drift` key.
+
+use diagnostics::{Error, code};
+
+use crate::drift::{DriftIgnore, DriftMode, DriftSpec};
+use crate::findings::Findings;
+use crate::format::{At, DriftData, DriftIgnoreData};
+
+pub(super) fn build(data: Option<&DriftData>, findings: &mut Findings) -> DriftSpec {
+    let mut spec = DriftSpec::default();
+    if let Some(At { value, at }) = data.and_then(|data| data.mode.as_ref()) {
+        match DriftMode::parse(value) {
+            Some(mode) => spec.mode = mode,
+            None => findings.error(
+                Error::new(
+                    code::manifest::INVALID,
+                    format!("`{value}` is not a drift mode"),
+                )
+                .at(at)
+                .hint("use `repair`, `force`, `fail` or `ignore`"),
+            ),
+        }
+    }
+    for DriftIgnoreData { kind, name, paths } in
+        data.iter().flat_map(|data| data.ignore.iter().flatten())
+    {
+        for At { value, at } in paths
+            .iter()
+            .flatten()
+            .filter(|path| !path.value.starts_with('/'))
+        {
+            findings.error(
+                Error::new(
+                    code::manifest::INVALID,
+                    format!("`{value}` is not a JSON pointer"),
+                )
+                .at(at)
+                .hint("write it as `status` shows it, such as /spec/replicas"),
+            );
+        }
+        spec.ignore.push(DriftIgnore {
+            kind: kind.clone(),
+            name: name.clone(),
+            paths: paths
+                .iter()
+                .flatten()
+                .map(|path| path.value.trim_end_matches('/').to_owned())
+                .collect(),
+        });
+    }
+    spec
+}

@@ -1,0 +1,138 @@
+//! Whatever failed before, a good manifest ends as a fresh install of it would.
+
+use super::*;
+
+/// A chart whose objects all depend on `variant`, with a hook that fails in variant 666.
+fn variant(s: &Scenario, variant: u32) -> Chart {
+    let is_bad = variant == 666;
+    let (handler, spec) = match is_bad {
+        true => ("tcpSocket", json!({"size": variant, "extra": true})),
+        false => ("httpGet", json!({"size": variant, "colour": "red"})),
+    };
+    let web = deployment("web")
+        .set(
+            "spec.template.spec.volumes",
+            json!([{"name": "tmp", "emptyDir": {}}]),
+        )
+        .set(
+            "spec.template.spec.containers.0.readinessProbe",
+            json!({handler: {"port": 80}}),
+        )
+        .set(
+            "spec.template.spec.containers.0.volumeMounts",
+            json!([{"name": "tmp", "mountPath": format!("/{variant}")}]),
+        );
+    let outcome = if is_bad {
+        Outcome::Failed
+    } else {
+        Outcome::Succeeded
+    };
+    Chart::new("web")
+        .with(web)
+        .with(service("web").set("spec.ports", json!([{"name": "http", "port": variant}])))
+        .with(widget(s, spec))
+        .with(
+            job("check")
+                .hook("post-install,post-upgrade")
+                .outcome(outcome),
+        )
+}
+
+fn assert_is_variant_1(s: &Scenario, widgets: &str) {
+    let ports = json!([{"name": "http", "port": 1, "protocol": "TCP", "targetPort": 1}]);
+    assert_eq!(s.kube.get("services", "web")["spec"]["ports"], ports);
+    assert_eq!(
+        s.kube.get(widgets, "w")["spec"],
+        json!({"size": 1, "colour": "red"})
+    );
+    let container = container(s);
+    assert_eq!(
+        container["volumeMounts"],
+        json!([{"name": "tmp", "mountPath": "/1"}])
+    );
+    assert!(container["readinessProbe"]["tcpSocket"].is_null());
+}
+
+on_every_backend!(what_a_failed_install_or_upgrade_changed_is_undone);
+fn what_a_failed_install_or_upgrade_changed_is_undone(s: &Scenario) {
+    let widgets = define_widgets(s);
+    for _ in ["install", "upgrade"] {
+        s.write_charts([&variant(s, 666)]);
+        s.apply().exits(1).says("release.hook");
+        assert_eq!(s.kube.get(&widgets, "w")["spec"]["size"], 666);
+        s.write_charts([&variant(s, 1)]);
+        s.apply().succeeds();
+        assert_is_variant_1(s, &widgets);
+    }
+    s.command("status").run().succeeds();
+}
+
+on_every_backend!(a_rollback_passes_over_a_revision_that_was_never_ready);
+fn a_rollback_passes_over_a_revision_that_was_never_ready(s: &Scenario) {
+    let web = Chart::new("web").with(deployment("web"));
+    s.write_charts([&web]);
+    s.apply().succeeds();
+    let broken = web.outcome(Outcome::InvalidImage);
+    s.write_charts([&broken.clone().value("version", "2")]);
+    s.apply().exits(1);
+    s.write_charts([&broken.value("version", "3")]);
+    let output = s.command("apply").arg("--rollback-on-failure").run();
+    output
+        .exits(1)
+        .says("rolled back to revision 1, which is ready");
+    assert_eq!(container(s)["image"], "example.invalid/web:1");
+}
+
+on_backends!(a_revision_that_a_failed_rollback_superseded_is_not_good: helm3, helm4);
+fn a_revision_that_a_failed_rollback_superseded_is_not_good(s: &Scenario) {
+    let gate = config_map("gate").hook("pre-upgrade");
+    let web = Chart::new("web")
+        .with(config_map("settings"))
+        .with(job("migrate"))
+        .with(gate);
+    s.write_charts([&web]);
+    s.apply().succeeds();
+    // The Job cannot be changed in either direction once it has been made again.
+    s.kube.delete("jobs", "migrate");
+    s.kube.wait_until_gone("jobs", "migrate");
+    let fails = job("check").hook("post-upgrade").outcome(Outcome::Failed);
+    s.write_charts([&web.clone().with(fails.clone()).value("version", "2")]);
+    let apply = || s.command("apply").arg("--rollback-on-failure").run();
+    apply()
+        .exits(1)
+        .says("the rollback to revision 1 failed too");
+    assert_eq!(s.statuses("web")[1], "superseded");
+    s.write_charts([&web.with(fails).value("version", "2").value("delay", "1ms")]);
+    apply().exits(1).says("to revision 1");
+}
+
+on_every_backend!(a_failed_pre_install_hook_runs_again_after_a_delete_that_kept_history);
+fn a_failed_pre_install_hook_runs_again_after_a_delete_that_kept_history(s: &Scenario) {
+    let web = Chart::new("web")
+        .with(config_map("settings"))
+        .with(job("seed").hook("pre-install"));
+    s.write_charts([&web]);
+    s.apply().succeeds();
+    s.command("delete").arg("--no-purge").run().succeeds();
+    s.write_charts([&web.outcome(Outcome::Failed)]);
+    s.apply().exits(1).says("release.hook");
+    s.apply().exits(1).says("release.hook");
+    assert!(!s.kube.exists("configmaps", "settings"));
+}
+
+on_backends!(plan_and_status_know_of_a_test_that_is_owed: helm3, tiller);
+fn plan_and_status_know_of_a_test_that_is_owed(s: &Scenario) {
+    let test = test_pod("check").outcome(Outcome::Failed);
+    s.write_charts([&Chart::new("web").with(config_map("settings")).with(test)]);
+    assert_eq!(chart_of(s, "plan", &[], 0)["tests"], true);
+    s.apply().exits(1).says("release.test");
+    s.command("plan")
+        .arg("--exit-code")
+        .run()
+        .exits(3)
+        .says("runs the chart's tests");
+    s.command("status")
+        .run()
+        .exits(1)
+        .says("its tests have not passed");
+}
