@@ -40,7 +40,12 @@ pub fn plan(plan: &Plan, colour: bool) -> String {
     let mut losses = String::new();
     let mut table = Table::new(["CHART", "RELEASE", "STEP", "REVISION", "REASON"]);
     for chart in &plan.charts {
-        if chart.writes || chart.tests || !chart.actions.is_empty() || !chart.drift.is_empty() {
+        if chart.writes
+            || chart.tests
+            || !chart.actions.is_empty()
+            || !chart.drift.is_empty()
+            || !chart.crds.is_empty()
+        {
             text.push_str(&section(chart, colour));
         }
         let (reason, (style, step)) = match &chart.error {
@@ -101,6 +106,9 @@ fn section(chart: &PlannedChart, colour: bool) -> String {
     let (style, step) = step(chart.step);
     let (step, name) = (style.on(step, colour), Style::Bold.on(&chart.chart, colour));
     let mut text = format!("{step} {name} ({}): {}\n", chart.release, chart.reason);
+    for crd in &chart.crds {
+        text.push_str(&format!("  {crd}\n"));
+    }
     for action in &chart.actions {
         text.push_str(&format!("  action {action}\n"));
     }

@@ -66,6 +66,47 @@ impl Cluster {
         Ok(resources.any(|resource| resource["name"] == name))
     }
 
+    /// Forgets what was discovered, after a CRD has changed.
+    pub fn forget_types(&self) {
+        locked(&self.0.types).clear();
+    }
+
+    /// The Kubernetes version, and every `GROUP/VERSION` and `GROUP/VERSION/KIND` that is served.
+    pub async fn capabilities(&self) -> Result<(String, Vec<String>)> {
+        let (version, groups) = tokio::try_join!(
+            self.describe("/version".into()),
+            self.describe("/apis".into())
+        )?;
+        let groups = groups["groups"].as_array().into_iter().flatten();
+        let served = groups.flat_map(|group| group["versions"].as_array().into_iter().flatten());
+        let served = served.filter_map(|version| version["groupVersion"].as_str()?.split_once('/'));
+        let lists = Vec::from_iter(
+            served
+                .chain([("", "v1")])
+                .map(|(group, version)| self.served(group, version)),
+        );
+        // An aggregated API that is down has no kinds, for Helm too.
+        let types = futures::future::join_all(lists)
+            .await
+            .into_iter()
+            .flatten()
+            .flatten();
+        let names = types.flat_map(|kind| {
+            [
+                format!("{}/{}", kind.api_version(), kind.kind),
+                kind.api_version(),
+            ]
+        });
+        let names = std::collections::BTreeSet::from_iter(names);
+        Ok((
+            version["gitVersion"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
+            Vec::from_iter(names),
+        ))
+    }
+
     /// The type of this group and kind, at the version that the server prefers.
     pub async fn resolve_any_version(&self, group: &str, kind: &str) -> Result<Option<ApiType>> {
         let wanted = |served: &ApiType| served.kind == kind;

@@ -5,6 +5,7 @@
 
 mod command;
 mod connection;
+mod crds;
 mod drift;
 mod graph;
 mod output;

@@ -1,9 +1,10 @@
 //! Prepares a site: everything that can be checked or fetched before the first change.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use cluster::KubeObject;
 use diagnostics::{Error, EventKind, Result};
 use fetch::source::{self, Fetched};
 use manifest::{ChartDocument, Follows, Site};
@@ -32,9 +33,17 @@ pub struct Target {
     pub timeout: Duration,
     /// Its result for as long as it has not started.
     pub result: ChartResult,
+    crd_names: OnceLock<BTreeSet<String>>,
 }
 
 impl Target {
+    /// The names of the CRDs in its `crds/` folders.
+    pub fn crd_names(&self) -> &BTreeSet<String> {
+        let shipped = || release::crds::shipped(&self.desired, &diagnostics::Events::silent());
+        self.crd_names
+            .get_or_init(|| shipped().iter().map(|crd| crd.name().to_owned()).collect())
+    }
+
     /// The pipeline's first stage: the chart and its final values.
     pub fn new(
         chart: &Arc<ChartDocument>,
@@ -52,6 +61,7 @@ impl Target {
                 version: chart.version,
             },
             timeout,
+            crd_names: OnceLock::new(),
             result: ChartResult {
                 download: fetched.elapsed,
                 timeout,

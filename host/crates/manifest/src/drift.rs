@@ -1,4 +1,4 @@
-//! A chart's `drift` key: what to do when live objects differ from the release's.
+//! A chart's `drift` and `upgrade.options.crds` keys: what to do when live objects differ from the release's.
 
 /// What `apply` does about drift.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -38,4 +38,14 @@ pub struct DriftIgnore {
     pub name: Option<String>,
     /// JSON pointers. With none, the whole object may differ or be missing.
     pub paths: Vec<String>,
+}
+
+/// Which live CRDs follow the chart's `crds/` folder.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum CrdPolicy {
+    /// Those that are plainly this chart's.
+    #[default]
+    Auto,
+    Force,
+    Skip,
 }

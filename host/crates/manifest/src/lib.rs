@@ -25,7 +25,7 @@ mod tests;
 mod text;
 pub mod yaml;
 
-pub use drift::{DriftIgnore, DriftMode, DriftSpec};
+pub use drift::{CrdPolicy, DriftIgnore, DriftMode, DriftSpec};
 pub use format::json_schema;
 pub use input::{Input, Overrides};
 pub use load::{MAX_INPUT_BYTES, SiteInput};

@@ -128,6 +128,7 @@ pub struct ChartDocument {
     pub delete_timeout: Duration,
     pub wait: WaitSpec,
     pub drift: crate::drift::DriftSpec,
+    pub crds: crate::drift::CrdPolicy,
     pub test: Test,
     pub install: Actions,
     pub upgrade: Actions,

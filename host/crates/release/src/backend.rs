@@ -91,6 +91,11 @@ pub trait ReleaseReader: Send + Sync {
     /// Whether it carries out `recreate_pods` itself. If not, the run restarts the workloads.
     fn recreates_pods(&self) -> bool;
 
+    /// Whether it installs a chart's `crds/` folder.
+    fn installs_crds(&self) -> bool {
+        false
+    }
+
     /// A label selector that matches the objects of its releases, and as few others as can be.
     fn object_selector(&self) -> &'static str {
         "owner!=helm,OWNER!=TILLER"

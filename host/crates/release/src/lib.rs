@@ -4,6 +4,7 @@
 
 mod backend;
 mod choose;
+pub mod crds;
 mod decide;
 pub mod diff;
 mod failure;

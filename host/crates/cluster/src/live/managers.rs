@@ -121,6 +121,16 @@ impl<'a> Managers<'a> {
     }
 }
 
+/// A manager of any part of an object's spec, other than Helm, Tiller and this program.
+pub fn other_spec_manager(live: &Value) -> Option<&str> {
+    let spec = Managers::of(live).child(&Segment::Field("spec".into()));
+    let other = spec
+        .0
+        .iter()
+        .find(|claim| claim.kind != ManagerKind::Release)?;
+    other.entry["manager"].as_str()
+}
+
 fn kind_of(manager: &str) -> ManagerKind {
     let lower = manager.to_lowercase();
     if RELEASE_TOOLS.contains(&manager) {

@@ -10,7 +10,7 @@ mod tests;
 mod values;
 
 pub use compare::{Cause, Difference, as_stored, compare};
-pub use managers::FieldManager;
+pub use managers::{FieldManager, other_spec_manager};
 pub use path::FieldPath;
 pub use read::LiveObjects;
 pub use values::quantity;

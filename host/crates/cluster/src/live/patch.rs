@@ -10,6 +10,13 @@ use crate::{KubeObject, Objects};
 const MAX_CONFLICTS: u32 = 10;
 
 impl Objects {
+    /// Changes an object from `live` to `wanted`, unless it has changed since it was read.
+    pub async fn patch_to(&self, live: &Value, wanted: &Value, dry_run: bool) -> Result<Value> {
+        let mut patch = merge_patch(live, wanted);
+        patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        self.send_merge_patch(live.name(), &patch, dry_run).await
+    }
+
     /// Sets each field as `wanted` has it, and returns the object as the server then has it, or
     /// with `dry_run` would have it. `None` if it does not exist.
     pub async fn patch_differences(

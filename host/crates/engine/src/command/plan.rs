@@ -120,6 +120,7 @@ async fn describe(
     (chart.step, chart.reason) = plan.describe();
     chart.revision = latest.as_ref().map(|release| release.revision);
     chart.drift = plan.observed.drift.entries(&r.progress.events);
+    chart.crds = plan.crds.entries();
     plan.check()?;
     if matches!(chart.step, StepName::Settle | StepName::Skip) {
         return Ok(None);

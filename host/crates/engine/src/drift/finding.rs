@@ -53,7 +53,17 @@ impl Finding {
     /// Whether the release's own pods may have made this change on their way to being ready, as a Job
     /// of OpenStack-Helm's Ceph rewrites its ConfigMap.
     pub fn may_be_self_made(&self) -> bool {
-        !self.is_of_workload() && self.cause().is_some_and(|cause| cause != Cause::Stale)
+        !self.is_of_workload()
+            && !self.may_be_pruned()
+            && self.cause().is_some_and(|cause| cause != Cause::Stale)
+    }
+
+    /// Whether it is a field of a custom resource that the server may have dropped, before its CRD had it.
+    pub fn may_be_pruned(&self) -> bool {
+        let is_absent = self
+            .field()
+            .is_some_and(|field| field.live.is_none() && field.manager.is_none());
+        is_absent && !release::is_built_in(self.object.api_version())
     }
 
     /// The field as a JSON pointer; empty for the whole object.

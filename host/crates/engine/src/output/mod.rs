@@ -1,11 +1,13 @@
 //! What a run found, as plain data. Each result serialises to the JSON that the manual gives.
 
+mod crd;
 mod drift;
 mod mask;
 mod plan;
 mod status;
 mod summary;
 
+pub use crd::{CrdAction, CrdEntry};
 pub use drift::{DriftEntry, DriftKind};
 pub(crate) use mask::Mask;
 pub use plan::{Plan, PlannedChart};

@@ -4,6 +4,7 @@ use diagnostics::Error;
 use release::{ReleaseId, diff::Diff};
 use serde::Serialize;
 
+use super::crd::CrdEntry;
 use super::drift::DriftEntry;
 use super::mask::mask_fields;
 use super::summary::{Cleanup, StepName};
@@ -33,6 +34,7 @@ pub struct PlannedChart {
     pub actions: Vec<String>,
     /// Whether the chart's tests would run.
     pub tests: bool,
+    pub crds: Vec<CrdEntry>,
     pub drift: Vec<DriftEntry>,
     /// Whether the step writes a revision, which `diff` then describes.
     #[serde(skip)]
@@ -45,5 +47,5 @@ pub struct PlannedChart {
 
 mask_fields! {
     Plan { manifest, backend, charts, cleanup; changes }
-    PlannedChart { chart, group, release, reason, actions, drift, diff, deleted_claims, error; step, revision, tests, writes }
+    PlannedChart { chart, group, release, reason, actions, crds, drift, diff, deleted_claims, error; step, revision, tests, writes }
 }

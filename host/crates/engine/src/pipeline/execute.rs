@@ -22,6 +22,10 @@ pub async fn before_write(
     writer: &Writer,
 ) -> Result<Option<Release>> {
     let (mut over, id) = (plan.observed.release().cloned(), &r.target.desired.id);
+    if plan.crds.writes() && plan.step != Step::Keep {
+        plan.render(r, over.as_ref()).await?;
+    }
+    plan.crds.apply(writer, &r.call()).await?;
     if plan.step == Step::Keep {
         return Ok(over);
     }
@@ -144,6 +148,13 @@ pub async fn write(
             let guard = Guard::over(writer.cluster().await?, &live.applied.failed, id).await?;
             guard.raise().await?;
             let written = write_revision(r, plan, over, writer).await?;
+            if written
+                .objects()
+                .iter()
+                .any(|object| object.kind() == "CustomResourceDefinition")
+            {
+                writer.cluster.forget_types();
+            }
             guard.lift(written.objects(), id).await?;
             written
         }

@@ -28,7 +28,7 @@ pub async fn plan<'a>(
 ) -> Result<ReleasePlan<'a>> {
     let observed = observe::observe(r, latest, resumed).await?;
     let step = decide(observed.release(), &observed.state, &r.policy());
-    Ok(ReleasePlan::new(r, observed, step))
+    ReleasePlan::new(r, observed, step).await
 }
 
 /// Brings a release to what the manifest says, and returns once it is ready.

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::observe::Observed;
 use super::reconciler::{PhaseActions, ReleaseReconciler};
+use crate::crds::CrdPlan;
 use crate::drift::{Drift, Finding, Reading, Refusal, RepairPolicy};
 use crate::output::{Outcome, StepName};
 use crate::revision::Revision;
@@ -24,6 +25,7 @@ pub struct ReleasePlan<'a> {
     pub observed: Observed,
     /// Whether the write brings the release up for the first time, whichever verb does it.
     pub installs: bool,
+    pub crds: CrdPlan,
     pub pre_actions: PhaseActions<'a>,
     /// The work that follows the write, with what earlier runs left undone.
     pub pending: BTreeSet<PendingStep>,
@@ -45,7 +47,7 @@ pub struct LiveState {
 }
 
 impl<'a> ReleasePlan<'a> {
-    pub fn new(r: &ReleaseReconciler<'a>, observed: Observed, step: Step) -> Self {
+    pub async fn new(r: &ReleaseReconciler<'a>, observed: Observed, step: Step) -> Result<Self> {
         let (chart, options, latest) = (&*r.target.chart, &r.site.options, observed.release());
         let installs = !matches!(step, Step::Upgrade(_))
             || latest.is_none_or(|latest| latest.last_deployed.is_none());
@@ -90,8 +92,19 @@ impl<'a> ReleasePlan<'a> {
             }
             _ => None,
         });
-        Self {
-            post_actions: post_actions.collect(),
+        let post_actions = post_actions.collect();
+        let crds = match step {
+            Step::Keep if r.drift_mode() == DriftMode::Ignore => CrdPlan::default(),
+            Step::Keep | Step::Install(_) | Step::Upgrade(_) | Step::Reinstall(_) => {
+                r.connection
+                    .unless_stopped(CrdPlan::new(r.site, r.target, &r.progress.events))
+                    .await?
+            }
+            _ => CrdPlan::default(),
+        };
+        Ok(Self {
+            post_actions,
+            crds,
             refusal,
             step,
             observed,
@@ -99,7 +112,7 @@ impl<'a> ReleasePlan<'a> {
             pre_actions,
             pending,
             rendered: OnceCell::new(),
-        }
+        })
     }
 
     pub fn latest(&self) -> Option<&Revision> {
@@ -117,7 +130,7 @@ impl<'a> ReleasePlan<'a> {
 
     /// Whether the release stays at its revision, and its live objects are patched.
     pub fn repairs(&self) -> bool {
-        self.step == Step::Keep && !self.observed.drift.drifted.is_empty()
+        self.step == Step::Keep && (!self.observed.drift.drifted.is_empty() || self.crds.writes())
     }
 
     /// Whether the chart's tests run, once the release has this content.
@@ -129,6 +142,10 @@ impl<'a> ReleasePlan<'a> {
     /// What a write over the latest revision meets in the cluster. Fails if it would overwrite the
     /// only copy of something.
     pub async fn live_state(&self, r: &mut ReleaseReconciler<'_>) -> Result<LiveState> {
+        if self.crds.leaves_any() && self.step != Step::Keep {
+            let next = self.render(r, self.observed.release()).await?;
+            self.crds.check(&next.objects(&r.progress.events)?)?;
+        }
         let installed = self
             .latest()
             .filter(|latest| latest.release.status != Status::Uninstalled);
@@ -254,6 +271,7 @@ impl<'a> ReleasePlan<'a> {
                         .map(|finding| finding.object.title()),
                 );
                 objects.dedup();
+                objects.extend(self.crds.writes().then(|| "CRDs".to_owned()));
                 let step = if self.refusal.is_some() {
                     StepName::Halt
                 } else {
@@ -306,7 +324,11 @@ impl<'a> ReleasePlan<'a> {
                 );
                 Err(Error::new(code::release::UNINSTALLING, message).hint(hint))
             }
-            _ => self.refusal.clone().map_or(Ok(()), Err),
+            (Step::Keep, _) => self
+                .refusal
+                .clone()
+                .map_or_else(|| self.crds.check(self.objects()), Err),
+            _ => self.crds.check(&[]),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Verify: the wait, the comparison with live objects, the post actions and the chart's tests.
 
-use cluster::KubeObject;
+use cluster::{KubeObject, live::Cause};
 use diagnostics::{Phase, Result};
 use manifest::DriftMode;
 use release::{PendingStep, ReleaseLabels, Step};
@@ -81,6 +81,11 @@ async fn compare(
             Refusal::of_loss(finding)
         }
         Deviation::OwnedBy(_) => Some(Refusal::TakenOver),
+        _ if finding.cause() == Some(Cause::Stale)
+            || finding.may_be_pruned() && plan.step != Step::Keep =>
+        {
+            None
+        }
         _ => Some(Refusal::ChangedAgain),
     };
     Refusal::check(&release.id, &rest, r.progress.events.redactor(), refusal)?;

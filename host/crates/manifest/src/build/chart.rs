@@ -44,6 +44,7 @@ pub fn build(
         delete_timeout: delete_timeout.unwrap_or(DEFAULT_DELETE_TIMEOUT).0,
         wait: wait::build(data.wait.as_ref(), document, findings),
         drift: super::drift::build(data.drift.as_ref(), findings),
+        crds: super::drift::crds(data, findings),
         test: test(data.test.as_ref().map(|test| &test.value), test_charts),
         install: actions::of_install(data.install.as_ref(), findings),
         upgrade: actions::of_upgrade(data.upgrade.as_ref(), version, findings),

@@ -1,10 +1,10 @@
-//! Checks a chart's `drift` key.
+//! Checks a chart's `drift` and `upgrade.options.crds` keys.
 
 use diagnostics::{Error, code};
 
-use crate::drift::{DriftIgnore, DriftMode, DriftSpec};
+use crate::drift::{CrdPolicy, DriftIgnore, DriftMode, DriftSpec};
 use crate::findings::Findings;
-use crate::format::{At, DriftData, DriftIgnoreData};
+use crate::format::{At, ChartData, DriftData, DriftIgnoreData};
 
 pub(super) fn build(data: Option<&DriftData>, findings: &mut Findings) -> DriftSpec {
     let mut spec = DriftSpec::default();
@@ -49,4 +49,28 @@ pub(super) fn build(data: Option<&DriftData>, findings: &mut Findings) -> DriftS
         });
     }
     spec
+}
+
+pub(super) fn crds(chart: &ChartData, findings: &mut Findings) -> CrdPolicy {
+    let options = chart
+        .upgrade
+        .as_ref()
+        .and_then(|upgrade| upgrade.options.as_ref());
+    let Some(At { value, at }) = options.and_then(|options| options.crds.as_ref()) else {
+        return CrdPolicy::Auto;
+    };
+    match value.as_str() {
+        "auto" => {}
+        "force" => return CrdPolicy::Force,
+        "skip" => return CrdPolicy::Skip,
+        _ => findings.error(
+            Error::new(
+                code::manifest::INVALID,
+                format!("`crds` cannot be `{value}`"),
+            )
+            .at(at)
+            .hint("use `auto`, `force` or `skip`"),
+        ),
+    }
+    CrdPolicy::Auto
 }

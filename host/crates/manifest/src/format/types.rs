@@ -176,6 +176,8 @@ records! {
         force: Option<bool>,
         /// Restart the release's pods.
         recreate_pods: Option<bool>,
+        /// Which live CRDs follow the chart's `crds/` folder: `auto` (the default), `force` or `skip`.
+        crds: Option<At<String>>,
     }
 
     /// Actions on one side of an upgrade.

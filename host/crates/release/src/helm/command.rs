@@ -122,17 +122,24 @@ impl HelmCommand {
         self.arg("--dry-run=server").arg("--output=json")
     }
 
-    /// Renders without asking whether the cluster serves each kind.
+    /// Renders without asking whether the cluster serves each kind. Helm then makes up
+    /// `.Capabilities`, unless it is given them.
     pub(super) fn template(
         major: Major,
         desired: &Desired,
         folder: &Path,
+        upgrades: bool,
+        (version, apis): (String, Vec<String>),
         call: &CallContext,
     ) -> Self {
-        Self::new(major, "template", &desired.id, call)
+        let line = Self::new(major, "template", &desired.id, call)
             .chart(desired, folder)
-            .arg("--dry-run=server")
-            .arg("--no-hooks")
+            .flag(upgrades, "--is-upgrade")
+            // Only Helm 3 can answer `lookup` without also checking the kinds.
+            .either(true, "--dry-run=server", "--dry-run=client")
+            .arg(format!("--kube-version={version}"));
+        apis.iter()
+            .fold(line, |line, api| line.arg(format!("--api-versions={api}")))
     }
 
     pub(super) fn rollback(major: Major, id: &ReleaseId, to: Rollback, call: &CallContext) -> Self {

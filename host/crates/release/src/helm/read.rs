@@ -12,12 +12,13 @@ use super::program::{Major, Program};
 use super::record::{self, Driver, HelmRecord};
 use super::{check, storage::HelmStorage};
 use crate::{
-    CallContext, Content, Desired, Inputs, Release, ReleaseId, ReleaseReader, SiteOwner, Status,
-    WriteKind, awaits_crd,
+    CallContext, Content, Desired, Hook, Inputs, Release, ReleaseId, ReleaseReader, SiteOwner,
+    Status, WriteKind, awaits_crd,
 };
-use cluster::Cluster;
+use cluster::{Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
-use manifest::UpgradeOptions;
+use manifest::{UpgradeOptions, yaml};
+use serde_json::Value;
 
 /// The back end for Helm 3 and 4.
 pub struct Helm {
@@ -65,16 +66,54 @@ impl Helm {
         Ok(self.program.run(line.invocation, call).await?.stdout)
     }
 
-    async fn template(&self, desired: &Desired, call: &CallContext) -> Result<Content> {
-        let (major, folder) = self.set_up(desired).await?;
-        let line = HelmCommand::template(major, desired, &folder, call);
+    async fn template(
+        &self,
+        desired: &Desired,
+        upgrades: bool,
+        call: &CallContext,
+    ) -> Result<Content> {
+        let ((major, folder), mut capabilities) =
+            tokio::try_join!(self.set_up(desired), self.cluster.capabilities())?;
+        for crd in crate::crds::shipped(desired, &call.events) {
+            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+            let (group, kind) = (
+                text(&crd["spec"]["group"]),
+                text(&crd["spec"]["names"]["kind"]),
+            );
+            for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
+                let api = format!("{group}/{}", text(&version["name"]));
+                capabilities.1.extend([format!("{api}/{kind}"), api]);
+            }
+        }
+        let line = HelmCommand::template(major, desired, &folder, upgrades, capabilities, call);
         let output = self.program.run(line.invocation, call).await?;
-        let manifest = String::from_utf8_lossy(&output.stdout).into_owned();
-        Ok(Content {
-            manifest,
-            hooks: Vec::new(),
+        let mut content = Content {
             values: (*desired.values).clone(),
-        })
+            ..Content::default()
+        };
+        for object in yaml::parse_stream(&String::from_utf8_lossy(&output.stdout))? {
+            let manifest = format!("---\n{}", yaml::to_string(&object));
+            if object.hook_events().next().is_none() {
+                content.manifest += &manifest;
+                continue;
+            }
+            let event = |event: &str| {
+                if event.starts_with("test") {
+                    "test"
+                } else {
+                    event
+                }
+                .to_owned()
+            };
+            content.hooks.push(Hook {
+                kind: object.kind().to_owned(),
+                name: object.name().to_owned(),
+                events: object.hook_events().map(event).collect(),
+                manifest,
+                ..Hook::default()
+            });
+        }
+        Ok(content)
     }
 
     /// Compares a revision that bears no label of its own with what is wanted.
@@ -97,7 +136,9 @@ impl Helm {
         let upgrade = WriteKind::Upgrade(UpgradeOptions::default());
         let next: StoredRelease = match self.dry_run(desired, upgrade, call).await {
             // What is deployed did render, so this is another chart; its CRD may be yet to come.
-            Err(error) if awaits_crd(&error) => return Ok(Inputs::ChartChanged),
+            Err(error) if awaits_crd(&error) || is_stored_api_gone(&error) => {
+                return Ok(Inputs::ChartChanged);
+            }
             json => record::from_json(&json?)?,
         };
         let differs = subcharts && !stored.renders_like(&next);
@@ -125,11 +166,15 @@ impl ReleaseReader for Helm {
         false
     }
 
+    fn installs_crds(&self) -> bool {
+        true
+    }
+
     fn object_selector(&self) -> &'static str {
         "app.kubernetes.io/managed-by=Helm"
     }
 
-    fn as_created(&self, object: &serde_json::Value, id: &ReleaseId) -> serde_json::Value {
+    fn as_created(&self, object: &Value, id: &ReleaseId) -> Value {
         let mut object = object.clone();
         for (map, key, value) in [
             ("labels", "app.kubernetes.io/managed-by", "Helm"),
@@ -230,15 +275,31 @@ impl ReleaseReader for Helm {
             WriteKind::Install
         };
         match self.dry_run(desired, kind, call).await {
-            // An install brings the chart's `crds/` along, but a dry one does not.
-            Err(error) if !upgrades && awaits_crd(&error) => {
+            // An install brings the chart's `crds/` along, and so do we for an upgrade, but not for a dry run.
+            Err(error)
+                if awaits_crd(&error)
+                    && !is_stored_api_gone(&error)
+                    && (!upgrades || crate::crds::ships_any(&desired.chart)) =>
+            {
                 call.events.warn(Error::new(
                     code::release::CRD_TO_COME,
                     "rendered without checking its kinds, as a CRD is not installed yet",
                 ));
-                self.template(desired, call).await
+                self.template(desired, upgrades, call).await
             }
-            json => Ok(record::from_json::<HelmRecord>(&json?)?.into_content()),
+            Err(error) if is_stored_api_gone(&error) => {
+                self.template(desired, upgrades, call).await
+            }
+            json => {
+                let json = json?;
+                record::check_size(&json)?;
+                Ok(record::from_json::<HelmRecord>(&json)?.into_content())
+            }
         }
     }
+}
+
+/// Even a dry upgrade builds the objects of the deployed revision: `performUpgrade` in pkg/action/upgrade.go.
+fn is_stored_api_gone(error: &Error) -> bool {
+    error.message.contains("current release manifest")
 }

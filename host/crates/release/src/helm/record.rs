@@ -167,6 +167,26 @@ impl Driver {
     }
 }
 
+/// Refuses a revision that does not fit a Secret or a ConfigMap, which Helm finds out only as it stores it.
+pub(super) fn check_size(json: &[u8]) -> Result<()> {
+    const LIMIT: usize = 1 << 20;
+    if json.len() < LIMIT / 2 {
+        return Ok(());
+    }
+    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
+    packer.write_all(json).map_err(unreadable)?;
+    let size = packer.finish().map_err(unreadable)?.len().div_ceil(3) * 4;
+    if size <= LIMIT {
+        return Ok(());
+    }
+    let message = format!(
+        "the revision takes {} KiB to store, and the limit is 1024 KiB",
+        size >> 10
+    );
+    Err(Error::new(code::release::TOO_LARGE, message)
+        .hint("leave files out with `.helmignore`, or split the chart"))
+}
+
 /// Reads a revision's JSON, as stored or as a dry run prints it.
 pub(super) fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     // The parser's own message may quote the text, which holds secrets.
