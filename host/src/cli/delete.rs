@@ -1,7 +1,7 @@
 //! `delete`: removes a manifest's releases, or those named.
 
 use diagnostics::Error;
-use engine::RunCommand;
+use engine::{DeleteOptions, Releases, RunCommand};
 
 use super::connect::ConnectArgs;
 use super::context::{Context, Reply};
@@ -23,6 +23,15 @@ pub struct DeleteArgs {
     /// Keep each release's history
     #[arg(long)]
     no_purge: bool,
+    /// Show what would be deleted and what kept, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Delete only this chart's release (repeatable)
+    #[arg(long, value_name = "CHART", value_delimiter = ',', conflicts_with = "releases", help_heading = "Selection")]
+    only: Vec<String>,
+    /// Delete only this group's releases (repeatable)
+    #[arg(long, value_name = "GROUP", value_delimiter = ',', conflicts_with = "releases", help_heading = "Selection")]
+    group: Vec<String>,
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
@@ -33,12 +42,15 @@ pub struct DeleteArgs {
 pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.manifest);
     let names = args.releases.iter().map(|name| name.trim().to_owned());
-    let releases = args
+    let mut releases = args
         .input
         .releases(names.collect(), args.namespace, cx)
         .await?;
-    let purge = !args.no_purge;
+    if let Releases::OfSite(_, selection) = &mut releases {
+        (selection.charts, selection.groups) = (args.only, args.group);
+    }
+    let options = DeleteOptions { purge: !args.no_purge, dry_run: args.dry_run };
     args.connect
-        .run(RunCommand::Delete { releases, purge }, cx)
+        .run(RunCommand::Delete(releases, options), cx)
         .await
 }

@@ -78,7 +78,7 @@ impl InputArgs {
         cx: &Context,
     ) -> Result<Releases, Vec<Error>> {
         Ok(match names.is_empty() {
-            true => Releases::OfSite(self.read(cx).await?),
+            true => Releases::OfSite(self.read(cx).await?, Default::default()),
             false => Releases::Named(NamedReleases { names, namespace }),
         })
     }

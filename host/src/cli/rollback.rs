@@ -33,6 +33,9 @@ pub struct RollbackArgs {
     /// Restart the release's pods
     #[arg(long)]
     recreate_pods: bool,
+    /// Show what data would be kept, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     connect: ConnectArgs,
 }
@@ -48,6 +51,7 @@ pub async fn run(args: RollbackArgs, cx: &Context) -> Result<Reply, Vec<Error>> 
     let options = RollbackOptions {
         to,
         wait: args.wait,
+        dry_run: args.dry_run,
         timeout: seconds(args.timeout),
     };
     let command = RunCommand::Rollback(NamedReleases { names, namespace }, options);

@@ -57,7 +57,7 @@ pub fn reply(output: &Output, cx: &Context) -> Reply {
             (terminal::plan(plan, cx.colour), errors.collect(), false)
         }
         Output::Status(status) => {
-            let text = terminal::status(&status.charts, cx.colour);
+            let text = terminal::status(status, cx.colour);
             (text, Vec::new(), !(status.matches && status.ready))
         }
         Output::Releases(list) => (terminal::releases(list, cx.colour), Vec::new(), false),

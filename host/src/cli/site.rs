@@ -87,6 +87,9 @@ pub struct StepArgs {
     /// Upgrade even if nothing changed
     #[arg(long)]
     redeploy: bool,
+    /// Replace a release that belongs to a site with another prefix or chart
+    #[arg(long)]
+    take_over: bool,
     /// Delete a release's failed Jobs, and have Helm make them again
     #[arg(long)]
     retry_failed_jobs: bool,
@@ -102,6 +105,7 @@ impl StepArgs {
             cleanup: self.enable_chart_cleanup,
             purge_failed: self.purge_failed,
             redeploy: self.redeploy,
+            take_over: self.take_over,
             retry_failed_jobs: self.retry_failed_jobs,
             ..ApplyOptions::default()
         }

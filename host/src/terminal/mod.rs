@@ -1,5 +1,6 @@
 //! Events and results to the terminal, JSON and metrics.
 
+mod data;
 mod diagnostic;
 mod graph;
 mod live;

@@ -59,10 +59,7 @@ pub fn plan(plan: &Plan, colour: bool) -> String {
             optional(chart.revision),
             plain(reason),
         ]);
-        for claim in &chart.deleted_claims {
-            let loss = format!("Deletes the volume claim {claim} of {}", chart.release);
-            losses.push_str(&format!("{}\n", Style::Red.on(&loss, colour)));
-        }
+        losses += &super::data::data_lines(&chart.data, &chart.release.to_string(), true, colour);
     }
     if let Some(screen) = Size::of(std::io::stdout()) {
         table.fit(screen.columns, &["RELEASE", "REVISION"]);

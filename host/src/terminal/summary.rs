@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::data::data_lines;
 use super::diagnostic::is_interruption;
 use super::live::Size;
 use super::style::{self, Style};
@@ -36,6 +37,9 @@ pub fn summary(summary: &Summary, colour: bool) -> String {
 /// For a terminal of this size, or for a log.
 pub(super) fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
     let mut text = table(summary, screen, colour);
+    for chart in &summary.charts {
+        text += &data_lines(&chart.data, &chart.release.to_string(), summary.dry_run, colour);
+    }
     text.push_str(&cleanup_text(&summary.cleanup, summary.dry_run, colour));
     if !text.is_empty() {
         text = format!("\n{text}\n");
@@ -195,7 +199,7 @@ pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String
             kept.release, kept.reason, kept.command
         )
     });
-    let text: String = removed.chain(kept).collect();
+    let text: String = removed.chain([data_lines(&cleanup.data, "those releases", due, colour)]).chain(kept).collect();
     if text.is_empty() {
         text
     } else {

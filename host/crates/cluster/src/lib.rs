@@ -4,6 +4,7 @@
 
 mod api_type;
 mod client;
+mod clock;
 mod connection;
 mod credentials;
 mod discovery;

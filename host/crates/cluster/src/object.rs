@@ -73,10 +73,12 @@ pub trait KubeObject {
         self.hook_events().any(|event| event.starts_with("test"))
     }
 
-    /// The same object among `others`, where `namespace` is the default.
+    /// The same object among `others`, at any version, where `namespace` is the default.
     fn find_in<'a>(&self, others: &'a [Value], namespace: &str) -> Option<&'a Value> {
         let own = (self.kind(), self.name(), self.namespace_or(namespace));
-        let mut others = others.iter();
+        // Only Kubernetes' own kinds have moved between groups, out of `extensions`.
+        let groups = |other: &'a Value| [self.group(), other.group()];
+        let mut others = others.iter().filter(|other| self.group() == other.group() || groups(other).contains(&"extensions"));
         others.find(|other| (other.kind(), other.name(), other.namespace_or(namespace)) == own)
     }
 }

@@ -6,6 +6,7 @@
 mod command;
 mod connection;
 mod crds;
+mod deletions;
 mod drift;
 mod graph;
 mod output;

@@ -34,10 +34,7 @@ pub enum RunCommand {
     Plan(SiteRequest),
     Status(SiteRequest),
     Test(Releases, TestOptions),
-    Delete {
-        releases: Releases,
-        purge: bool,
-    },
+    Delete(Releases, DeleteOptions),
     Rollback(NamedReleases, RollbackOptions),
     List(NamedReleases),
 }
@@ -87,6 +84,8 @@ pub struct ApplyOptions {
     pub cleanup: bool,
     pub purge_failed: bool,
     pub redeploy: bool,
+    /// Replaces a release that belongs to another site.
+    pub take_over: bool,
     /// Replaces every chart's `drift.mode`.
     pub drift: Option<manifest::DriftMode>,
     pub retry_failed_jobs: bool,
@@ -95,7 +94,7 @@ pub struct ApplyOptions {
 
 /// The installed releases that a command is about.
 pub enum Releases {
-    OfSite(SiteInput),
+    OfSite(SiteInput, Selection),
     Named(NamedReleases),
 }
 
@@ -115,11 +114,20 @@ pub struct TestOptions {
     pub cleanup: bool,
 }
 
+/// Switches of [`RunCommand::Delete`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct DeleteOptions {
+    /// Deletes the history too.
+    pub purge: bool,
+    pub dry_run: bool,
+}
+
 /// Switches of [`RunCommand::Rollback`].
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RollbackOptions {
     /// Revision 0 is the one before the latest.
     pub to: Rollback,
     pub wait: bool,
+    pub dry_run: bool,
     pub timeout: Option<Duration>,
 }

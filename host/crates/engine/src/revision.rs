@@ -21,7 +21,20 @@ pub struct Revision {
 impl Revision {
     pub async fn read(connection: &Connection, release: Release, events: &Events) -> Result<Self> {
         let content = connection.releases().content(&release).await?;
-        let objects = content.objects(events)?;
+        Ok(Self::new(release, content.objects(events)?, content))
+    }
+
+    /// Reads a revision that is to be replaced, which a document that we cannot parse must not prevent.
+    pub async fn read_leniently(connection: &Connection, release: Release, events: &Events) -> Result<Self> {
+        let content = connection.releases().content(&release).await?;
+        let objects = content.objects(events).or_else(|error| {
+            events.warn(error.context(format_args!("revision {}", release.revision)));
+            content.readable_part().objects(events)
+        })?;
+        Ok(Self::new(release, objects, content))
+    }
+
+    fn new(release: Release, objects: Vec<Value>, content: Arc<Content>) -> Self {
         let (labels, revision) = (&release.labels, release.revision);
         let completed = objects
             .iter()
@@ -32,11 +45,7 @@ impl Revision {
             written: false,
             objects,
         };
-        Ok(Self {
-            release,
-            content,
-            target,
-        })
+        Self { release, content, target }
     }
 
     /// Reads a revision that this run has just written.

@@ -67,7 +67,7 @@ fn unknown<'a>(
         })
 }
 
-fn add_predecessors(chosen: &mut [bool], order: &[Follows]) {
+pub(crate) fn add_predecessors(chosen: &mut [bool], order: &[Follows]) {
     let mut open: Vec<usize> = (0..chosen.len()).filter(|&chart| chosen[chart]).collect();
     let mut covered = 0;
     while let Some(chart) = open.pop() {

@@ -1,15 +1,15 @@
 //! Prepares a site: everything that can be checked or fetched before the first change.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use cluster::KubeObject;
+use cluster::{KubeObject, locked};
 use diagnostics::{Error, EventKind, Result};
 use fetch::source::{self, Fetched};
 use manifest::{ChartDocument, Follows, Site};
 use plugin::{Plugins, bundle};
-use release::{Desired, ReleaseId, ReleaseQuery, SiteOwner};
+use release::{Content, Desired, Release, Status, ReleaseId, ReleaseQuery, SiteOwner};
 
 use crate::connection::{Connection, RunContext};
 use crate::output::{ChartResult, Summary};
@@ -33,10 +33,24 @@ pub struct Target {
     pub timeout: Duration,
     /// Its result for as long as it has not started.
     pub result: ChartResult,
+    /// A render from before the first write, with the revision and status that it follows.
+    render: Mutex<Option<Render>>,
     crd_names: OnceLock<BTreeSet<String>>,
 }
 
+type Render = (Option<(u32, Status)>, Arc<Content>);
+
 impl Target {
+    pub fn keep_render(&self, over: Option<&Release>, content: Content) {
+        *locked(&self.render) = Some((over.map(|over| (over.revision, over.status)), content.into()));
+    }
+
+    /// The render that was kept, if the release is still as it was then.
+    pub fn take_render(&self, over: Option<&Release>) -> Option<Arc<Content>> {
+        let (then, content) = locked(&self.render).take()?;
+        (then == over.map(|over| (over.revision, over.status))).then_some(content)
+    }
+
     /// The names of the CRDs in its `crds/` folders.
     pub fn crd_names(&self) -> &BTreeSet<String> {
         let shipped = || release::crds::shipped(&self.desired, &diagnostics::Events::silent());
@@ -61,6 +75,7 @@ impl Target {
                 version: chart.version,
             },
             timeout,
+            render: Mutex::default(),
             crd_names: OnceLock::new(),
             result: ChartResult {
                 download: fetched.elapsed,

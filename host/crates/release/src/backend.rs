@@ -166,6 +166,9 @@ pub trait Backend: ReleaseReader {
         adopt: Option<&Desired>,
     ) -> Result<Release>;
 
+    /// Replaces the stored manifest of a revision, from which the next write or uninstall starts.
+    async fn replace_manifest(&self, release: &Release, manifest: String) -> Result<()>;
+
     /// Makes a stuck revision one that can be written over, deleting nothing. Afterwards the
     /// release must look failed, or at least never compare as the same.
     async fn mark_failed(&self, release: &Release, call: &CallContext) -> Result<()>;

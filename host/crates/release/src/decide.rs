@@ -29,7 +29,7 @@ pub struct ObservedState {
     pub inputs: Option<Inputs>,
     /// Deployed: whether one of its own Jobs has failed.
     pub has_failed_jobs: bool,
-    /// Failed: it has only stateless built-in kinds, and no hooks.
+    /// Failed: it has only stateless built-in kinds that it made itself, and no hooks.
     pub disposable: bool,
     /// Failed: its pre-install hooks have run, and one of them cannot run twice.
     pub install_hooks_spent: bool,

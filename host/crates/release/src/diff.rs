@@ -52,7 +52,7 @@ pub enum Change {
     Added,
     Changed,
     Removed,
-    /// Gone from the chart, but its `helm.sh/resource-policy` keeps it in the cluster.
+    /// Gone from the chart, but kept in the cluster.
     Orphaned,
 }
 

@@ -70,6 +70,16 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
         "that field cannot change: undo the change, or replace the object first (`upgrade.pre.delete` for a Job, `upgrade.pre.update` for a StatefulSet or DaemonSet)",
     ),
     (
+        &["because it is being terminated"],
+        code::WRITE,
+        "the namespace is being deleted: run again once it is gone",
+    ),
+    (
+        &["too many open files"],
+        code::WRITE,
+        "raise the limit on open files (`ulimit -n`), or lower --concurrency",
+    ),
+    (
         &["is forbidden"],
         code::WRITE,
         "grant the right that the message names, and run again",
@@ -110,6 +120,11 @@ fn without_dumps(line: &str) -> String {
             _ => part.to_owned(),
         })
         .collect()
+}
+
+/// Whether a template failed, and so might not with other objects in the cluster.
+pub fn is_template_error(error: &Error) -> bool {
+    error.code == code::RENDER && !error.message.contains("values don't meet the specifications")
 }
 
 /// Whether the error is only that a CRD is missing, which an earlier chart may yet install.

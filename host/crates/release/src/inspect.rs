@@ -35,12 +35,17 @@ pub fn template_with_hook(chart: &Chart, names: impl Fn(&str) -> bool) -> Option
     found.map(|(path, _)| path)
 }
 
-/// Whether the chart may have a hook for `event`. Annotations can come from values too.
-pub fn may_have_hook(desired: &Desired, event: &str) -> bool {
+/// Whether a text, such as a hook's event, stands in the chart's templates or values.
+pub fn mentions(desired: &Desired, word: &str) -> bool {
     templates(&desired.chart)
         .iter()
-        .any(|(_, text)| text.contains(event))
-        || serde_json::to_string(&*desired.values).is_ok_and(|values| values.contains(event))
+        .any(|(_, text)| text.contains(word))
+        || serde_json::to_string(&*desired.values).is_ok_and(|values| values.contains(word))
+}
+
+/// Whether what the chart renders may depend on what is in the cluster. Values can be templates too.
+pub fn reads_the_cluster(desired: &Desired) -> bool {
+    mentions(desired, "lookup") || mentions(desired, ".Capabilities")
 }
 
 /// Has the redactor learn the defaults of a chart and its subcharts, once it needs them.

@@ -3,7 +3,6 @@
 use cluster::KubeObject;
 use serde_json::Value;
 
-use crate::model::ReleaseId;
 
 /// Neither Helm nor Tiller deletes an object on which this annotation says `keep`.
 pub const POLICY: &str = "helm.sh/resource-policy";
@@ -60,30 +59,6 @@ pub fn is_built_in(api_version: &str) -> bool {
 /// Whether an object can be deleted and made again with nothing lost.
 pub fn is_stateless(object: &Value) -> bool {
     is_built_in(object.api_version()) && STATELESS.contains(&object.kind())
-}
-
-/// Whether it may go with the failed revision that made it. A Secret may hold the only key to a volume.
-pub fn is_disposable(object: &Value) -> bool {
-    is_stateless(object) && object.kind() != "Secret"
-}
-
-/// Whether deleting it deletes data.
-pub fn holds_data(object: &Value) -> bool {
-    let takes_its_claims =
-        object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
-    takes_its_claims || STATEFUL_KINDS.contains(&object.kind())
-}
-
-/// The names of the volume claims that Helm deletes on the way from one revision to the next.
-pub fn deleted_claims(before: &[Value], after: &[Value], id: &ReleaseId) -> Vec<String> {
-    let claims = before.iter().filter(|claim| {
-        claim.kind() == "PersistentVolumeClaim"
-            && claim.annotation(POLICY) != Some("keep")
-            && claim.find_in(after, &id.namespace).is_none()
-    });
-    let mut names = Vec::from_iter(claims.map(|claim| claim.name().to_owned()));
-    names.sort();
-    names
 }
 
 #[cfg(test)]

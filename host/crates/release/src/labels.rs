@@ -11,6 +11,7 @@ use manifest::Labels;
 
 const PREFIX: &str = "armada-run/";
 const JOB: &str = "job-";
+const NAMESPACE: &str = "armada-run/namespace-";
 const EXPECTED: &str = "armada-run/differs-";
 
 /// Our labels on a release.
@@ -39,6 +40,8 @@ pub struct ReleaseLabels {
     pub residue: Option<u32>,
     /// The digests of the differences from the manifest that are not drift.
     pub expected: BTreeSet<String>,
+    /// On a few releases of a site, the digests of the namespaces that the site has deployed to.
+    pub namespaces: BTreeSet<String>,
 }
 
 /// The site that a release belongs to, in a form that fits a label.
@@ -91,6 +94,7 @@ impl ReleaseLabels {
                 value.parse().ok()?,
             ))
         };
+        let set = |prefix| labels.keys().filter_map(|key| Some(key.strip_prefix(prefix)?.to_owned())).collect();
         Self {
             inputs: bound("inputs"),
             owner: get("prefix")
@@ -112,10 +116,8 @@ impl ReleaseLabels {
             jobs: labels.iter().filter_map(job).collect(),
             good: bound("good").and_then(|(revision, good)| Some((revision, good.parse().ok()?))),
             residue: revision("residue"),
-            expected: labels
-                .keys()
-                .filter_map(|key| Some(key.strip_prefix(EXPECTED)?.to_owned()))
-                .collect(),
+            expected: set(EXPECTED),
+            namespaces: set(NAMESPACE),
         }
     }
 
@@ -164,11 +166,9 @@ impl ReleaseLabels {
             .jobs
             .iter()
             .map(|(job, revision)| (format!("{PREFIX}{JOB}{job}"), revision.to_string()));
-        let expected = self
-            .expected
-            .iter()
-            .map(|digest| (format!("{EXPECTED}{digest}"), "true".to_owned()));
-        plain.chain(jobs).chain(expected).collect()
+        let sets = [(EXPECTED, &self.expected), (NAMESPACE, &self.namespaces)].into_iter();
+        let sets = sets.flat_map(|(prefix, set)| set.iter().map(move |digest| (format!("{prefix}{digest}"), "true".to_owned())));
+        plain.chain(jobs).chain(sets).collect()
     }
 
     /// The labels to set, and with `None` to remove, on a release that bears `old`.
@@ -181,6 +181,17 @@ impl ReleaseLabels {
                     .map(|(key, value)| (key, Some(value))),
             )
             .collect()
+    }
+
+    /// The labels that speak of the release as a whole, which each new revision gets too.
+    pub fn lasting(&self) -> Self {
+        Self {
+            owner: self.owner.clone(),
+            protected: self.protected,
+            expected: self.expected.clone(),
+            namespaces: self.namespaces.clone(),
+            ..Self::default()
+        }
     }
 
     /// Records that a Job was seen complete.

@@ -164,6 +164,8 @@ impl Release {
 /// What one revision holds, or would hold.
 #[derive(Clone, Default)]
 pub struct Content {
+    /// The name in its `Chart.yaml`, where the back end has it.
+    pub chart: String,
     /// The rendered objects, hooks aside, as a YAML stream.
     pub manifest: String,
     pub hooks: Vec<Hook>,

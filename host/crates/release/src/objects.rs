@@ -44,6 +44,15 @@ impl Content {
         redactor.learn_placement(&objects);
     }
 
+    /// The same revision without the documents that we cannot read.
+    pub fn readable_part(&self) -> Self {
+        let documents = self.manifest.split("\n---").filter(|text| yaml::parse_stream(text).is_ok());
+        Self {
+            manifest: Vec::from_iter(documents).join("\n---"),
+            ..self.clone()
+        }
+    }
+
     /// The hooks that can be read, as objects.
     pub fn hook_objects(&self) -> impl Iterator<Item = Value> {
         self.hooks

@@ -13,6 +13,7 @@ impl Objects {
     /// Changes an object from `live` to `wanted`, unless it has changed since it was read.
     pub async fn patch_to(&self, live: &Value, wanted: &Value, dry_run: bool) -> Result<Value> {
         let mut patch = merge_patch(live, wanted);
+        // A merge patch replaces whole lists, so they must not have changed since.
         patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
         self.send_merge_patch(live.name(), &patch, dry_run).await
     }
@@ -30,13 +31,8 @@ impl Objects {
             let Some(live) = self.get(wanted.name()).await? else {
                 return Ok(None);
             };
-            let mut patch = merge_patch(
-                &live,
-                &repaired(wanted, &live, differences, refusal.is_some()),
-            );
-            // A merge patch replaces whole lists, so they must not have changed since.
-            patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-            match self.send_merge_patch(wanted.name(), &patch, dry_run).await {
+            let repaired = repaired(wanted, &live, differences, refusal.is_some());
+            match self.patch_to(&live, &repaired, dry_run).await {
                 Err(error)
                     if error.code == code::cluster::CONFLICT && conflicts < MAX_CONFLICTS =>
                 {
@@ -51,8 +47,8 @@ impl Objects {
     }
 }
 
-/// `live` without these differences. With `whole`, the map or list around each is put back too:
-/// what someone added there may exclude the field, as a probe has one handler and a port one name.
+/// `live` without these differences. With `whole`, the map or list around each absent field is put
+/// back too: what took its place may exclude it, as a probe has one handler and a port one name.
 pub(super) fn repaired(
     wanted: &Value,
     live: &Value,
@@ -61,7 +57,7 @@ pub(super) fn repaired(
 ) -> Value {
     let (wanted, mut repaired) = (as_stored(wanted), live.clone());
     for Difference { path, .. } in differences {
-        let path = if whole && path.0.len() > 2 {
+        let path = if whole && path.0.len() > 2 && path.get(live).is_none() {
             &path.parent()
         } else {
             path

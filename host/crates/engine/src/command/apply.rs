@@ -8,7 +8,7 @@ use release::interrupted;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::{cleanup, final_check};
+use super::{cleanup, final_check, preflight};
 use crate::connection::Writer;
 use crate::graph::Graph;
 use crate::output::{ChartResult, Outcome, Summary};
@@ -25,6 +25,7 @@ pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
             site.prefetch().await?;
             site.announce();
             walk(site, writer, began, &mut summary).await?;
+            cleanup::record_namespaces(site, writer, None).await?;
             if summary.all_errors().next().is_some() {
                 return Ok(());
             }
@@ -62,6 +63,11 @@ async fn walk(
     let selected = Vec::from_iter((0..site.order.len()).filter(|at| site.targets[*at].is_some()));
     let row = |chart: usize| selected.partition_point(|at| *at < chart);
     let (mut last, mut failed, mut crashed) = (None, false, Ok(()));
+    for (chart, error) in writer.unless_stopped(async { Ok::<_, Error>(preflight::failures(site).await) }).await? {
+        let result = &mut summary.charts[row(chart)];
+        *result = ChartProgress::start(result.clone(), began, &writer.events).finish(Err(error));
+        failed = true;
+    }
     loop {
         while let Some((chart, previous)) = free
             .pop_front()

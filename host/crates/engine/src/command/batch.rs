@@ -1,5 +1,6 @@
 //! What `test`, `delete` and `rollback` share: a few installed releases, handled in turn.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,10 +26,10 @@ pub struct ReleaseBatch {
 }
 
 pub struct BatchItem {
-    chart: Arc<ChartDocument>,
+    pub chart: Arc<ChartDocument>,
     group: String,
     /// The prefix whose lock covers it.
-    release_prefix: String,
+    pub release_prefix: String,
 }
 
 /// Reaches the back end that holds the named releases, and lists all that is installed there.
@@ -55,11 +56,12 @@ impl ReleaseBatch {
         required: bool,
         cx: &RunContext,
     ) -> Result<Self, Vec<Error>> {
-        let site = match releases {
-            Releases::OfSite(input) => input.load(&cx.events)?,
+        let (site, selection) = match releases {
+            Releases::OfSite(input, selection) => (input.load(&cx.events)?, selection),
             Releases::Named(named) => return Ok(Self::named(&named, required, cx).await?.0),
         };
-        let items = site.grouped_charts().map(|(group, chart)| BatchItem {
+        let chosen = selection.of(&site, &site.order(false))?;
+        let items = site.grouped_charts().zip(chosen).filter(|pair| pair.1).map(|((group, chart), _)| BatchItem {
             chart: Arc::clone(chart),
             group: group.to_owned(),
             release_prefix: site.release_prefix.clone(),
@@ -105,65 +107,62 @@ impl ReleaseBatch {
     }
 
     /// Calls `handle` on each installed release under its lock. With `halt`, a failure ends the batch.
-    pub async fn run(
-        &self,
-        halt: bool,
-        handle: impl AsyncFn(&Writer, &ChartDocument, Release, &mut ChartProgress) -> Result<Outcome>,
-    ) -> Summary {
-        let (began, connection) = (Instant::now(), &self.connection);
-        let unstarted = |item: &BatchItem| ChartResult::new(&item.chart, &item.group);
-        let mut summary = Summary {
-            manifest: self.manifest.clone(),
-            backend: connection.releases().name(),
-            charts: self.items.iter().map(unstarted).collect(),
-            ..Summary::default()
-        };
-        connection.events.emit(EventKind::Planned {
-            charts: self.items.len(),
-        });
-        let visit = async |writer: &Writer, chart: &ChartDocument, progress: &mut ChartProgress| {
-            let id = ReleaseId::of(chart);
-            // Tiller finds a release by name alone, and one in another namespace is not this chart's.
-            let Some(release) = writer
-                .releases()
-                .observe(&id)
-                .await?
-                .filter(|release| release.id == id)
-            else {
-                return Ok(progress.skip("not installed"));
-            };
-            progress.result.revision = Some(release.revision);
-            handle(writer, chart, release, progress).await
-        };
-        let (mut rows, mut halted) = (summary.charts.iter_mut(), false);
-        for items in self
-            .items
-            .chunk_by(|a, b| a.release_prefix == b.release_prefix)
-        {
-            let Some(first) = items
-                .first()
-                .filter(|_| !halted && summary.errors.is_empty())
-            else {
+    pub async fn run(&self, halt: bool, handle: impl AsyncFn(&Writer, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>) -> Summary {
+        let (began, mut summary) = (Instant::now(), self.begin());
+        let mut first = 0;
+        for items in self.items.chunk_by(|a, b| a.release_prefix == b.release_prefix) {
+            let (range, prefix) = (first..first + items.len(), &self.items[first].release_prefix);
+            first = range.end;
+            let visit = async |writer: &Writer| visit(writer, items, &mut summary.charts[range], began, halt, &handle).await;
+            let ended = self.connection.locked(prefix, visit).await;
+            summary.errors.extend(ended.err());
+            if !summary.errors.is_empty() || halt && summary.all_errors().next().is_some() {
                 break;
-            };
-            let ended = connection.locked(&first.release_prefix, async |writer| {
-                for (item, row) in items.iter().zip(&mut rows) {
-                    writer.check().await?;
-                    let mut progress = ChartProgress::start(row.clone(), began, &writer.events);
-                    let ending = visit(writer, &item.chart, &mut progress).await;
-                    *row = progress.finish(ending);
-                    halted = halt && row.error.is_some();
-                    if halted {
-                        break;
-                    }
-                }
-                Ok(())
-            });
-            summary.errors.extend(ended.await.err());
+            }
         }
         summary.elapsed = began.elapsed();
         summary
     }
+
+    /// The same with no lock, and so with no way to write.
+    pub async fn dry_run(&self, handle: impl AsyncFn(&Arc<Connection>, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>) -> Summary {
+        let (began, mut summary) = (Instant::now(), self.begin());
+        let ended = visit(&self.connection, &self.items, &mut summary.charts, began, true, &handle).await;
+        summary.errors.extend(ended.err());
+        (summary.dry_run, summary.elapsed) = (true, began.elapsed());
+        summary
+    }
+
+    fn begin(&self) -> Summary {
+        self.connection.events.emit(EventKind::Planned { charts: self.items.len() });
+        Summary {
+            manifest: self.manifest.clone(),
+            backend: self.connection.releases().name(),
+            charts: self.items.iter().map(|item| ChartResult::new(&item.chart, &item.group)).collect(),
+            ..Summary::default()
+        }
+    }
+}
+
+async fn visit<C: Deref<Target = Connection>>(connection: &C, items: &[BatchItem], rows: &mut [ChartResult], began: Instant, halt: bool, handle: &impl AsyncFn(&C, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>) -> Result<()> {
+    for (item, row) in items.iter().zip(rows) {
+        let id = ReleaseId::of(&item.chart);
+        let latest = connection.unless_stopped(async { Ok::<_, Error>(connection.releases().observe(&id).await) }).await?;
+        let mut progress = ChartProgress::start(row.clone(), began, &connection.events);
+        let ending = match latest {
+            // Tiller finds a release by name alone, and one in another namespace is not this chart's.
+            Ok(Some(release)) if release.id == id => {
+                progress.result.revision = Some(release.revision);
+                handle(connection, item, release, &mut progress).await
+            }
+            other => other.map(|_| progress.skip("not installed")),
+        };
+        *row = progress.finish(ending);
+        if halt && row.error.is_some() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn with_defaults(Release { id, labels, .. }: &Release) -> BatchItem {

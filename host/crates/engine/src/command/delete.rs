@@ -1,49 +1,72 @@
 //! `delete`: removes a manifest's releases, or those named.
 
-use diagnostics::{Error, Phase, code};
-use release::Status;
+use diagnostics::{Error, Phase, Result, code};
+use release::deletions::Intent;
+use release::{Release, ReleaseId, SiteOwner, Status};
 
-use super::batch::ReleaseBatch;
-use crate::connection::RunContext;
+use super::batch::{BatchItem, ReleaseBatch};
+use crate::connection::{Connection, RunContext};
 use crate::output::{Outcome, Summary};
-use crate::request::Releases;
-use crate::steps;
+use crate::progress::ChartProgress;
+use crate::request::{DeleteOptions, Releases};
+use crate::steps::{UninstallPlan, delete_command};
 
-/// A protected release is passed over, or halts the run and so keeps what it depends on, as its
-/// `continue_processing` says.
-pub async fn delete(
-    releases: Releases,
-    purge: bool,
-    cx: &RunContext,
-) -> Result<Summary, Vec<Error>> {
-    let is_site = matches!(releases, Releases::OfSite(_));
+pub async fn delete(releases: Releases, options: DeleteOptions, cx: &RunContext) -> Result<Summary, Vec<Error>> {
+    let is_site = matches!(releases, Releases::OfSite(..));
     let mut batch = ReleaseBatch::open(releases, false, cx).await?;
     if is_site {
         // Last first, so that nothing goes before what depends on it.
         batch.items.reverse();
     }
-    let done = batch.run(true, async |writer, chart, release, progress| {
-        if chart
-            .protected
-            .is_some_and(|protected| protected.continue_processing)
-        {
-            return Ok(Outcome::Protected);
-        } else if chart.protected.is_some() {
-            let message = format!("release {} is protected", release.id);
-            return Err(Error::new(code::release::PROTECTED, message).hint(
-                "to delete it, take `protected` out of its chart document, \
-                 and run `delete` with that manifest",
-            ));
-        } else if release.status == Status::Uninstalled && !purge {
-            return Ok(progress.skip("already uninstalled"));
+    // A protected release halts the run, so only those before it are sure to go.
+    let leaving = batch.items.iter().take_while(|item| item.chart.protected.is_none_or(|it| it.continue_processing));
+    let leaving = Vec::from_iter(leaving.filter(|item| item.chart.protected.is_none()).map(|item| ReleaseId::of(&item.chart)));
+    let plan = async |connection: &Connection, item: &BatchItem, release: &Release, progress: &mut ChartProgress| {
+        if let Some(outcome) = exempt(item, release, is_site, options.purge, progress)? {
+            return Ok::<_, Error>(Err(outcome));
         }
-        progress.result.timeout = chart.delete_timeout;
+        let plan = UninstallPlan::new(connection, release, Intent::Delete, &leaving, &progress.events).await?;
+        Ok(Ok(plan))
+    };
+    let deleted = |plan: &UninstallPlan, progress: &mut ChartProgress| {
+        (progress.result.purged, progress.result.data) = (options.purge, plan.deletions.entries());
+        Outcome::Deleted
+    };
+    if options.dry_run {
+        let done = batch.dry_run(async |connection, item, release, progress| {
+            Ok(plan(connection, item, &release, progress).await?.map_or_else(|outcome| outcome, |plan| deleted(&plan, progress)))
+        });
+        return Ok(done.await);
+    }
+    let done = batch.run(true, async |writer, item, release, progress| {
+        let plan = match plan(writer, item, &release, progress).await? {
+            Ok(plan) => plan,
+            Err(outcome) => return Ok(outcome),
+        };
+        progress.result.timeout = item.chart.delete_timeout;
         progress.restart_clock();
         progress.enter(Phase::Deleting);
         let call = writer.call(progress.left(), &progress.events);
-        steps::uninstall(writer, &release, purge, &call).await?;
-        progress.result.purged = purge;
-        Ok(Outcome::Deleted)
+        plan.execute(writer, &release, options.purge, &call).await?;
+        Ok(deleted(&plan, progress))
     });
     Ok(done.await)
+}
+
+/// The outcome of a release that is not deleted. A protected one is passed over, or halts the run
+/// and so keeps what it depends on, as its `continue_processing` says.
+fn exempt(item: &BatchItem, release: &Release, is_site: bool, purge: bool, progress: &mut ChartProgress) -> Result<Option<Outcome>> {
+    let (id, ours) = (&release.id, SiteOwner::new(&item.release_prefix, "").prefix);
+    match (item.chart.protected, &release.labels.owner) {
+        (Some(protected), _) if protected.continue_processing => Ok(Some(Outcome::Protected)),
+        (Some(_), _) => Err(Error::new(code::release::PROTECTED, format!("release {id} is protected")).hint(
+            "to delete it, take `protected` out of its chart document, \
+             and run `delete` with that manifest",
+        )),
+        (_, Some(SiteOwner { prefix, manifest })) if is_site && *prefix != ours => {
+            let message = format!("release {id} belongs to Manifest `{manifest}` with the prefix `{prefix}`");
+            Err(Error::new(code::release::OWNED, message).hint(format!("if it should go, run `{}`", delete_command(id))))
+        }
+        _ => Ok((release.status == Status::Uninstalled && !purge).then(|| progress.skip("already uninstalled"))),
+    }
 }

@@ -6,6 +6,7 @@ mod cleanup;
 mod delete;
 mod final_check;
 pub mod plan;
+mod preflight;
 mod rollback;
 mod status;
 mod test;
@@ -35,8 +36,8 @@ pub async fn run(command: RunCommand, cx: &RunContext) -> Result<Output, Vec<Err
         RunCommand::Test(releases, options) => {
             Output::Summary(test::test(releases, options, cx).await?)
         }
-        RunCommand::Delete { releases, purge } => {
-            Output::Summary(delete::delete(releases, purge, cx).await?)
+        RunCommand::Delete(releases, options) => {
+            Output::Summary(delete::delete(releases, options, cx).await?)
         }
         RunCommand::Rollback(release, options) => {
             Output::Summary(rollback::rollback(release, options, cx).await?)

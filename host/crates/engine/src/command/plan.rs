@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use diagnostics::{Error, EventKind, Result, code};
 use futures::{StreamExt, stream};
-use release::{Content, Status, Step, Why, awaits_crd, diff::Diff};
+use release::{Content, Status, Step, Why, awaits_crd, diff::{Change, Diff}};
 use tokio::time::Instant;
 
 use super::cleanup;
-use crate::output::{Outcome, Plan, PlannedChart, StepName, Summary};
+use crate::output::{DataEntry, Outcome, Plan, PlannedChart, StepName, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
 use crate::site::{PreparedSite, Target};
@@ -40,11 +40,17 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
                 redactor,
             );
             chart.writes = true;
+            for object in &mut chart.diff.objects {
+                let is_it = |kept: &DataEntry| !kept.deleted && (&kept.kind, &kept.name) == (&object.kind, &object.name);
+                if object.change == Change::Removed && chart.data.iter().any(is_it) {
+                    object.change = Change::Orphaned;
+                }
+            }
         }
         chart
     };
     let charts: Vec<_> = planned.into_iter().map(diff).collect();
-    let cleanup = cleanup::find(site).await?.1;
+    let cleanup = cleanup::plan(site).await?;
     let changes = |chart: &PlannedChart| {
         !matches!(chart.step, StepName::Keep | StepName::Skip)
             || !chart.actions.is_empty()
@@ -73,6 +79,7 @@ pub async fn dry_run(site: &PreparedSite) -> Result<Summary> {
             StepName::Skip => Outcome::Protected,
             StepName::Settle | StepName::Halt => Outcome::Skipped,
         };
+        result.data = planned.data;
         (result.step, result.purged) = (Some(planned.step), planned.step == StepName::Reinstall);
         (result.reason, result.revision, result.error) =
             (planned.reason, planned.revision, planned.error);
@@ -130,8 +137,8 @@ async fn describe(
         chart.tests = plan.runs_tests(r, &kept.content);
         return Ok(None);
     }
-    let (after, objects) = match plan.render(r, latest.as_ref()).await {
-        Ok(after) => (after.clone(), Some(after.objects(&r.progress.events)?)),
+    let (after, is_rendered) = match plan.render(r, latest.as_ref()).await {
+        Ok(after) => (after.clone(), after.objects(&r.progress.events).map(|_| true)?),
         Err(error) if awaits_crd(&error) => {
             let message = "not rendered, as a CRD is not installed yet";
             r.progress
@@ -144,16 +151,18 @@ async fn describe(
                     values,
                     ..Content::default()
                 }),
-                None,
+                false,
             )
         }
         Err(error) => return Err(error),
     };
-    if objects.is_some() {
-        chart.drift = plan.live_state(r).await?.drift.entries(&r.progress.events);
+    if is_rendered {
+        let impact = pipeline::Impact::of(r, &plan).await?;
+        (chart.drift, chart.data) = (impact.drift.entries(&r.progress.events), impact.data);
+        let claims = chart.data.iter().filter(|entry| entry.is_deleted_claim());
+        chart.deleted_claims = claims.map(|claim| claim.name.clone()).collect();
     }
     chart.tests = plan.runs_tests(r, &after);
-    chart.deleted_claims = plan.deleted_claims(objects.as_deref());
     let installed = plan
         .latest()
         .filter(|latest| latest.release.status != Status::Uninstalled);

@@ -9,7 +9,7 @@ use super::batch::ReleaseBatch;
 use crate::connection::RunContext;
 use crate::output::{Outcome, Summary};
 use crate::request::{NamedReleases, RollbackOptions};
-use crate::steps;
+use crate::steps::{self, RollbackPlan};
 
 pub async fn rollback(
     named: NamedReleases,
@@ -20,7 +20,19 @@ pub async fn rollback(
     for release in &releases {
         revision_of(release, options.to.revision)?;
     }
-    let done = batch.run(true, async |writer, chart, release, progress| {
+    if options.dry_run {
+        let done = batch.dry_run(async |connection, _, release, progress| {
+            let mut to = options.to;
+            to.revision = revision_of(&release, to.revision)?;
+            let plan = RollbackPlan::new(connection, release, to, &progress.events).await?;
+            progress.result.revision = Some(plan.latest.release.revision.saturating_add(1));
+            (progress.result.reason, progress.result.data) = (format!("to revision {}", to.revision), plan.deletions.entries());
+            Ok(Outcome::RolledBack)
+        });
+        return Ok(done.await);
+    }
+    let done = batch.run(true, async |writer, item, release, progress| {
+        let chart = &*item.chart;
         progress.result.timeout = options.timeout.unwrap_or(chart.timeout);
         progress.restart_clock();
         let (mut chart, mut to) = (chart.clone(), options.to);
@@ -33,7 +45,7 @@ pub async fn rollback(
         if options.wait {
             writer.unless_stopped(wait.watch()).await?;
         }
-        let mut restored = steps::roll_back(writer, release, to, progress).await?;
+        let mut restored = RollbackPlan::new(writer, release, to, &progress.events).await?.execute(writer, progress).await?;
         progress.result.reason = format!("to revision {}", to.revision);
         if options.wait {
             steps::wait(writer, &mut restored, &wait, progress).await?;

@@ -19,6 +19,7 @@ pub async fn status(site: &PreparedSite) -> Result<SiteStatus> {
         matches: charts.iter().all(|chart| chart.matches),
         ready: charts.iter().all(|chart| chart.ready),
         charts,
+        dropped: super::cleanup::find(site).await?.1.kept,
     })
 }
 

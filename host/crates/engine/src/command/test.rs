@@ -17,7 +17,8 @@ pub async fn test(
     cx: &RunContext,
 ) -> Result<Summary, Vec<Error>> {
     let batch = ReleaseBatch::open(releases, true, cx).await?;
-    let done = batch.run(false, async |writer, chart, release, progress| {
+    let done = batch.run(false, async |writer, item, release, progress| {
+        let chart = &*item.chart;
         match release.status {
             _ if !chart.test.enabled && !options.enable_all => {
                 return Ok(progress.skip("its tests are off"));

@@ -107,7 +107,7 @@ impl DriftCheck<'_> {
                     drift.notes.push(finding)
                 }
                 _ if self.expected.contains(&finding.digest()) => {
-                    drop(drift.expected.insert(finding.digest()))
+                    drift.expected.insert(finding.digest());
                 }
                 _ => drift.drifted.push(finding),
             }
@@ -157,11 +157,8 @@ impl DriftCheck<'_> {
                 .find_in(std::slice::from_ref(*other), namespace)
                 .is_some()
         };
-        let differences = compare(
-            object,
-            &live,
-            &Vec::from_iter(earlier.iter().filter(is_version)),
-        );
+        let guarded = release::deletions::as_guarded(object, &live);
+        let differences = compare(object, &live, &Vec::from_iter(earlier.iter().filter(is_version).chain(&guarded)));
         if !differences.is_empty() {
             self.events.redactor().learn_object(&live);
         }

@@ -1,6 +1,7 @@
 //! What a run found, as plain data. Each result serialises to the JSON that the manual gives.
 
 mod crd;
+mod data;
 mod drift;
 mod mask;
 mod plan;
@@ -8,6 +9,7 @@ mod status;
 mod summary;
 
 pub use crd::{CrdAction, CrdEntry};
+pub use data::DataEntry;
 pub use drift::{DriftEntry, DriftKind};
 pub(crate) use mask::Mask;
 pub use plan::{Plan, PlannedChart};

@@ -5,6 +5,7 @@ use release::{ReleaseId, diff::Diff};
 use serde::Serialize;
 
 use super::crd::CrdEntry;
+use super::data::DataEntry;
 use super::drift::DriftEntry;
 use super::mask::mask_fields;
 use super::summary::{Cleanup, StepName};
@@ -41,11 +42,12 @@ pub struct PlannedChart {
     pub writes: bool,
     #[serde(flatten)]
     pub diff: Diff,
+    pub data: Vec<DataEntry>,
     pub deleted_claims: Vec<String>,
     pub error: Option<Error>,
 }
 
 mask_fields! {
     Plan { manifest, backend, charts, cleanup; changes }
-    PlannedChart { chart, group, release, reason, actions, crds, drift, diff, deleted_claims, error; step, revision, tests, writes }
+    PlannedChart { chart, group, release, reason, actions, crds, drift, diff, data, deleted_claims, error; step, revision, tests, writes }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::drift::DriftEntry;
 use super::mask::mask_fields;
+use super::summary::Kept;
 
 /// Whether a site's releases are as the manifest wants them, and ready.
 #[derive(Debug, Serialize)]
@@ -12,6 +13,8 @@ pub struct SiteStatus {
     pub matches: bool,
     pub ready: bool,
     pub charts: Vec<ChartStatus>,
+    /// Releases of this site that the manifest no longer has.
+    pub dropped: Vec<Kept>,
 }
 
 /// What `status` found of one chart.
@@ -51,7 +54,7 @@ pub struct ListedRelease {
 }
 
 mask_fields! {
-    SiteStatus { charts; matches, ready }
+    SiteStatus { charts, dropped; matches, ready }
     ChartStatus { chart, release, reason, not_ready, drift; revision, status, matches, ready }
     ReleaseList { releases; }
     ListedRelease { id, manifest; status, revision, since }

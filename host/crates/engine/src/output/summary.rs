@@ -9,6 +9,7 @@ use release::ReleaseId;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::data::DataEntry;
 use super::mask::mask_fields;
 
 /// What became of each release of a run.
@@ -43,6 +44,8 @@ pub struct ChartResult {
     pub revision: Option<u32>,
     /// Whether an earlier release of this name was purged on the way.
     pub purged: bool,
+    /// The data that was deleted, and what was kept although the release dropped it.
+    pub data: Vec<DataEntry>,
     /// When it began, from the start of the run.
     pub started: Duration,
     pub elapsed: Duration,
@@ -106,6 +109,8 @@ pub struct Cleanup {
     pub removed: Vec<ReleaseId>,
     /// Releases with the prefix that stay.
     pub kept: Vec<Kept>,
+    /// The data that goes with the removed releases, and what of theirs stays.
+    pub data: Vec<DataEntry>,
 }
 
 /// A release that cleanup leaves alone, with the command that deletes it.
@@ -119,10 +124,10 @@ pub struct Kept {
 mask_fields! {
     Summary { manifest, backend, charts, cleanup, plugins, errors; dry_run, elapsed, critical_path }
     ChartResult {
-        chart, group, release, reason, error;
+        chart, group, release, reason, data, error;
         outcome, step, revision, purged, started, elapsed, phases, download, timeout, test_timeout, concurrency
     }
-    Cleanup { removed, kept; }
+    Cleanup { removed, kept, data; }
     Kept { release, reason, command; }
 }
 
@@ -195,6 +200,7 @@ impl ChartResult {
             "reason": self.reason,
             "revision": self.revision,
             "purged": self.purged,
+            "data": self.data,
             "started": seconds(self.started),
             "seconds": seconds(self.elapsed),
             "phases": Vec::from_iter(self.phases.iter().map(phase)),

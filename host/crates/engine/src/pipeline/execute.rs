@@ -3,12 +3,13 @@
 use cluster::{ApiType, KubeObject};
 use diagnostics::{Error, Phase, Result, code};
 use release::{
-    CallContext, Guard, Release, ReleaseLabels, Status, Step, Write, WriteKind, may_have_hook,
+    CallContext, Release, ReleaseLabels, Status, Step, Write, WriteKind, mentions,
     remove_and_wait,
 };
 
+use super::impact::Impact;
 use super::monitor::WriteMonitor;
-use super::plan::{LiveState, ReleasePlan};
+use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
 use crate::drift;
@@ -18,7 +19,7 @@ use crate::steps;
 /// Purges, deletes Jobs and runs the pre actions. Returns the revision to write over.
 pub async fn before_write(
     r: &mut ReleaseReconciler<'_>,
-    plan: &ReleasePlan<'_>,
+    plan: &ReleasePlan<'_>, impact: &Impact,
     writer: &Writer,
 ) -> Result<Option<Release>> {
     let (mut over, id) = (plan.observed.release().cloned(), &r.target.desired.id);
@@ -74,7 +75,7 @@ pub async fn before_write(
         }
     }
     if let Some(release) = over.take_if(|_| plan.purges()) {
-        purge(r, &release, writer).await?;
+        purge(r, &release, impact, writer).await?;
     }
     if !jobs.is_empty() {
         writer.mark_disturbed(over.as_mut()).await?;
@@ -111,7 +112,7 @@ pub async fn before_write(
     Ok(over)
 }
 
-async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, writer: &Writer) -> Result<()> {
+async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, impact: &Impact, writer: &Writer) -> Result<()> {
     r.progress.enter(Phase::Purging);
     // The plan may rest on a reading that is seconds old, and a purge cannot be undone.
     let is_as_planned =
@@ -126,7 +127,8 @@ async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, writer: &Writer
         })
         .await?;
     let call = writer.call(r.target.chart.delete_timeout, &r.progress.events);
-    steps::uninstall(writer, &release, true, &call).await?;
+    impact.purge.execute(writer, &release, true, &call).await?;
+    r.progress.result.data = impact.data.clone();
     r.progress.result.purged = true;
     Ok(())
 }
@@ -135,18 +137,17 @@ async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, writer: &Writer
 pub async fn write(
     r: &mut ReleaseReconciler<'_>,
     plan: &ReleasePlan<'_>,
-    live: &LiveState,
+    impact: &Impact,
     over: Option<&Release>,
     writer: &Writer,
 ) -> Result<Revision> {
     let id = &r.target.desired.id;
+    impact.deletions.guard(writer, &r.call()).await?;
     let mut revision = match plan.latest().filter(|_| plan.step == Step::Keep) {
         Some(kept) => keep(r, plan, kept.clone(), writer).await?,
         None => {
-            steps::patch_ahead(writer, id, &live.patches, &r.call()).await;
-            // Tiller recovers by making the failed revision good, and would then delete its claims.
-            let guard = Guard::over(writer.cluster().await?, &live.applied.failed, id).await?;
-            guard.raise().await?;
+            impact.applied.store_as_served(writer, &r.progress.events).await?;
+            steps::patch_ahead(writer, id, &impact.patches, &r.call()).await;
             let written = write_revision(r, plan, over, writer).await?;
             if written
                 .objects()
@@ -155,11 +156,12 @@ pub async fn write(
             {
                 writer.cluster.forget_types();
             }
-            guard.lift(written.objects(), id).await?;
             written
         }
     };
-    steps::clear_residue(writer, &live.applied, &mut revision, &r.call()).await?;
+    r.progress.result.data = impact.data.clone();
+    impact.deletions.finish(writer, &r.progress.events).await?;
+    steps::clear_residue(writer, &impact.applied, &mut revision, &r.call()).await?;
     Ok(revision)
 }
 
@@ -209,17 +211,14 @@ async fn write_revision(
     };
     let runs_hooks = !matches!(kind, WriteKind::Upgrade(options) if options.no_hooks);
     // Our engine does the waiting, except where the timing of a hook depends on the back end's.
-    let wait = chart.wait.native && runs_hooks && may_have_hook(desired, hook);
+    let wait = chart.wait.native && runs_hooks && mentions(desired, hook);
     let next = over.map_or(0, |over| over.revision).saturating_add(1);
     let labels = r.with_owner(ReleaseLabels {
         lock: Some((next, r.lock_id.clone())),
         pending: plan.pending.clone(),
         good: Some((next, over.and_then(Release::last_good).unwrap_or(0))),
         residue: over.and_then(Release::first_failed),
-        expected: over
-            .map(|over| over.labels.expected.clone())
-            .unwrap_or_default(),
-        ..ReleaseLabels::default()
+        ..over.map(|over| over.labels.lasting()).unwrap_or_default()
     });
     let slot = Some(r.slot().await?);
     let backend = writer.backend().await?;

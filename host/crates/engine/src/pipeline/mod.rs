@@ -3,6 +3,7 @@
 //! `plan`, `status` and `--dry-run` stop at the [`ReleasePlan`]. `apply` executes that same value.
 
 mod execute;
+mod impact;
 mod monitor;
 mod observe;
 mod plan;
@@ -14,6 +15,7 @@ mod verify;
 use diagnostics::{Error, Result, code};
 use release::{Release, Step, decide};
 
+pub use self::impact::Impact;
 pub use self::plan::ReleasePlan;
 pub use self::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
@@ -49,10 +51,10 @@ pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result
         return Ok(Outcome::Protected);
     }
 
-    let live = plan.live_state(r).await?;
-    let over = execute::before_write(r, &plan, writer).await?;
+    let impact = Impact::of(r, &plan).await?;
+    let over = execute::before_write(r, &plan, &impact, writer).await?;
     let deployed = async {
-        let revision = execute::write(r, &plan, &live, over.as_ref(), writer).await?;
+        let revision = execute::write(r, &plan, &impact, over.as_ref(), writer).await?;
         verify::verify(r, &plan, revision, writer).await
     };
     match deployed.await {

@@ -1,10 +1,11 @@
 //! Observe: the latest revision, and what its status makes it necessary to know.
 
+use cluster::KubeObject;
 use diagnostics::{Error, Result, code};
-use jiff::Timestamp;
 use release::{Content, Hook, Inputs, ObservedState, Release, Status, is_stateless, renders_alike};
 
 use super::reconciler::ReleaseReconciler;
+use crate::connection::Connection;
 use crate::drift::{Drift, Reading};
 use crate::revision::Revision;
 use crate::steps::AppliedObjects;
@@ -31,19 +32,22 @@ pub async fn observe(
 ) -> Result<Observed> {
     let (connection, mut observed) = (r.connection, Observed::default());
     let state = &mut observed.state;
-    (state.now, state.resumed) = (Timestamp::now(), resumed);
+    state.resumed = resumed;
     let Some(release) = latest else {
         return Ok(observed);
     };
     refuse_misplaced(r, &release)?;
     r.progress.result.revision = Some(release.revision);
-    let read = Revision::read(connection, release, &r.progress.events);
+    let read = Revision::read_leniently(connection, release, &r.progress.events);
     let latest = observed
         .latest
         .insert(connection.unless_stopped(read).await?);
     if latest.release.status != Status::Deployed {
-        state.disposable = latest.objects().iter().all(is_stateless)
-            && latest.content.hooks.iter().all(Hook::is_test);
+        match latest.release.status {
+            Status::Failed => state.disposable = is_disposable(connection, latest).await?,
+            Status::Uninstalled => {}
+            _ => state.now = connection.cluster.now().await,
+        }
         state.install_hooks_spent = install_hooks_spent(&latest.content);
         if latest.release.last_deployed.is_none() {
             // An upgrade over the failed install records nothing of the hooks that it skipped.
@@ -93,9 +97,7 @@ async fn compare_inputs(r: &mut ReleaseReconciler<'_>, latest: &Revision) -> Res
 pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift> {
     let earlier = match latest.release.first_failed() {
         Some(_) => {
-            AppliedObjects::read(r.connection, latest, &r.progress.events)
-                .await
-                .failed
+            AppliedObjects::read(r.connection, latest, &r.progress.events).await?.failed
         }
         None => Vec::new(),
     };
@@ -107,6 +109,29 @@ pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift
         drift.drifted.retain(|finding| !finding.may_be_self_made());
     }
     Ok(drift)
+}
+
+/// Whether a failed first install can be purged: it has no hooks and no data, and made all of its objects itself.
+async fn is_disposable(connection: &Connection, Revision { release, content, target }: &Revision) -> Result<bool> {
+    if release.last_deployed.is_some() || !target.objects.iter().all(is_stateless) || !content.hooks.iter().all(Hook::is_test) {
+        return Ok(false);
+    }
+    for object in &target.objects {
+        let Some(objects) = connection.cluster.objects_like(object, &release.id.namespace).await? else {
+            continue;
+        };
+        let created = match objects.get(object.name()).await {
+            Err(error) if error.code == code::cluster::BAD_NAME => None,
+            Err(error) if error.code == code::cluster::FORBIDDEN => return Ok(false),
+            live => live?.and_then(|live| live.created()),
+        };
+        // The stamps are whole seconds, and a Secret may be the only copy of a key.
+        let first_own = release.since.as_second() + i64::from(object.kind() == "Secret");
+        if created.is_some_and(|created| created.as_second() < first_own) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Tiller knows a release by its name alone, so it may find one in another namespace.

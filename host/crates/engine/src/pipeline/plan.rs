@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use cluster::{KubeObject, live::Cause};
+use cluster::KubeObject;
 use diagnostics::{Error, Phase, Result, code};
 use manifest::{Action, DriftMode};
 use plugin::ActionPhase;
@@ -14,10 +14,10 @@ use tokio::sync::OnceCell;
 use super::observe::Observed;
 use super::reconciler::{PhaseActions, ReleaseReconciler};
 use crate::crds::CrdPlan;
-use crate::drift::{Drift, Finding, Reading, Refusal, RepairPolicy};
+use crate::drift::{Refusal, RepairPolicy};
 use crate::output::{Outcome, StepName};
 use crate::revision::Revision;
-use crate::steps::{self, AppliedObjects};
+use crate::steps;
 
 /// What will be done with one release.
 pub struct ReleasePlan<'a> {
@@ -31,19 +31,9 @@ pub struct ReleasePlan<'a> {
     pub pending: BTreeSet<PendingStep>,
     /// Those of `pending` that plugins carry out in this run.
     pub post_actions: Vec<(PendingStep, PhaseActions<'a>)>,
-    /// Why the drift of a release that is kept is not repaired.
+    /// Why the release is not touched: it is another site's, or its drift must not be repaired.
     refusal: Option<Error>,
     rendered: OnceCell<Arc<Content>>,
-}
-
-/// The cluster as a write will meet it.
-#[derive(Default)]
-pub struct LiveState {
-    pub applied: AppliedObjects,
-    /// From the latest revision, if that is deployed.
-    pub drift: Drift,
-    /// What is patched just before the write.
-    pub patches: Vec<Finding>,
 }
 
 impl<'a> ReleasePlan<'a> {
@@ -83,6 +73,8 @@ impl<'a> ReleasePlan<'a> {
             })
             .err()
         });
+        let owner = observed.latest.as_ref().map(|latest| check_owner(r, latest));
+        let refusal = owner.and_then(Result::err).or(refusal);
         let post_actions = pending.iter().filter_map(|step| match step {
             PendingStep::PostInstall => {
                 Some((*step, (ActionPhase::PostInstall, &*chart.install.post)))
@@ -139,63 +131,6 @@ impl<'a> ReleasePlan<'a> {
         r.target.chart.test.enabled && content.hooks.iter().any(is_owed)
     }
 
-    /// What a write over the latest revision meets in the cluster. Fails if it would overwrite the
-    /// only copy of something.
-    pub async fn live_state(&self, r: &mut ReleaseReconciler<'_>) -> Result<LiveState> {
-        if self.crds.leaves_any() && self.step != Step::Keep {
-            let next = self.render(r, self.observed.release()).await?;
-            self.crds.check(&next.objects(&r.progress.events)?)?;
-        }
-        let installed = self
-            .latest()
-            .filter(|latest| latest.release.status != Status::Uninstalled);
-        let Some(latest @ Revision { release, .. }) = installed.filter(|_| !self.purges()) else {
-            return Ok(LiveState::default());
-        };
-        let mut state = LiveState::default();
-        if self.step != Step::Keep || release.first_failed().is_some() {
-            state.applied = AppliedObjects::read(r.connection, latest, &r.progress.events).await;
-        }
-        if self.step == Step::Keep {
-            return Ok(state);
-        }
-        if release.first_failed().is_none() {
-            state.drift = r
-                .drift_check(release)
-                .run(latest.objects(), &[], Reading::Fresh)
-                .await?;
-            if state.drift.drifted.is_empty() {
-                return Ok(state);
-            }
-        }
-        let next = self
-            .render(r, Some(release))
-            .await?
-            .objects(&r.progress.events)?;
-        let found = r
-            .drift_check(release)
-            .run(&next, &state.applied.all(), Reading::Fresh)
-            .await?
-            .drifted;
-        let refusal = |finding: &Finding| match Refusal::of_loss(finding) {
-            _ if !state.applied.is_unchanged(finding, &release.id) => None,
-            Some(Refusal::TakenOver) => Some(Refusal::TakenOver),
-            // A pre action of an unfinished run may have deleted it.
-            _ if r.site.options.redeploy
-                || finding.is_missing() && release.labels.disturbed.is_some() =>
-            {
-                None
-            }
-            None if r.drift_mode() == DriftMode::Fail && finding.cause() != Some(Cause::Stale) => {
-                Some(Refusal::ModeFail)
-            }
-            loss => loss,
-        };
-        Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)?;
-        state.patches = state.applied.ahead_of_write(&found, &release.id);
-        Ok(state)
-    }
-
     /// Whether a revision that another tool wrote is taken over as it is.
     pub fn adopts(&self) -> bool {
         matches!(self.observed.state.inputs, Some(Inputs::Adoptable { .. }))
@@ -214,6 +149,9 @@ impl<'a> ReleasePlan<'a> {
         over: Option<&Release>,
     ) -> Result<&Arc<Content>> {
         let render = async || {
+            if let Some(content) = r.target.take_render(over) {
+                return Ok(content);
+            }
             r.progress.enter(Phase::Rendering);
             let (_slot, call) = (r.slot().await?, r.call());
             let content = r
@@ -223,19 +161,6 @@ impl<'a> ReleasePlan<'a> {
             content.await.map(Arc::new)
         };
         self.rendered.get_or_try_init(render).await
-    }
-
-    /// The volume claims that go, if the next revision has these objects.
-    pub fn deleted_claims(&self, next: Option<&[Value]>) -> Vec<String> {
-        let installed = self
-            .latest()
-            .filter(|latest| latest.release.status != Status::Uninstalled);
-        match (installed, if self.purges() { Some(&[][..]) } else { next }) {
-            (Some(latest), Some(next)) => {
-                release::deleted_claims(latest.objects(), next, &latest.release.id)
-            }
-            _ => Vec::new(),
-        }
     }
 
     /// The outcome of a plan that has been carried out.
@@ -255,6 +180,7 @@ impl<'a> ReleasePlan<'a> {
             .release()
             .map_or(Status::Unknown, |latest| latest.status);
         match &self.step {
+            _ if self.refusal.as_ref().is_some_and(|error| error.code == code::release::OWNED) => (StepName::Halt, "it belongs to another site".into()),
             Step::Install(why) => (StepName::Install, why.to_string()),
             Step::Upgrade(why) | Step::Abandon(why) => (StepName::Upgrade, why.to_string()),
             Step::Reinstall(why) => (StepName::Reinstall, why.to_string()),
@@ -324,11 +250,28 @@ impl<'a> ReleasePlan<'a> {
                 );
                 Err(Error::new(code::release::UNINSTALLING, message).hint(hint))
             }
-            (Step::Keep, _) => self
-                .refusal
-                .clone()
-                .map_or_else(|| self.crds.check(self.objects()), Err),
+            _ if self.refusal.is_some() => self.refusal.clone().map_or(Ok(()), Err),
+            (Step::Keep, _) => self.crds.check(self.objects()),
             _ => self.crds.check(&[]),
         }
     }
+}
+
+/// Names the site whose release this is, if it is another's. Airship's sites share releases between
+/// Manifests on purpose, so it is refused only if the prefix or the chart differs too.
+fn check_owner(r: &ReleaseReconciler<'_>, Revision { release, content, .. }: &Revision) -> Result<()> {
+    let ours = r.site.owner();
+    let Some(owner) = release.labels.owner.as_ref().filter(|owner| **owner != ours && release.status != Status::Uninstalled) else {
+        return Ok(());
+    };
+    let message = format!("release {} belongs to Manifest `{}` with the prefix `{}`", release.id, owner.manifest, owner.prefix);
+    let is_other_chart = !content.chart.is_empty() && content.chart != r.target.desired.chart.name();
+    if r.site.options.take_over || owner.prefix == ours.prefix && !is_other_chart {
+        r.progress.events.warn(Error::new(code::release::SHARED, format!("{message}, and this site takes it over")));
+        return Ok(());
+    }
+    Err(Error::new(code::release::OWNED, message)
+        .at(&r.target.chart.at)
+        .details(is_other_chart.then(|| format!("its chart is `{}`", content.chart)))
+        .hint("give this chart another `release` or `namespace`, or replace that release with --take-over"))
 }

@@ -8,7 +8,7 @@ use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
 use crate::revision::Revision;
-use crate::steps;
+use crate::steps::{self, RollbackPlan};
 
 /// Returns to the last good revision, if that is asked for, and adds how that went to `error`.
 pub async fn on_failure(
@@ -75,7 +75,7 @@ async fn roll_back(
         revision,
         ..Rollback::default()
     };
-    let mut restored = steps::roll_back(writer, latest, to, &mut r.progress).await?;
+    let mut restored = RollbackPlan::new(writer, latest, to, &r.progress.events).await?.execute(writer, &mut r.progress).await?;
     steps::wait(writer, &mut restored, &r.wait, &mut r.progress).await?;
     writer.mark_good(&mut restored.release).await
 }

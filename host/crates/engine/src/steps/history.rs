@@ -5,9 +5,9 @@
 //! pkg/kube/client.go).
 
 use cluster::live::{Cause, as_stored};
-use cluster::{KubeObject, Propagation};
-use diagnostics::{Error, Events, Result, code};
-use release::{CallContext, POLICY, ReleaseId, is_disposable};
+use cluster::KubeObject;
+use diagnostics::{Events, Result};
+use release::{CallContext, Release, ReleaseId};
 use serde_json::Value;
 
 use crate::connection::{Connection, Writer};
@@ -21,10 +21,12 @@ pub struct AppliedObjects {
     pub deployed: Vec<Value>,
     /// Those of the failed revisions since.
     pub failed: Vec<Value>,
+    /// The revisions that a write starts from, where they name an API version that is no longer served.
+    pub unserved: Vec<(Release, Vec<Value>)>,
 }
 
 impl AppliedObjects {
-    pub async fn read(connection: &Connection, latest: &Revision, events: &Events) -> Self {
+    pub async fn read(connection: &Connection, latest: &Revision, events: &Events) -> Result<Self> {
         let (release, mut applied) = (&latest.release, Self::default());
         let first = release.first_failed().unwrap_or(release.revision);
         let first = first
@@ -33,10 +35,14 @@ impl AppliedObjects {
         let earlier = latest.earlier(connection, first).await;
         let earlier = earlier
             .iter()
-            .map(|(revision, content)| (*revision, content.objects(events).unwrap_or_default()));
+            .map(|(revision, content)| (*revision, content.readable_part().objects(events).unwrap_or_default()));
         for (revision, objects) in
             std::iter::once((release.revision, latest.objects().to_vec())).chain(earlier)
         {
+            let (stored, objects) = (objects.clone(), as_served(connection, &objects).await?);
+            if objects != stored && [Some(release.revision), release.last_deployed].contains(&Some(revision)) {
+                applied.unserved.push((release.at(revision), objects.clone()));
+            }
             if Some(revision) == release.last_deployed {
                 applied.deployed = objects;
             } else {
@@ -48,7 +54,28 @@ impl AppliedObjects {
                 applied.failed.extend(known);
             }
         }
-        applied
+        Ok(applied)
+    }
+
+    /// Stores the manifests that name API versions which are gone again, with those that are served.
+    pub async fn store_as_served(&self, writer: &Writer, events: &Events) -> Result<()> {
+        for (revision, objects) in &self.unserved {
+            events.info(format!("moving revision {} to the API versions that the cluster serves", revision.revision));
+            store(writer, revision, objects).await?;
+        }
+        Ok(())
+    }
+
+    /// Each object that `next` does not have, once, and whether only failed revisions had it.
+    pub fn dropped(&self, next: &[Value], id: &ReleaseId) -> Vec<(Value, bool)> {
+        let (mut seen, mut dropped) = (next.to_vec(), Vec::new());
+        for (at, object) in self.deployed.iter().chain(&self.failed).enumerate() {
+            if object.find_in(&seen, &id.namespace).is_none() {
+                seen.push(object.clone());
+                dropped.push((object.clone(), at >= self.deployed.len()));
+            }
+        }
+        dropped
     }
 
     pub fn all(&self) -> Vec<Value> {
@@ -130,77 +157,40 @@ pub async fn patch_ahead(
     }
 }
 
-/// After a write: removes the fields and the objects that only earlier revisions had.
-pub async fn clear_residue(
-    writer: &Writer,
-    applied: &AppliedObjects,
-    written: &mut Revision,
-    call: &CallContext,
-) -> Result<()> {
+/// After a write: removes the fields that only earlier revisions had.
+pub async fn clear_residue(writer: &Writer, applied: &AppliedObjects, written: &mut Revision, call: &CallContext) -> Result<()> {
     if written.release.labels.residue.is_none() {
         return Ok(());
     }
     let id = &written.release.id;
-    let stale = applied
-        .stale(writer, id, written.objects(), &call.events)
-        .await?;
+    let stale = applied.stale(writer, id, written.objects(), &call.events).await?;
     drift::patch(writer, id, &stale, call).await?;
-    let mut seen = written.objects().to_vec();
-    for object in &applied.failed {
-        if object.find_in(&seen, &id.namespace).is_none()
-            && object.find_in(&applied.deployed, &id.namespace).is_none()
-        {
-            seen.push(object.clone());
-            if let Err(error) = prune(writer, object, id, &call.events).await {
-                let message = format!(
-                    "{}, which only a failed revision had, is still there: {error}",
-                    object.title()
-                );
-                return Err(Error::new(code::release::WRITE, message)
-                    .hint("delete it by hand, and run again"));
-            }
-        }
-    }
-    writer
-        .update_labels(&mut written.release, |labels| labels.residue = None)
-        .await
+    writer.update_labels(&mut written.release, |labels| labels.residue = None).await
 }
 
-async fn prune(writer: &Writer, failed: &Value, id: &ReleaseId, events: &Events) -> Result<()> {
-    let Some(objects) = writer
-        .cluster()
-        .await?
-        .objects_like(failed, &id.namespace)
-        .await?
-    else {
-        return Ok(());
-    };
-    let is_ours =
-        |live: &Value| ReleaseId::owner_of(live).as_ref() == Some(id) && !live.is_terminating();
-    let live = match objects.get(failed.name()).await {
-        // The back end may have more rights than we do, and a name may be why the revision failed.
-        Err(error) if [code::cluster::FORBIDDEN, code::cluster::BAD_NAME].contains(&error.code) => {
-            None
+/// The objects at the API versions that the cluster serves, and without those whose kind is gone.
+/// Helm and Tiller can do nothing with a release whose stored manifest names another.
+pub async fn as_served(connection: &Connection, objects: &[Value]) -> Result<Vec<Value>> {
+    let (cluster, mut served) = (&connection.cluster, Vec::new());
+    for object in objects {
+        let mut kind = cluster.resolve_kind(object.api_version(), object.kind()).await?;
+        // The kinds of `extensions` have moved to other groups.
+        let moved = ["apps", "networking.k8s.io"].into_iter().filter(|_| object.group() == "extensions");
+        for group in [object.group()].into_iter().chain(moved) {
+            if kind.is_none() {
+                kind = cluster.resolve_any_version(group, object.kind()).await?;
+            }
         }
-        live => live?,
-    };
-    let Some(live) = live.filter(is_ours) else {
-        return Ok(());
-    };
-    let title = live.title();
-    if is_disposable(&live) && live.annotation(POLICY).is_none() {
-        events.info(format!(
-            "deleting {title}, which only a failed revision had"
-        ));
-        objects
-            .delete(
-                live.name(),
-                live["metadata"]["uid"].as_str(),
-                Propagation::Background,
-            )
-            .await?;
-    } else {
-        events.info(format!("keeping {title}, which only a failed revision had"));
+        if let Some(kind) = kind {
+            served.push(object.clone());
+            served.last_mut().into_iter().for_each(|object| object["apiVersion"] = kind.api_version().into());
+        }
     }
-    Ok(())
+    Ok(served)
+}
+
+/// Replaces the stored manifest of a revision.
+pub async fn store(writer: &Writer, revision: &Release, objects: &[Value]) -> Result<()> {
+    let documents = objects.iter().map(|object| format!("---\n{}# end\n", manifest::yaml::to_string(object)));
+    writer.backend().await?.replace_manifest(revision, documents.collect()).await
 }

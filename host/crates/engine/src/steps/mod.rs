@@ -9,7 +9,7 @@ mod wait;
 
 pub use history::{AppliedObjects, clear_residue, patch_ahead};
 pub use restart::restart;
-pub use rollback::roll_back;
+pub use rollback::RollbackPlan;
 pub use test::test;
-pub use uninstall::{delete_command, uninstall};
 pub use wait::{still_latest, wait};
+pub use uninstall::{UninstallPlan, delete_command};

@@ -1,79 +1,110 @@
-//! Returns a release to an earlier revision without losing a volume claim.
+//! Returns a release to an earlier revision, without losing data.
 
-use diagnostics::{Phase, Result};
-use release::{Guard, Release, ReleaseLabels, Rollback, Status};
+use cluster::KubeObject;
+use diagnostics::{Error, Events, Phase, Result, code};
+use release::deletions::Intent;
+use release::{Release, ReleaseId, ReleaseLabels, Rollback, Status};
+use serde_json::Value;
 
-use super::history::{AppliedObjects, clear_residue, patch_ahead};
+use super::history::{AppliedObjects, as_served, clear_residue, patch_ahead, store};
 use super::restart::restart;
-use crate::connection::Writer;
+use crate::connection::{Connection, Writer};
+use crate::deletions::Deletions;
 use crate::progress::ChartProgress;
 use crate::revision::Revision;
 
-/// Writes an earlier revision as the next one. A rollback deletes what only the latest has, so its
-/// volume claims are told to stay for as long as it takes.
-pub async fn roll_back(
-    writer: &Writer,
-    latest: Release,
+/// What a rollback will do.
+pub struct RollbackPlan {
+    pub latest: Revision,
+    target: Revision,
+    pub deletions: Deletions,
+    applied: AppliedObjects,
     to: Rollback,
-    progress: &mut ChartProgress,
-) -> Result<Revision> {
-    progress.enter(Phase::RollingBack);
-    let events = &progress.events;
-    let latest = Revision::read(writer, latest, events).await?;
-    let (before, call) = (&latest.release, writer.call(progress.left(), events));
-    let applied = AppliedObjects::read(writer, &latest, events).await;
-    if before.first_failed().is_some()
-        && let Ok(target) = Revision::read(writer, before.at(to.revision), events).await
-    {
-        // A rollback patches from the latest revision, however little of that was applied.
-        let from = AppliedObjects {
-            deployed: latest.objects().to_vec(),
-            failed: applied.all(),
+}
+
+impl RollbackPlan {
+    pub async fn new(connection: &Connection, latest: Release, to: Rollback, events: &Events) -> Result<Self> {
+        let target = Revision::read(connection, latest.at(to.revision), events).await.map_err(|error| match error.code {
+            code::release::RACE => {
+                let message = format!("release {} no longer has revision {}", latest.id, to.revision);
+                Error::new(code::release::NOT_FOUND, message).hint("`helm history` lists its revisions")
+            }
+            _ => error,
+        })?;
+        let latest = Revision::read_leniently(connection, latest, events).await?;
+        let (applied, id) = (AppliedObjects::read(connection, &latest, events).await?, &latest.release.id);
+        let deletions = Deletions::plan(connection, id, applied.dropped(target.objects(), id), Intent::Write, &[]).await?;
+        Ok(Self { latest, target, deletions, applied, to })
+    }
+
+    /// Writes the earlier revision as the next one.
+    pub async fn execute(&self, writer: &Writer, progress: &mut ChartProgress) -> Result<Revision> {
+        progress.enter(Phase::RollingBack);
+        let (before, events) = (&self.latest.release, &progress.events);
+        let call = writer.call(progress.left(), events);
+        let objects = self.store_manifests(writer).await?;
+        if before.first_failed().is_some() {
+            // A rollback patches from the latest revision, however little of that was applied.
+            let from = AppliedObjects {
+                deployed: objects,
+                failed: self.applied.all(),
+                ..AppliedObjects::default()
+            };
+            let stale = from.stale(writer, &before.id, self.target.objects(), events).await?;
+            patch_ahead(writer, &before.id, &from.ahead_of_write(&stale, &before.id), &call).await;
+        }
+        self.deletions.guard(writer, &call).await?;
+        let rolled_back = writer.backend().await?.rollback(before, self.to, &call).await;
+        // The new revision inherits the labels of its target, which speak of work that is long done.
+        let relabel = async |release: &mut Release, good: u32| {
+            let labels = ReleaseLabels {
+                inputs: release.labels.inputs.clone(),
+                good: Some((release.revision, good)),
+                residue: before.first_failed(),
+                ..before.labels.lasting()
+            };
+            writer.update_labels(release, |old| *old = labels).await
         };
-        let stale = from
-            .stale(writer, &before.id, target.objects(), events)
-            .await?;
-        patch_ahead(
-            writer,
-            &before.id,
-            &from.ahead_of_write(&stale, &before.id),
-            &call,
-        )
-        .await;
+        if rolled_back.is_err()
+            && let Ok(Some(mut failed)) = writer.releases().observe(&before.id).await
+            && failed.revision > before.revision
+            && failed.is_foreign()
+            && failed.status != Status::Deployed
+        {
+            let _ = relabel(&mut failed, before.last_good().unwrap_or(0)).await;
+        }
+        let mut release = rolled_back?;
+        progress.result.revision = Some(release.revision);
+        progress.result.data = self.deletions.entries();
+        relabel(&mut release, self.to.revision).await?;
+        let mut restored = Revision::written(writer, release, events).await?;
+        self.deletions.finish(writer, events).await?;
+        clear_residue(writer, &self.applied, &mut restored, &call).await?;
+        if self.to.recreate_pods && !writer.releases().recreates_pods() {
+            restart(writer, &restored, events).await?;
+        }
+        Ok(restored)
     }
-    let guard = Guard::over(writer.cluster().await?, latest.objects(), &before.id).await?;
-    guard.raise().await?;
-    // If it fails, Tiller may still be at work, so the guard stays until a later write succeeds.
-    let rolled_back = writer.backend().await?.rollback(before, to, &call).await;
-    // The new revision inherits the labels of its target, which speak of work that is long done.
-    let relabel = async |release: &mut Release, good: u32| {
-        let labels = ReleaseLabels {
-            owner: before.labels.owner.clone(),
-            protected: before.labels.protected,
-            inputs: release.labels.inputs.clone(),
-            good: Some((release.revision, good)),
-            residue: before.first_failed(),
-            expected: before.labels.expected.clone(),
-            ..ReleaseLabels::default()
-        };
-        writer.update_labels(release, |old| *old = labels).await
-    };
-    if rolled_back.is_err()
-        && let Ok(Some(mut failed)) = writer.releases().observe(&before.id).await
-        && failed.revision > before.revision
-        && failed.is_foreign()
-        && failed.status != Status::Deployed
-    {
-        let _ = relabel(&mut failed, before.last_good().unwrap_or(0)).await;
+
+    /// Helm 3 refuses to patch a live object that the latest manifest lacks, and deletes only what
+    /// that has (`Update` in pkg/kube/client.go). So it gets each of the release's objects that exists.
+    async fn store_manifests(&self, writer: &Writer) -> Result<Vec<Value>> {
+        let id = &self.latest.release.id;
+        let (mut latest, target) = (as_served(writer, self.latest.objects()).await?, as_served(writer, self.target.objects()).await?);
+        for object in self.applied.deployed.iter().chain(&target) {
+            if object.find_in(&latest, &id.namespace).is_none()
+                && let Some(objects) = writer.cluster.objects_like(object, &id.namespace).await?
+                && let Ok(Some(live)) = objects.get(object.name()).await
+                && ReleaseId::owner_of(&live).as_ref() == Some(id)
+            {
+                latest.push(object.clone());
+            }
+        }
+        for (revision, objects) in [(&self.latest, &latest), (&self.target, &target)] {
+            if revision.objects() != objects {
+                store(writer, &revision.release, objects).await?;
+            }
+        }
+        Ok(latest)
     }
-    let mut release = rolled_back?;
-    progress.result.revision = Some(release.revision);
-    relabel(&mut release, to.revision).await?;
-    let mut restored = Revision::written(writer, release, events).await?;
-    guard.lift(restored.objects(), &restored.release.id).await?;
-    clear_residue(writer, &applied, &mut restored, &call).await?;
-    if to.recreate_pods && !writer.releases().recreates_pods() {
-        restart(writer, &restored, events).await?;
-    }
-    Ok(restored)
 }

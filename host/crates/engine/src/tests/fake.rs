@@ -124,6 +124,11 @@ impl Backend for FakeBackend {
         Ok(release)
     }
 
+    async fn replace_manifest(&self, _: &Release, _: String) -> Result<()> {
+        self.writes.lock().unwrap().push("replace manifest");
+        Ok(())
+    }
+
     async fn mark_failed(&self, release: &Release, _: &CallContext) -> Result<()> {
         let status = Status::Failed;
         self.record(

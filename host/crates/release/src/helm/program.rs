@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -90,6 +91,10 @@ impl Program {
         let searched = self.path.components().count() == 1;
         match error.kind() {
             std::io::ErrorKind::NotFound if searched => self.unusable("it is not on PATH"),
+            _ if Errno::from_io_error(error).is_some_and(|errno| [Errno::MFILE, Errno::NFILE].contains(&errno)) => {
+                Error::new(code::run::INTERNAL, format!("cannot start Helm: {error}"))
+                    .hint("raise the limit on open files (`ulimit -n`), or lower --concurrency")
+            }
             _ => self.unusable(&error.to_string()),
         }
     }
@@ -99,7 +104,7 @@ impl Program {
             code::release::NO_BACKEND,
             format!("cannot use `{}`: {why}", self.path.display()),
         )
-        .hint("install Helm 3.13 or later, or name it with --helm")
+        .hint("install Helm 3.13.2 or later, or name it with --helm")
     }
 
     /// Runs a command to its end.
@@ -261,10 +266,11 @@ fn parse_version(line: &str) -> Option<Major> {
         .trim_start_matches('v')
         .split(['.', '+'])
         .map(str::parse::<u32>);
-    match (numbers.next()?.ok()?, numbers.next()?.ok()?) {
-        // `--labels` came with 3.13.
-        (3, 13..) => Some(Major::Three),
-        (4.., _) => Some(Major::Four),
+    let (major, minor) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    match (major, minor, numbers.next().and_then(Result::ok)) {
+        // `--labels` came with 3.13.0, which like 3.13.1 drops them in a rollback.
+        (3, 13, Some(2..)) | (3, 14.., _) => Some(Major::Three),
+        (4.., ..) => Some(Major::Four),
         _ => None,
     }
 }
@@ -277,7 +283,7 @@ mod tests {
     fn only_versions_with_labels_are_used() {
         assert_eq!(parse_version("v3.19.0+g3d8990f\n"), Some(Major::Three));
         assert_eq!(parse_version("v4.2+unreleased"), Some(Major::Four));
-        for old in ["v3.12.3+g3a31588", "Client: v2.17.0+ga690bad", ""] {
+        for old in ["v3.12.3+g3a31588", "v3.13.1+g3547a4b", "Client: v2.17.0+ga690bad", ""] {
             assert_eq!(parse_version(old), None);
         }
     }

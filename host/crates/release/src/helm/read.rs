@@ -37,7 +37,7 @@ impl Helm {
             cluster: cluster.clone(),
             storage: HelmStorage::new(cluster.clone(), driver),
             program: Program::new(program, cluster.clone(), driver),
-            folders: Folders::default(),
+            folders: Folders::new(),
             prefix: SiteOwner::new(release_prefix, "").prefix,
         }
     }

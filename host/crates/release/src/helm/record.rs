@@ -24,6 +24,14 @@ pub(super) struct HelmRecord {
     manifest: String,
     hooks: Option<Vec<StoredHook>>,
     config: Option<Values>,
+    #[serde(default)]
+    chart: ChartName,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct ChartName {
+    metadata: Value,
 }
 
 #[derive(Deserialize, Default)]
@@ -48,34 +56,20 @@ impl StoredHook {
         self.last_run.phase == "Succeeded"
     }
 
-    /// Whether Helm left an object behind that it will not remove before the next run of the hook.
-    fn is_in_the_way(&self) -> bool {
+    /// Whether its object is gone by the next run of the hook, or is a leftover that we delete.
+    fn is_repeatable(&self) -> bool {
         let policies = self.delete_policies.as_deref().unwrap_or_default();
         let has = |policy: &str| policies.iter().any(|own| own == policy);
-        let removed = match self.last_run.phase.as_str() {
+        let is_removed = match self.last_run.phase.as_str() {
             "" => true,
             "Succeeded" => has("hook-succeeded"),
-            "Failed" => has("hook-failed"),
-            _ => false,
+            _ => has("hook-failed") || matches!(self.kind.as_str(), "Job" | "Pod"),
         };
-        !(policies.is_empty() || has("before-hook-creation") || removed)
-    }
-
-    fn is_leftover(&self) -> bool {
-        self.is_in_the_way() && !self.passed() && matches!(self.kind.as_str(), "Job" | "Pod")
+        policies.is_empty() || has("before-hook-creation") || is_removed
     }
 }
 
 impl HelmRecord {
-    /// The manifests of hook Jobs and pods that did not succeed, and would block the next attempt.
-    pub(super) fn leftover_hooks(&self) -> impl Iterator<Item = &str> {
-        self.hooks
-            .iter()
-            .flatten()
-            .filter(|hook| hook.is_leftover())
-            .map(|hook| hook.manifest.as_str())
-    }
-
     /// Helm stops at the first failure, so the tests after it have not run.
     pub(super) fn failed_tests(self) -> Vec<String> {
         let failed = |hook: &StoredHook| {
@@ -92,7 +86,7 @@ impl HelmRecord {
 
     pub(super) fn into_content(self) -> Content {
         let hook = |hook: StoredHook| Hook {
-            repeatable: !hook.is_in_the_way() || hook.is_leftover(),
+            repeatable: hook.is_repeatable(),
             passed: hook.passed(),
             kind: hook.kind,
             name: hook.name,
@@ -100,6 +94,7 @@ impl HelmRecord {
             manifest: hook.manifest,
         };
         Content {
+            chart: self.chart.metadata["name"].as_str().unwrap_or_default().to_owned(),
             manifest: self.manifest,
             hooks: self.hooks.into_iter().flatten().map(hook).collect(),
             values: self.config.unwrap_or_default(),
@@ -240,21 +235,12 @@ mod tests {
             let hook =
                 json!({"kind": kind, "delete_policies": policies, "last_run": {"phase": phase}});
             let record: HelmRecord = serde_json::from_value(json!({"hooks": [hook]})).unwrap();
-            (
-                record.leftover_hooks().count(),
-                record.into_content().hooks[0].repeatable,
-            )
+            record.into_content().hooks[0].repeatable
         };
-        assert_eq!(repeatable("Job", &[], "Succeeded"), (0, true));
-        assert_eq!(
-            repeatable("Job", &["hook-succeeded"], "Succeeded"),
-            (0, true)
-        );
-        assert_eq!(repeatable("Job", &["hook-failed"], "Succeeded"), (0, false));
-        assert_eq!(repeatable("Job", &["hook-succeeded"], "Failed"), (1, true));
-        assert_eq!(
-            repeatable("PersistentVolumeClaim", &["hook-succeeded"], "Failed"),
-            (0, false)
-        );
+        assert!(repeatable("Job", &[], "Succeeded"));
+        assert!(repeatable("Job", &["hook-succeeded"], "Succeeded"));
+        assert!(!repeatable("Job", &["hook-failed"], "Succeeded"));
+        assert!(repeatable("Job", &["hook-succeeded"], "Failed"));
+        assert!(!repeatable("PersistentVolumeClaim", &["hook-succeeded"], "Failed"));
     }
 }

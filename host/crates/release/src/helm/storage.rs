@@ -255,6 +255,18 @@ impl HelmStorage {
         }
     }
 
+    pub(super) async fn replace_manifest(&self, release: &Release, manifest: String) -> Result<()> {
+        self.seen().bodies.remove(&(release.id.clone(), release.revision));
+        let object = self.get(release).await?;
+        let mut record: serde_json::Map<String, Value> = self.decode(release, body_of(&object))?;
+        record.insert("manifest".into(), manifest.into());
+        let patch = json!({
+            "metadata": {"resourceVersion": object["metadata"]["resourceVersion"]},
+            "data": {"release": self.driver.encode(&record.into())?},
+        });
+        self.patch(release, &patch).await
+    }
+
     async fn patch(&self, release: &Release, patch: &Value) -> Result<()> {
         let name = object_name(&release.id, release.revision);
         self.objects(Some(&release.id.namespace))
@@ -278,6 +290,11 @@ fn revision_of(object: &Value) -> Option<Release> {
     let labels = Labels::deserialize(&object["metadata"]["labels"]).ok()?;
     let revision = labels.get("version")?.parse().ok()?;
     let status = Status::parse(labels.get("status")?);
+    // An uninstall makes no new record, so it began when Helm last wrote this one.
+    let uninstall_began = (status == Status::Uninstalling).then(|| {
+        let writes = object["metadata"]["managedFields"].as_array()?.iter();
+        writes.filter(|write| write["manager"] != "armada-run").filter_map(|write| write["time"].as_str()?.parse().ok()).max()
+    });
     Some(Release {
         id: ReleaseId {
             namespace: object.namespace()?.to_owned(),
@@ -286,7 +303,7 @@ fn revision_of(object: &Value) -> Option<Release> {
         revision,
         status,
         // An upgrade inherits a stale `modifiedAt` label, so only the server's own stamp tells the age.
-        since: object.created()?,
+        since: uninstall_began.flatten().max(Some(object.created()?))?,
         last_deployed: matches!(status, Status::Deployed | Status::Superseded).then_some(revision),
         labels: ReleaseLabels::from_labels(&labels),
     })

@@ -9,7 +9,7 @@ use super::record::HelmRecord;
 use super::{compare, read::Helm};
 use crate::{
     Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader,
-    Rollback, Status, Write, WriteKind, may_have_hook, remove_and_wait,
+    Rollback, Status, Write, WriteKind, mentions, remove_and_wait,
 };
 use cluster::{ApiType, KubeObject};
 use diagnostics::{Error, Result, code};
@@ -56,7 +56,7 @@ impl Backend for Helm {
             .labels(&labels, inherited);
         self.storage.forget(id);
         let free_slot = async {
-            if !may_have_hook(desired, "helm.sh/hook") {
+            if !mentions(desired, "helm.sh/hook") {
                 tokio::time::sleep(WITHOUT_HOOKS).await;
             }
             // If the watch fails, freeing the slot early is the side that cannot deadlock.
@@ -87,6 +87,10 @@ impl Backend for Helm {
             labels.inputs = Some((release.revision, compare::digest(desired)));
         }
         self.storage.set_labels(release, labels).await
+    }
+
+    async fn replace_manifest(&self, release: &Release, manifest: String) -> Result<()> {
+        self.storage.replace_manifest(release, manifest).await
     }
 
     async fn mark_failed(&self, release: &Release, _: &CallContext) -> Result<()> {
@@ -173,23 +177,13 @@ impl Helm {
 
     /// A failed hook whose policy keeps it would fail every later attempt with "already exists".
     async fn remove_leftover_hooks(&self, failed: &Release, call: &CallContext) -> Result<()> {
-        let record: HelmRecord = self.storage.body(failed).await?;
-        let mut leftovers = Vec::new();
-        for manifest in record.leftover_hooks() {
-            leftovers.extend(yaml::parse_stream(manifest)?);
-        }
-        for hook in leftovers {
-            let kind = if hook.kind() == "Job" {
-                ApiType::jobs()
-            } else {
-                ApiType::pods()
-            };
-            let (namespace, name) = (hook.namespace_or(&failed.id.namespace), hook.name());
-            call.events
-                .info(format!("deleting the unfinished hook {}/{name}", kind.kind));
-            remove_and_wait(&self.cluster, &kind, namespace, name, call).await?;
-        }
-        Ok(())
+        let mut content = self.storage.body::<HelmRecord>(failed).await?.into_content();
+        content.hooks.retain(|hook| !hook.is_test());
+        let is_in_the_way = |live: &serde_json::Value| {
+            let policy = live.annotation("helm.sh/hook-delete-policy");
+            policy.is_some_and(|policy| !policy.contains("before-hook-creation")) && crate::is_leftover_hook(live)
+        };
+        crate::remove_hooks(&self.cluster, content.hook_objects().collect(), &failed.id, call, is_in_the_way).await
     }
 
     async fn pass_on_warnings(

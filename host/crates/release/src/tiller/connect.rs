@@ -15,6 +15,8 @@ use diagnostics::{Events, Result};
 /// The back end for Helm 2.
 pub struct Tiller {
     pub(super) cluster: Cluster,
+    /// Where its storage is.
+    pub(super) namespace: String,
     pub(super) storage: TillerStorage,
     pub(super) in_flight: InFlight,
 }
@@ -29,6 +31,7 @@ pub async fn connect(
     let notes = Notes::new(cluster, options.namespace(cluster.env()));
     Ok(Tiller {
         cluster: cluster.clone(),
+        namespace: options.namespace(cluster.env()).to_owned(),
         storage: TillerStorage::new(client, notes),
         in_flight: InFlight::default(),
     })

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::hapi::release::Hook;
 use super::hapi::release::hook::{DeletePolicy, Event};
-use crate::{CallContext, ReleaseId, is_stateless, objects::has_condition, remove_and_wait};
+use crate::{CallContext, ReleaseId, is_leftover_hook, is_stateless, remove_hooks};
 use cluster::{Cluster, KubeObject};
-use diagnostics::{Result, code};
+use diagnostics::Result;
 use manifest::yaml;
 
 /// The event as Helm 3 spells it.
@@ -58,46 +58,9 @@ pub(super) async fn remove_leftovers(
     id: &ReleaseId,
     call: &CallContext,
 ) -> Result<()> {
-    for hook in hooks
-        .iter()
-        .filter(|hook| !has(hook, DeletePolicy::BeforeHookCreation))
-    {
-        let Some(object) = object(hook).filter(is_stateless) else {
-            continue;
-        };
-        let Some(kind) = cluster
-            .resolve_kind(object.api_version(), object.kind())
-            .await?
-        else {
-            continue;
-        };
-        let (namespace, name) = (object.namespace_or(&id.namespace), object.name());
-        let live = match cluster.objects(&kind, Some(namespace)).get(name).await {
-            // Tiller has its own rights, and says so if something is in its way.
-            Err(error)
-                if [code::cluster::FORBIDDEN, code::cluster::BAD_NAME].contains(&error.code) =>
-            {
-                None
-            }
-            live => live?,
-        };
-        let is_hook = |live: &Value| live.annotation("helm.sh/hook").is_some();
-        if live.is_some_and(|live| is_hook(&live) && (is_repeatable(hook) || is_unfinished(&live)))
-        {
-            call.events
-                .info(format!("deleting the earlier hook {}/{name}", hook.kind));
-            remove_and_wait(cluster, &kind, namespace, name, call).await?;
-        }
-    }
-    Ok(())
-}
-
-fn is_unfinished(live: &Value) -> bool {
-    match live.kind() {
-        "Job" => !has_condition(live, "Complete"),
-        "Pod" => live["status"]["phase"] != "Succeeded",
-        _ => false,
-    }
+    let hooks = hooks.iter().filter(|hook| !has(hook, DeletePolicy::BeforeHookCreation));
+    let is_in_the_way = |live: &Value| live.annotation("helm.sh/hook-delete-policy").is_none() || is_leftover_hook(live);
+    remove_hooks(cluster, hooks.filter_map(|hook| object(hook)).collect(), id, call, is_in_the_way).await
 }
 
 fn has(hook: &Hook, policy: DeletePolicy) -> bool {

@@ -12,7 +12,7 @@ use super::failure::EXISTS_HINT;
 use super::hapi::release as hapi;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
-use crate::{POLICY, ReleaseId, STATEFUL_KINDS, is_stateless, place, type_of};
+use crate::{POLICY, ReleaseId, STATEFUL_KINDS, place, type_of};
 use cluster::live::{Cause, Difference, as_stored, compare};
 use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
@@ -79,6 +79,11 @@ impl Item {
                     .all(|value| !value.is_array() && !value.is_object())
         };
         self.stale(wanted).is_empty() || self.stale(base).iter().all(is_overwritten)
+    }
+
+    /// Whether it is no longer wanted, and its policy or the run's guard keeps it.
+    fn is_set_aside(&self) -> bool {
+        self.wanted.is_none() && self.live.as_ref().is_some_and(|live| live.annotation(POLICY) == Some("keep"))
     }
 
     fn created(&self) -> Option<Timestamp> {
@@ -255,7 +260,7 @@ impl Inventory {
                 (None, listed, _) => item.live.is_none() || listed.is_none(),
                 (Some(_), Some(listed), Some(wanted)) => item.patch_suffices(listed, wanted),
                 (Some(_), Some(_), None) => true,
-                (Some(actual), None, wanted) => wanted.is_none() && !is_stateless(&actual),
+                (Some(_), None, _) => item.is_set_aside(),
             }
         })
     }
@@ -282,35 +287,10 @@ impl Inventory {
             .collect()
     }
 
-    /// The objects as they are. One that may hold data is left out, and so never deleted, unless
-    /// it is wanted or the revision `base` has it.
-    pub(super) fn as_it_is(&self, base: u32) -> Vec<Value> {
-        let listed = |item: &Item| {
-            item.actual().filter(|actual| {
-                is_stateless(actual) || item.wanted.is_some() || item.listed.contains_key(&base)
-            })
-        };
-        self.items.values().filter_map(listed).collect()
-    }
-
-    /// What may hold data, came only with failed revisions, and would go in a write from `base`.
-    pub(super) fn only_failed(
-        &self,
-        base: u32,
-        last_deployed: Option<u32>,
-    ) -> Vec<(ApiType, String, String)> {
-        let at_risk = |((kind, namespace, name), item): (&Key, &Item)| {
-            let live = item.live.as_ref().filter(|_| item.ours)?;
-            let is_listed = |revision: u32| item.listed.contains_key(&revision);
-            // A Secret may hold the only key to a volume that stays.
-            let holds_data = kind == "Secret" || (is_listed(base) && !is_stateless(live));
-            let would_go =
-                item.wanted.is_none() && live["metadata"]["annotations"][POLICY].is_null();
-            let api_type = item.kind.clone()?;
-            (holds_data && would_go && !last_deployed.is_some_and(is_listed))
-                .then(|| (api_type, namespace.clone(), name.clone()))
-        };
-        self.items.iter().filter_map(at_risk).collect()
+    /// The objects as they are. One that is to stay outside the release is left out.
+    pub(super) fn as_it_is(&self) -> Vec<Value> {
+        let items = self.items.values().filter(|item| !item.is_set_aside());
+        items.filter_map(Item::actual).collect()
     }
 
     /// An object that holds data and is to be patched, which `force` might delete.

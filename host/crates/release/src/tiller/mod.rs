@@ -18,6 +18,7 @@ mod options;
 mod pending;
 mod range;
 mod read;
+mod records;
 mod recover;
 mod requirements;
 mod storage;

@@ -96,7 +96,7 @@ impl Note {
             } else {
                 head.status()
             },
-            since: head.since,
+            since: head.deleted.unwrap_or(head.since),
             last_deployed,
             labels,
         }

@@ -14,7 +14,6 @@ use super::storage::ReleaseState;
 use super::stored::{Head, Stored};
 use super::{Tiller, hooks};
 use crate::{CallContext, Release, ReleaseId, ReleaseLabels, interrupted};
-use cluster::ApiType;
 use diagnostics::{Error, Result, code};
 
 /// The calls that lead to one new revision.
@@ -23,8 +22,6 @@ pub(super) struct Operation<'a> {
     pub id: &'a ReleaseId,
     pub call: &'a CallContext,
     pub known: ReleaseState,
-    /// The type, namespace and name of each object that the write must not delete.
-    pub spared: Vec<(ApiType, String, String)>,
     pub labels: ReleaseLabels,
 }
 
@@ -42,7 +39,6 @@ impl<'a> Operation<'a> {
             id,
             call,
             known,
-            spared: Vec::new(),
             labels,
         })
     }
@@ -68,10 +64,7 @@ impl<'a> Operation<'a> {
     ) -> Result<Release> {
         hooks::remove_leftovers(&self.tiller.cluster, hooks, self.id, self.call).await?;
         let before = self.known.revision();
-        let guard = self.spare().await?;
         let result = self.send(change, hooks, waits).await?;
-        // Only now is Tiller known to have stopped.
-        let result = result.and(guard.lift(&[], self.id).await);
         let stored = self.known.head().filter(|head| head.revision > before);
         let in_hook = stored.is_none_or(|head| {
             is_unsettled(head) || head.description.contains("failed post-install")

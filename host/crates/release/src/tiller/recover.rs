@@ -18,7 +18,7 @@ use super::notes::is_unsettled;
 use super::operation::Operation;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
-use crate::{Guard, Status, remove_and_wait};
+use crate::{Status, remove_and_wait};
 use diagnostics::Result;
 use manifest::{Values, yaml};
 
@@ -102,20 +102,13 @@ impl Operation<'_> {
             ),
             Goal::Rollback => (latest, true),
         };
-        let last_deployed = self.known.last_deployed;
-        if goal != Goal::Rollback {
-            self.spared = inventory.only_failed(base, last_deployed);
-        }
         if is_allowed && inventory.can_start_from(base) {
             return Ok(inventory);
         }
         let upgrades = matches!(goal, Goal::Upgrade { .. });
-        if upgrades && inventory.can_start_from(latest) && inventory.missing_from(latest).is_empty()
-        {
-            self.spared = inventory.only_failed(latest, last_deployed);
-        } else {
+        if !(upgrades && inventory.can_start_from(latest) && inventory.missing_from(latest).is_empty()) {
             let by_update = is_deployed || (upgrades && history.deployed.is_some());
-            self.record(inventory.as_it_is(base), by_update, !upgrades)
+            self.record(inventory.as_it_is(), by_update, !upgrades)
                 .await?;
         }
         let is_undeployed = |head: &Head| head.code != Code::Deployed;
@@ -171,19 +164,6 @@ impl Operation<'_> {
             description: Head::interim(self.known.last_deployed),
             ..rpc::RollbackRequest::default()
         })
-    }
-
-    /// Tells Tiller to keep the `spared` objects.
-    pub(super) async fn spare(&self) -> Result<Guard> {
-        let mut guard = Guard::default();
-        for (kind, namespace, name) in &self.spared {
-            guard.add(&self.tiller.cluster, kind, namespace, name);
-            self.call.events.info(format!(
-                "keeping {}/{name}, which only a failed revision had",
-                kind.kind
-            ));
-        }
-        guard.raise().await.map(|()| guard)
     }
 
     /// Clears a pending revision by a rollback, the only call that Tiller allows on one.

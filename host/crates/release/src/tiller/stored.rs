@@ -136,6 +136,7 @@ impl LastDeployed {
 
 pub(super) struct Stored {
     pub head: Head,
+    chart: String,
     pub manifest: String,
     pub hooks: Vec<hapi::Hook>,
     /// The overrides, as YAML.
@@ -155,7 +156,9 @@ impl Stored {
             .into_iter()
             .flat_map(|suite| suite.results)
             .filter(|run| run.status() == test_run::Status::Success);
+        let metadata = record.chart.as_ref().and_then(|chart| chart.metadata.as_ref());
         Self {
+            chart: metadata.filter(|_| !head.description.starts_with(INTERIM)).map(|it| it.name.clone()).unwrap_or_default(),
             outline: record
                 .chart
                 .filter(|_| head.code == Code::Deployed)
@@ -186,6 +189,7 @@ impl Stored {
             )
         })?;
         Ok(Content {
+            chart: self.chart.clone(),
             manifest: self.manifest.clone(),
             hooks: self.hooks.iter().map(|hook| self.hook(hook)).collect(),
             values,

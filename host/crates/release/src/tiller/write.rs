@@ -129,12 +129,9 @@ impl Backend for Tiller {
                 .hint("`helm history` lists its revisions")
             })?;
         let labels = ReleaseLabels {
-            owner: release.labels.owner.clone(),
-            protected: release.labels.protected,
             good: Some((release.revision, release.last_good().unwrap_or(0))),
             residue: release.first_failed(),
-            expected: release.labels.expected.clone(),
-            ..ReleaseLabels::default()
+            ..release.labels.lasting()
         };
         let mut operation = Operation::begin(self, id, release.revision, labels, call).await?;
         self.wait_out(id, &mut operation.known, call).await?;
@@ -178,6 +175,11 @@ impl Backend for Tiller {
             labels,
             ..release.clone()
         })
+    }
+
+    async fn replace_manifest(&self, release: &Release, manifest: String) -> Result<()> {
+        self.storage.forget(&release.id.name);
+        super::records::replace_manifest(&self.cluster, &self.namespace, release, &manifest).await
     }
 
     /// Only our note calls it failed. The next write clears it from Tiller's records.
