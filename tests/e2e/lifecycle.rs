@@ -5,6 +5,7 @@ mod failure;
 mod foreign;
 mod ordinary;
 mod repair;
+mod stuck;
 
 use crate::support::*;
 

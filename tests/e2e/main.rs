@@ -7,6 +7,7 @@ pub mod support;
 mod authoring;
 mod bundles;
 mod connecting;
+mod deletions;
 mod drift;
 mod helm;
 mod helm_yaml;

@@ -27,10 +27,22 @@ pub struct DeleteArgs {
     #[arg(long)]
     dry_run: bool,
     /// Delete only this chart's release (repeatable)
-    #[arg(long, value_name = "CHART", value_delimiter = ',', conflicts_with = "releases", help_heading = "Selection")]
+    #[arg(
+        long,
+        value_name = "CHART",
+        value_delimiter = ',',
+        conflicts_with = "releases",
+        help_heading = "Selection"
+    )]
     only: Vec<String>,
     /// Delete only this group's releases (repeatable)
-    #[arg(long, value_name = "GROUP", value_delimiter = ',', conflicts_with = "releases", help_heading = "Selection")]
+    #[arg(
+        long,
+        value_name = "GROUP",
+        value_delimiter = ',',
+        conflicts_with = "releases",
+        help_heading = "Selection"
+    )]
     group: Vec<String>,
     #[command(flatten)]
     input: InputArgs,
@@ -49,7 +61,10 @@ pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>
     if let Releases::OfSite(_, selection) = &mut releases {
         (selection.charts, selection.groups) = (args.only, args.group);
     }
-    let options = DeleteOptions { purge: !args.no_purge, dry_run: args.dry_run };
+    let options = DeleteOptions {
+        purge: !args.no_purge,
+        dry_run: args.dry_run,
+    };
     args.connect
         .run(RunCommand::Delete(releases, options), cx)
         .await

@@ -15,8 +15,15 @@ pub(super) fn data_lines(entries: &[DataEntry], whose: &str, due: bool, colour: 
         };
         let reason = entry.reason.as_ref().map(|reason| format!(": {reason}"));
         let line = format!("{verb} {entry} of {whose}{}", reason.unwrap_or_default());
-        let command = entry.command.as_ref().map(|command| format!("  to delete it: {command}\n"));
-        format!("{}\n{}", style.on(&line, colour), command.unwrap_or_default())
+        let command = entry
+            .command
+            .as_ref()
+            .map(|command| format!("  to delete it: {command}\n"));
+        format!(
+            "{}\n{}",
+            style.on(&line, colour),
+            command.unwrap_or_default()
+        )
     };
     entries.iter().map(line).collect()
 }

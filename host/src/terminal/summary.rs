@@ -38,7 +38,12 @@ pub fn summary(summary: &Summary, colour: bool) -> String {
 pub(super) fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
     let mut text = table(summary, screen, colour);
     for chart in &summary.charts {
-        text += &data_lines(&chart.data, &chart.release.to_string(), summary.dry_run, colour);
+        text += &data_lines(
+            &chart.data,
+            &chart.release.to_string(),
+            summary.dry_run,
+            colour,
+        );
     }
     text.push_str(&cleanup_text(&summary.cleanup, summary.dry_run, colour));
     if !text.is_empty() {
@@ -199,7 +204,10 @@ pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String
             kept.release, kept.reason, kept.command
         )
     });
-    let text: String = removed.chain([data_lines(&cleanup.data, "those releases", due, colour)]).chain(kept).collect();
+    let text: String = removed
+        .chain([data_lines(&cleanup.data, "those releases", due, colour)])
+        .chain(kept)
+        .collect();
     if text.is_empty() {
         text
     } else {

@@ -2,11 +2,16 @@
 
 use super::style::{self, Style};
 use super::table::{Table, optional, plain};
-use engine::{SiteStatus, ReleaseList};
+use engine::{ReleaseList, SiteStatus};
 use release::Status;
 
 /// Whether each chart's release is as the manifest wants it, and ready.
-pub fn status(SiteStatus { charts, dropped, .. }: &SiteStatus, colour: bool) -> String {
+pub fn status(
+    SiteStatus {
+        charts, dropped, ..
+    }: &SiteStatus,
+    colour: bool,
+) -> String {
     let answer = |yes| match yes {
         true => (Style::Green, "yes".to_owned()),
         false => (Style::Red, "no".to_owned()),
@@ -54,7 +59,10 @@ pub fn status(SiteStatus { charts, dropped, .. }: &SiteStatus, colour: bool) -> 
         ));
     }
     for kept in dropped {
-        text += &format!("\n{} is still installed: {}\n  to delete it: {}\n", kept.release, kept.reason, kept.command);
+        text += &format!(
+            "\n{} is still installed: {}\n  to delete it: {}\n",
+            kept.release, kept.reason, kept.command
+        );
     }
     let matching = charts.iter().filter(|chart| chart.matches).count();
     let ready = charts.iter().filter(|chart| chart.ready).count();

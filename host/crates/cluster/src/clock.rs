@@ -11,7 +11,9 @@ impl Cluster {
         let date = async {
             let request = http::Request::get("/version").body(kube::client::Body::empty());
             let response = self.client().send(request.ok()?).await.ok()?;
-            DateTimeParser::new().parse_timestamp(response.headers().get(http::header::DATE)?).ok()
+            DateTimeParser::new()
+                .parse_timestamp(response.headers().get(http::header::DATE)?)
+                .ok()
         };
         let date = tokio::time::timeout(std::time::Duration::from_secs(10), date).await;
         date.ok().flatten().unwrap_or_else(Timestamp::now)

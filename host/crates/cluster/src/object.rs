@@ -78,7 +78,9 @@ pub trait KubeObject {
         let own = (self.kind(), self.name(), self.namespace_or(namespace));
         // Only Kubernetes' own kinds have moved between groups, out of `extensions`.
         let groups = |other: &'a Value| [self.group(), other.group()];
-        let mut others = others.iter().filter(|other| self.group() == other.group() || groups(other).contains(&"extensions"));
+        let mut others = others
+            .iter()
+            .filter(|other| self.group() == other.group() || groups(other).contains(&"extensions"));
         others.find(|other| (other.kind(), other.name(), other.namespace_or(namespace)) == own)
     }
 }

@@ -25,7 +25,11 @@ impl Revision {
     }
 
     /// Reads a revision that is to be replaced, which a document that we cannot parse must not prevent.
-    pub async fn read_leniently(connection: &Connection, release: Release, events: &Events) -> Result<Self> {
+    pub async fn read_leniently(
+        connection: &Connection,
+        release: Release,
+        events: &Events,
+    ) -> Result<Self> {
         let content = connection.releases().content(&release).await?;
         let objects = content.objects(events).or_else(|error| {
             events.warn(error.context(format_args!("revision {}", release.revision)));
@@ -45,7 +49,11 @@ impl Revision {
             written: false,
             objects,
         };
-        Self { release, content, target }
+        Self {
+            release,
+            content,
+            target,
+        }
     }
 
     /// Reads a revision that this run has just written.

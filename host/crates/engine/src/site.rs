@@ -9,7 +9,7 @@ use diagnostics::{Error, EventKind, Result};
 use fetch::source::{self, Fetched};
 use manifest::{ChartDocument, Follows, Site};
 use plugin::{Plugins, bundle};
-use release::{Content, Desired, Release, Status, ReleaseId, ReleaseQuery, SiteOwner};
+use release::{Content, Desired, Release, ReleaseId, ReleaseQuery, SiteOwner, Status};
 
 use crate::connection::{Connection, RunContext};
 use crate::output::{ChartResult, Summary};
@@ -42,7 +42,10 @@ type Render = (Option<(u32, Status)>, Arc<Content>);
 
 impl Target {
     pub fn keep_render(&self, over: Option<&Release>, content: Content) {
-        *locked(&self.render) = Some((over.map(|over| (over.revision, over.status)), content.into()));
+        *locked(&self.render) = Some((
+            over.map(|over| (over.revision, over.status)),
+            content.into(),
+        ));
     }
 
     /// The render that was kept, if the release is still as it was then.

@@ -52,17 +52,27 @@ impl Dropped {
             // An uninstall reads the stored manifest, and passes over an object with any policy:
             // `filterManifestsToKeep` in Helm's pkg/action/resource_policy.go.
             || intent == Intent::Delete && object.annotation(POLICY).is_some_and(|policy| policy != "delete");
-        let takes_claims = live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
-        Fate::Kept(match (ReleaseId::owner_of(live).filter(|owner| owner != id), &self.holder) {
-            (Some(owner), _) => format!("release {owner} now owns it"),
-            (_, Some(holder)) => format!("{holder} still uses it"),
-            _ if asks_to_stay => "its resource policy keeps it".into(),
-            _ if intent == Intent::Delete => return Fate::Deleted,
-            _ if object.is("apps", "StatefulSet") && takes_claims => return Fate::DeletedWithoutClaims,
-            _ if self.is_data() => "it holds data".into(),
-            _ if self.only_failed && object.is("", "Secret") => "it may hold the only key to a volume".into(),
-            _ => return Fate::Deleted,
-        })
+        let takes_claims =
+            live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+        Fate::Kept(
+            match (
+                ReleaseId::owner_of(live).filter(|owner| owner != id),
+                &self.holder,
+            ) {
+                (Some(owner), _) => format!("release {owner} now owns it"),
+                (_, Some(holder)) => format!("{holder} still uses it"),
+                _ if asks_to_stay => "its resource policy keeps it".into(),
+                _ if intent == Intent::Delete => return Fate::Deleted,
+                _ if object.is("apps", "StatefulSet") && takes_claims => {
+                    return Fate::DeletedWithoutClaims;
+                }
+                _ if self.is_data() => "it holds data".into(),
+                _ if self.only_failed && object.is("", "Secret") => {
+                    "it may hold the only key to a volume".into()
+                }
+                _ => return Fate::Deleted,
+            },
+        )
     }
 }
 
@@ -82,7 +92,14 @@ pub fn guard(fate: &Fate) -> Value {
 pub fn as_guarded(object: &Value, live: &Value) -> Option<Value> {
     let is_for_claims = live.annotation(GUARD)? == "claims";
     let mut guarded = object.clone();
-    overlay(&mut guarded, guard(if is_for_claims { &Fate::DeletedWithoutClaims } else { &Fate::Deleted }));
+    overlay(
+        &mut guarded,
+        guard(if is_for_claims {
+            &Fate::DeletedWithoutClaims
+        } else {
+            &Fate::Deleted
+        }),
+    );
     Some(guarded)
 }
 
@@ -90,8 +107,14 @@ pub fn as_guarded(object: &Value, live: &Value) -> Option<Value> {
 pub fn for_uninstall(object: &Value, fate: &Fate) -> Value {
     let mut object = object.clone();
     if matches!(fate, Fate::Kept(_)) {
-        overlay(&mut object, json!({"metadata": {"annotations": {POLICY: "keep"}}}));
-    } else if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        overlay(
+            &mut object,
+            json!({"metadata": {"annotations": {POLICY: "keep"}}}),
+        );
+    } else if let Some(annotations) = object
+        .pointer_mut("/metadata/annotations")
+        .and_then(Value::as_object_mut)
+    {
         annotations.remove(POLICY);
     }
     object
@@ -100,7 +123,9 @@ pub fn for_uninstall(object: &Value, fate: &Fate) -> Value {
 fn overlay(value: &mut Value, patch: Value) {
     match (value, patch) {
         (Value::Object(fields), Value::Object(patch)) => {
-            patch.into_iter().for_each(|(name, inner)| overlay(fields.entry(name).or_insert(Value::Null), inner));
+            patch.into_iter().for_each(|(name, inner)| {
+                overlay(fields.entry(name).or_insert(Value::Null), inner)
+            });
         }
         (value, patch) => *value = patch,
     }
@@ -112,24 +137,51 @@ mod tests {
 
     fn fates(kind: &str, change: impl FnOnce(&mut Dropped)) -> [bool; 2] {
         let object = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}});
-        let mut dropped = Dropped { live: object.clone(), object, ..Dropped::default() };
+        let mut dropped = Dropped {
+            live: object.clone(),
+            object,
+            ..Dropped::default()
+        };
         change(&mut dropped);
-        [Intent::Write, Intent::Delete].map(|intent| matches!(dropped.fate(&ReleaseId::default(), intent), Fate::Kept(_)))
+        [Intent::Write, Intent::Delete]
+            .map(|intent| matches!(dropped.fate(&ReleaseId::default(), intent), Fate::Kept(_)))
     }
 
     #[test]
     fn data_goes_only_with_a_delete_and_what_others_use_never() {
-        let annotated = |annotations: Value| move |dropped: &mut Dropped| dropped.live["metadata"]["annotations"] = annotations;
+        let annotated = |annotations: Value| {
+            move |dropped: &mut Dropped| dropped.live["metadata"]["annotations"] = annotations
+        };
         assert_eq!(fates("Service", |_| {}), [false, false]);
         for kind in STATEFUL_KINDS {
-            assert_eq!(fates(kind, annotated(json!({POLICY: "delete"}))), [true, false]);
+            assert_eq!(
+                fates(kind, annotated(json!({POLICY: "delete"}))),
+                [true, false]
+            );
         }
-        assert_eq!(fates("Database", |database| database.claims.push(json!({}))), [true, false]);
-        assert_eq!(fates("Secret", |secret| secret.only_failed = true), [true, false]);
-        assert_eq!(fates("Namespace", |namespace| namespace.holder = Some("db".into())), [true, true]);
-        let other = json!({"meta.helm.sh/release-name": "new", "meta.helm.sh/release-namespace": "shop"});
+        assert_eq!(
+            fates("Database", |database| database.claims.push(json!({}))),
+            [true, false]
+        );
+        assert_eq!(
+            fates("Secret", |secret| secret.only_failed = true),
+            [true, false]
+        );
+        assert_eq!(
+            fates("Namespace", |namespace| namespace.holder =
+                Some("db".into())),
+            [true, true]
+        );
+        let other =
+            json!({"meta.helm.sh/release-name": "new", "meta.helm.sh/release-namespace": "shop"});
         assert_eq!(fates("Service", annotated(other)), [true, true]);
-        assert_eq!(fates("Service", annotated(json!({POLICY: "keep"}))), [true, true]);
-        assert_eq!(fates("Service", annotated(json!({POLICY: "keep", GUARD: "true"}))), [false, false]);
+        assert_eq!(
+            fates("Service", annotated(json!({POLICY: "keep"}))),
+            [true, true]
+        );
+        assert_eq!(
+            fates("Service", annotated(json!({POLICY: "keep", GUARD: "true"}))),
+            [false, false]
+        );
     }
 }

@@ -124,7 +124,10 @@ fn without_dumps(line: &str) -> String {
 
 /// Whether a template failed, and so might not with other objects in the cluster.
 pub fn is_template_error(error: &Error) -> bool {
-    error.code == code::RENDER && !error.message.contains("values don't meet the specifications")
+    error.code == code::RENDER
+        && !error
+            .message
+            .contains("values don't meet the specifications")
 }
 
 /// Whether the error is only that a CRD is missing, which an earlier chart may yet install.

@@ -12,7 +12,9 @@ use crate::objects::{has_condition, remove_and_wait};
 /// Whether a live hook is there only because its event never ended. Helm deletes those that are
 /// `hook-succeeded` only once all of the event's hooks are done: `execHook` in pkg/action/hooks.go.
 pub fn is_leftover_hook(live: &Value) -> bool {
-    let policy = live.annotation("helm.sh/hook-delete-policy").unwrap_or_default();
+    let policy = live
+        .annotation("helm.sh/hook-delete-policy")
+        .unwrap_or_default();
     policy.contains("hook-succeeded")
         || live.kind() == "Job" && !has_condition(live, "Complete")
         || live.kind() == "Pod" && live["status"]["phase"] != "Succeeded"
@@ -26,18 +28,29 @@ pub async fn remove_hooks(
     call: &CallContext,
     is_in_the_way: fn(&Value) -> bool,
 ) -> Result<()> {
-    for hook in hooks.iter().filter(|hook| is_stateless(hook) && !hook.name().is_empty()) {
-        let Some(kind) = cluster.resolve_kind(hook.api_version(), hook.kind()).await? else {
+    for hook in hooks
+        .iter()
+        .filter(|hook| is_stateless(hook) && !hook.name().is_empty())
+    {
+        let Some(kind) = cluster
+            .resolve_kind(hook.api_version(), hook.kind())
+            .await?
+        else {
             continue;
         };
         let (namespace, name) = (hook.namespace_or(&id.namespace), hook.name());
         let live = match cluster.objects(&kind, Some(namespace)).get(name).await {
             // Tiller has its own rights, and says so if something is in its way.
-            Err(error) if [code::cluster::FORBIDDEN, code::cluster::BAD_NAME].contains(&error.code) => None,
+            Err(error)
+                if [code::cluster::FORBIDDEN, code::cluster::BAD_NAME].contains(&error.code) =>
+            {
+                None
+            }
             live => live?,
         };
         if live.is_some_and(|live| live.hook_events().next().is_some() && is_in_the_way(&live)) {
-            call.events.info(format!("deleting the earlier hook {}", hook.title()));
+            call.events
+                .info(format!("deleting the earlier hook {}", hook.title()));
             remove_and_wait(cluster, &kind, namespace, name, call).await?;
         }
     }

@@ -3,7 +3,6 @@
 use cluster::KubeObject;
 use serde_json::Value;
 
-
 /// Neither Helm nor Tiller deletes an object on which this annotation says `keep`.
 pub const POLICY: &str = "helm.sh/resource-policy";
 

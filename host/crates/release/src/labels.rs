@@ -94,7 +94,12 @@ impl ReleaseLabels {
                 value.parse().ok()?,
             ))
         };
-        let set = |prefix| labels.keys().filter_map(|key| Some(key.strip_prefix(prefix)?.to_owned())).collect();
+        let set = |prefix| {
+            labels
+                .keys()
+                .filter_map(|key| Some(key.strip_prefix(prefix)?.to_owned()))
+                .collect()
+        };
         Self {
             inputs: bound("inputs"),
             owner: get("prefix")
@@ -167,7 +172,10 @@ impl ReleaseLabels {
             .iter()
             .map(|(job, revision)| (format!("{PREFIX}{JOB}{job}"), revision.to_string()));
         let sets = [(EXPECTED, &self.expected), (NAMESPACE, &self.namespaces)].into_iter();
-        let sets = sets.flat_map(|(prefix, set)| set.iter().map(move |digest| (format!("{prefix}{digest}"), "true".to_owned())));
+        let sets = sets.flat_map(|(prefix, set)| {
+            set.iter()
+                .map(move |digest| (format!("{prefix}{digest}"), "true".to_owned()))
+        });
         plain.chain(jobs).chain(sets).collect()
     }
 

@@ -46,7 +46,10 @@ impl Content {
 
     /// The same revision without the documents that we cannot read.
     pub fn readable_part(&self) -> Self {
-        let documents = self.manifest.split("\n---").filter(|text| yaml::parse_stream(text).is_ok());
+        let documents = self
+            .manifest
+            .split("\n---")
+            .filter(|text| yaml::parse_stream(text).is_ok());
         Self {
             manifest: Vec::from_iter(documents).join("\n---"),
             ..self.clone()

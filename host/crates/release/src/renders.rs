@@ -32,7 +32,9 @@ fn fields(content: &Content, events: &Events) -> Result<BTreeSet<String>> {
                 .iter()
                 .enumerate()
                 .for_each(|(at, item)| add(format!("{path}/{at}"), item, all)),
-            plain => { all.insert(format!("{path}={plain}")); }
+            plain => {
+                all.insert(format!("{path}={plain}"));
+            }
         }
     }
     let mut all = BTreeSet::new();

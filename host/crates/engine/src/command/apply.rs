@@ -63,7 +63,10 @@ async fn walk(
     let selected = Vec::from_iter((0..site.order.len()).filter(|at| site.targets[*at].is_some()));
     let row = |chart: usize| selected.partition_point(|at| *at < chart);
     let (mut last, mut failed, mut crashed) = (None, false, Ok(()));
-    for (chart, error) in writer.unless_stopped(async { Ok::<_, Error>(preflight::failures(site).await) }).await? {
+    for (chart, error) in writer
+        .unless_stopped(async { Ok::<_, Error>(preflight::failures(site).await) })
+        .await?
+    {
         let result = &mut summary.charts[row(chart)];
         *result = ChartProgress::start(result.clone(), began, &writer.events).finish(Err(error));
         failed = true;

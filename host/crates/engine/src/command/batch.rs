@@ -61,11 +61,15 @@ impl ReleaseBatch {
             Releases::Named(named) => return Ok(Self::named(&named, required, cx).await?.0),
         };
         let chosen = selection.of(&site, &site.order(false))?;
-        let items = site.grouped_charts().zip(chosen).filter(|pair| pair.1).map(|((group, chart), _)| BatchItem {
-            chart: Arc::clone(chart),
-            group: group.to_owned(),
-            release_prefix: site.release_prefix.clone(),
-        });
+        let items =
+            site.grouped_charts()
+                .zip(chosen)
+                .filter(|pair| pair.1)
+                .map(|((group, chart), _)| BatchItem {
+                    chart: Arc::clone(chart),
+                    group: group.to_owned(),
+                    release_prefix: site.release_prefix.clone(),
+                });
         Ok(Self {
             connection: cx
                 .unless_stopped(site::open(&site, site.charts(), cx))
@@ -107,13 +111,33 @@ impl ReleaseBatch {
     }
 
     /// Calls `handle` on each installed release under its lock. With `halt`, a failure ends the batch.
-    pub async fn run(&self, halt: bool, handle: impl AsyncFn(&Writer, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>) -> Summary {
+    pub async fn run(
+        &self,
+        halt: bool,
+        handle: impl AsyncFn(&Writer, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>,
+    ) -> Summary {
         let (began, mut summary) = (Instant::now(), self.begin());
         let mut first = 0;
-        for items in self.items.chunk_by(|a, b| a.release_prefix == b.release_prefix) {
-            let (range, prefix) = (first..first + items.len(), &self.items[first].release_prefix);
+        for items in self
+            .items
+            .chunk_by(|a, b| a.release_prefix == b.release_prefix)
+        {
+            let (range, prefix) = (
+                first..first + items.len(),
+                &self.items[first].release_prefix,
+            );
             first = range.end;
-            let visit = async |writer: &Writer| visit(writer, items, &mut summary.charts[range], began, halt, &handle).await;
+            let visit = async |writer: &Writer| {
+                visit(
+                    writer,
+                    items,
+                    &mut summary.charts[range],
+                    began,
+                    halt,
+                    &handle,
+                )
+                .await
+            };
             let ended = self.connection.locked(prefix, visit).await;
             summary.errors.extend(ended.err());
             if !summary.errors.is_empty() || halt && summary.all_errors().next().is_some() {
@@ -125,29 +149,60 @@ impl ReleaseBatch {
     }
 
     /// The same with no lock, and so with no way to write.
-    pub async fn dry_run(&self, handle: impl AsyncFn(&Arc<Connection>, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>) -> Summary {
+    pub async fn dry_run(
+        &self,
+        handle: impl AsyncFn(
+            &Arc<Connection>,
+            &BatchItem,
+            Release,
+            &mut ChartProgress,
+        ) -> Result<Outcome>,
+    ) -> Summary {
         let (began, mut summary) = (Instant::now(), self.begin());
-        let ended = visit(&self.connection, &self.items, &mut summary.charts, began, true, &handle).await;
+        let ended = visit(
+            &self.connection,
+            &self.items,
+            &mut summary.charts,
+            began,
+            true,
+            &handle,
+        )
+        .await;
         summary.errors.extend(ended.err());
         (summary.dry_run, summary.elapsed) = (true, began.elapsed());
         summary
     }
 
     fn begin(&self) -> Summary {
-        self.connection.events.emit(EventKind::Planned { charts: self.items.len() });
+        self.connection.events.emit(EventKind::Planned {
+            charts: self.items.len(),
+        });
         Summary {
             manifest: self.manifest.clone(),
             backend: self.connection.releases().name(),
-            charts: self.items.iter().map(|item| ChartResult::new(&item.chart, &item.group)).collect(),
+            charts: self
+                .items
+                .iter()
+                .map(|item| ChartResult::new(&item.chart, &item.group))
+                .collect(),
             ..Summary::default()
         }
     }
 }
 
-async fn visit<C: Deref<Target = Connection>>(connection: &C, items: &[BatchItem], rows: &mut [ChartResult], began: Instant, halt: bool, handle: &impl AsyncFn(&C, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>) -> Result<()> {
+async fn visit<C: Deref<Target = Connection>>(
+    connection: &C,
+    items: &[BatchItem],
+    rows: &mut [ChartResult],
+    began: Instant,
+    halt: bool,
+    handle: &impl AsyncFn(&C, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>,
+) -> Result<()> {
     for (item, row) in items.iter().zip(rows) {
         let id = ReleaseId::of(&item.chart);
-        let latest = connection.unless_stopped(async { Ok::<_, Error>(connection.releases().observe(&id).await) }).await?;
+        let latest = connection
+            .unless_stopped(async { Ok::<_, Error>(connection.releases().observe(&id).await) })
+            .await?;
         let mut progress = ChartProgress::start(row.clone(), began, &connection.events);
         let ending = match latest {
             // Tiller finds a release by name alone, and one in another namespace is not this chart's.

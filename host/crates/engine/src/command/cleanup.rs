@@ -20,7 +20,9 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     let (connection, owner, deletes) = (&site.connection, site.owner(), site.options.cleanup);
     let list = async {
         match connection.list(None).await {
-            Err(error) if error.code == code::cluster::FORBIDDEN => connection.list(Some(&namespaces(site.site.charts()))).await,
+            Err(error) if error.code == code::cluster::FORBIDDEN => {
+                connection.list(Some(&namespaces(site.site.charts()))).await
+            }
             all => all,
         }
     };
@@ -29,11 +31,24 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
         releases => releases?,
     };
     releases.retain(|release| release.status != Status::Uninstalled);
-    let listed: BTreeSet<_> = site.site.charts().map(|chart| ReleaseId::of(chart)).collect();
+    let listed: BTreeSet<_> = site
+        .site
+        .charts()
+        .map(|chart| ReleaseId::of(chart))
+        .collect();
     let recorders = recorders(site);
-    let known = known_namespaces(site, releases.iter().filter(|release| recorders.contains(&release.id)));
+    let known = known_namespaces(
+        site,
+        releases
+            .iter()
+            .filter(|release| recorders.contains(&release.id)),
+    );
     // A chart whose release is not in its namespace yet may have moved there.
-    let moved = |id: &ReleaseId| listed.iter().find(|new| new.name == id.name && releases.iter().all(|release| release.id != **new));
+    let moved = |id: &ReleaseId| {
+        listed
+            .iter()
+            .find(|new| new.name == id.name && releases.iter().all(|release| release.id != **new))
+    };
     let (mut remove, mut cleanup) = (Vec::new(), Cleanup::default());
     for release @ Release { id, labels, .. } in &releases {
         if !id.has_prefix(&site.site.release_prefix) || listed.contains(id) {
@@ -45,18 +60,26 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
             (owned, _) if !deletes && owned.as_ref() != Some(&owner) => continue,
             (None, _) => "no run of this manifest has installed or adopted it".into(),
             (Some(other), _) if *other != owner => "it belongs to another manifest".into(),
-            (_, Some(new)) if !deletes || !is_known => format!("its chart now deploys to the namespace `{}`", new.namespace),
+            (_, Some(new)) if !deletes || !is_known => {
+                format!("its chart now deploys to the namespace `{}`", new.namespace)
+            }
             _ if !deletes && !is_known => continue,
             _ if !deletes => "the manifest no longer has it".into(),
             _ if labels.protected => "it was protected".into(),
-            _ if !is_known => "no release of this manifest records that it deployed to its namespace".into(),
+            _ if !is_known => {
+                "no release of this manifest records that it deployed to its namespace".into()
+            }
             _ => {
                 remove.push(release.clone());
                 continue;
             }
         };
         let (release, command) = (id.clone(), delete_command(id));
-        cleanup.kept.push(Kept { release, reason, command });
+        cleanup.kept.push(Kept {
+            release,
+            reason,
+            command,
+        });
     }
     Ok((remove, cleanup))
 }
@@ -66,7 +89,14 @@ pub async fn plan(site: &PreparedSite) -> Result<Cleanup> {
     let (remove, mut cleanup) = find(site).await?;
     cleanup.removed = remove.iter().map(|release| release.id.clone()).collect();
     for release in &remove {
-        let plan = UninstallPlan::new(&site.connection, release, Intent::Delete, &cleanup.removed, &site.connection.events).await?;
+        let plan = UninstallPlan::new(
+            &site.connection,
+            release,
+            Intent::Delete,
+            &cleanup.removed,
+            &site.connection.events,
+        )
+        .await?;
         cleanup.data.extend(plan.deletions.entries());
     }
     Ok(cleanup)
@@ -82,13 +112,21 @@ pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) 
     let leaving = Vec::from_iter(remove.iter().map(|release| release.id.clone()));
     for release in remove {
         writer.check().await?;
-        writer.events.info(format!("cleanup: deleting {}", release.id));
+        writer
+            .events
+            .info(format!("cleanup: deleting {}", release.id));
         let call = writer.call(DEFAULT_TIMEOUT, &writer.events);
         let uninstall = async {
-            let plan = UninstallPlan::new(writer, &release, Intent::Delete, &leaving, &writer.events).await?;
-            plan.execute(writer, &release, true, &call).await.map(|()| plan.deletions.entries())
+            let plan =
+                UninstallPlan::new(writer, &release, Intent::Delete, &leaving, &writer.events)
+                    .await?;
+            plan.execute(writer, &release, true, &call)
+                .await
+                .map(|()| plan.deletions.entries())
         };
-        let data = uninstall.await.map_err(|error| error.context(format_args!("cleanup of {}", release.id)))?;
+        let data = uninstall
+            .await
+            .map_err(|error| error.context(format_args!("cleanup of {}", release.id)))?;
         done.data.extend(data);
         done.removed.push(release.id);
     }
@@ -97,26 +135,42 @@ pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) 
 
 /// Records the site's namespaces on some of its releases, so that cleanup may enter one that the site
 /// has left. After a cleanup, only those with a release that was `kept` are still of interest.
-pub async fn record_namespaces(site: &PreparedSite, writer: &Writer, kept: Option<&[Kept]>) -> Result<()> {
+pub async fn record_namespaces(
+    site: &PreparedSite,
+    writer: &Writer,
+    kept: Option<&[Kept]>,
+) -> Result<()> {
     let current = namespaces(site.site.charts());
     if current.len() < 2 && kept.is_none() || writer.cancel.is_cancelled() {
         return Ok(());
     }
     let mut releases = Vec::new();
-    for id in recorders(site).iter().filter(|id| site.selected().any(|target| target.desired.id == **id)) {
+    for id in recorders(site)
+        .iter()
+        .filter(|id| site.selected().any(|target| target.desired.id == **id))
+    {
         releases.extend(writer.releases().get_cached(id).await?);
     }
-    releases.retain(|release| release.status == Status::Deployed && release.labels.owner == Some(site.owner()));
+    releases.retain(|release| {
+        release.status == Status::Deployed && release.labels.owner == Some(site.owner())
+    });
     let mut known = known_namespaces(site, releases.iter());
     if let Some(kept) = kept {
-        let in_use = BTreeSet::from_iter(current.iter().chain(kept.iter().map(|kept| &kept.release.namespace)).map(|name| short_digest(name)));
+        let in_use = BTreeSet::from_iter(
+            current
+                .iter()
+                .chain(kept.iter().map(|kept| &kept.release.namespace))
+                .map(|name| short_digest(name)),
+        );
         known.retain(|digest| in_use.contains(digest));
     }
     if known.len() < 2 {
         known.clear();
     }
     for release in &mut releases {
-        writer.update_labels(release, |labels| labels.namespaces.clone_from(&known)).await?;
+        writer
+            .update_labels(release, |labels| labels.namespaces.clone_from(&known))
+            .await?;
     }
     Ok(())
 }
@@ -130,15 +184,28 @@ fn recorders(site: &PreparedSite) -> Vec<ReleaseId> {
         (*count, chart)
     }));
     charts.sort_by_key(|(rank, _)| *rank);
-    charts.iter().take(RECORDERS).map(|(_, chart)| ReleaseId::of(chart)).collect()
+    charts
+        .iter()
+        .take(RECORDERS)
+        .map(|(_, chart)| ReleaseId::of(chart))
+        .collect()
 }
 
 /// The digests of the site's namespaces, and of those that all records agree it had. A release that
 /// two tenants share records the namespaces of whichever ran last, so one record is not enough.
-fn known_namespaces<'a>(site: &PreparedSite, recorders: impl Iterator<Item = &'a Release>) -> BTreeSet<String> {
+fn known_namespaces<'a>(
+    site: &PreparedSite,
+    recorders: impl Iterator<Item = &'a Release>,
+) -> BTreeSet<String> {
     let owner = Some(site.owner());
-    let records = recorders.filter(|release| release.labels.owner == owner && !release.labels.namespaces.is_empty());
-    let agreed = records.map(|release| release.labels.namespaces.clone()).reduce(|all, one| &all & &one);
-    let current = site.site.charts().map(|chart| short_digest(&chart.namespace));
+    let records = recorders
+        .filter(|release| release.labels.owner == owner && !release.labels.namespaces.is_empty());
+    let agreed = records
+        .map(|release| release.labels.namespaces.clone())
+        .reduce(|all, one| &all & &one);
+    let current = site
+        .site
+        .charts()
+        .map(|chart| short_digest(&chart.namespace));
     agreed.into_iter().flatten().chain(current).collect()
 }

@@ -11,7 +11,11 @@ use crate::progress::ChartProgress;
 use crate::request::{DeleteOptions, Releases};
 use crate::steps::{UninstallPlan, delete_command};
 
-pub async fn delete(releases: Releases, options: DeleteOptions, cx: &RunContext) -> Result<Summary, Vec<Error>> {
+pub async fn delete(
+    releases: Releases,
+    options: DeleteOptions,
+    cx: &RunContext,
+) -> Result<Summary, Vec<Error>> {
     let is_site = matches!(releases, Releases::OfSite(..));
     let mut batch = ReleaseBatch::open(releases, false, cx).await?;
     if is_site {
@@ -19,13 +23,30 @@ pub async fn delete(releases: Releases, options: DeleteOptions, cx: &RunContext)
         batch.items.reverse();
     }
     // A protected release halts the run, so only those before it are sure to go.
-    let leaving = batch.items.iter().take_while(|item| item.chart.protected.is_none_or(|it| it.continue_processing));
-    let leaving = Vec::from_iter(leaving.filter(|item| item.chart.protected.is_none()).map(|item| ReleaseId::of(&item.chart)));
-    let plan = async |connection: &Connection, item: &BatchItem, release: &Release, progress: &mut ChartProgress| {
+    let leaving = batch
+        .items
+        .iter()
+        .take_while(|item| item.chart.protected.is_none_or(|it| it.continue_processing));
+    let leaving = Vec::from_iter(
+        leaving
+            .filter(|item| item.chart.protected.is_none())
+            .map(|item| ReleaseId::of(&item.chart)),
+    );
+    let plan = async |connection: &Connection,
+                      item: &BatchItem,
+                      release: &Release,
+                      progress: &mut ChartProgress| {
         if let Some(outcome) = exempt(item, release, is_site, options.purge, progress)? {
             return Ok::<_, Error>(Err(outcome));
         }
-        let plan = UninstallPlan::new(connection, release, Intent::Delete, &leaving, &progress.events).await?;
+        let plan = UninstallPlan::new(
+            connection,
+            release,
+            Intent::Delete,
+            &leaving,
+            &progress.events,
+        )
+        .await?;
         Ok(Ok(plan))
     };
     let deleted = |plan: &UninstallPlan, progress: &mut ChartProgress| {
@@ -34,7 +55,9 @@ pub async fn delete(releases: Releases, options: DeleteOptions, cx: &RunContext)
     };
     if options.dry_run {
         let done = batch.dry_run(async |connection, item, release, progress| {
-            Ok(plan(connection, item, &release, progress).await?.map_or_else(|outcome| outcome, |plan| deleted(&plan, progress)))
+            Ok(plan(connection, item, &release, progress)
+                .await?
+                .map_or_else(|outcome| outcome, |plan| deleted(&plan, progress)))
         });
         return Ok(done.await);
     }
@@ -55,18 +78,31 @@ pub async fn delete(releases: Releases, options: DeleteOptions, cx: &RunContext)
 
 /// The outcome of a release that is not deleted. A protected one is passed over, or halts the run
 /// and so keeps what it depends on, as its `continue_processing` says.
-fn exempt(item: &BatchItem, release: &Release, is_site: bool, purge: bool, progress: &mut ChartProgress) -> Result<Option<Outcome>> {
+fn exempt(
+    item: &BatchItem,
+    release: &Release,
+    is_site: bool,
+    purge: bool,
+    progress: &mut ChartProgress,
+) -> Result<Option<Outcome>> {
     let (id, ours) = (&release.id, SiteOwner::new(&item.release_prefix, "").prefix);
     match (item.chart.protected, &release.labels.owner) {
         (Some(protected), _) if protected.continue_processing => Ok(Some(Outcome::Protected)),
-        (Some(_), _) => Err(Error::new(code::release::PROTECTED, format!("release {id} is protected")).hint(
+        (Some(_), _) => Err(Error::new(
+            code::release::PROTECTED,
+            format!("release {id} is protected"),
+        )
+        .hint(
             "to delete it, take `protected` out of its chart document, \
              and run `delete` with that manifest",
         )),
         (_, Some(SiteOwner { prefix, manifest })) if is_site && *prefix != ours => {
-            let message = format!("release {id} belongs to Manifest `{manifest}` with the prefix `{prefix}`");
-            Err(Error::new(code::release::OWNED, message).hint(format!("if it should go, run `{}`", delete_command(id))))
+            let message =
+                format!("release {id} belongs to Manifest `{manifest}` with the prefix `{prefix}`");
+            Err(Error::new(code::release::OWNED, message)
+                .hint(format!("if it should go, run `{}`", delete_command(id))))
         }
-        _ => Ok((release.status == Status::Uninstalled && !purge).then(|| progress.skip("already uninstalled"))),
+        _ => Ok((release.status == Status::Uninstalled && !purge)
+            .then(|| progress.skip("already uninstalled"))),
     }
 }

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use diagnostics::{Error, EventKind, Result, code};
 use futures::{StreamExt, stream};
-use release::{Content, Status, Step, Why, awaits_crd, diff::{Change, Diff}};
+use release::{
+    Content, Status, Step, Why, awaits_crd,
+    diff::{Change, Diff},
+};
 use tokio::time::Instant;
 
 use super::cleanup;
@@ -41,7 +44,9 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
             );
             chart.writes = true;
             for object in &mut chart.diff.objects {
-                let is_it = |kept: &DataEntry| !kept.deleted && (&kept.kind, &kept.name) == (&object.kind, &object.name);
+                let is_it = |kept: &DataEntry| {
+                    !kept.deleted && (&kept.kind, &kept.name) == (&object.kind, &object.name)
+                };
                 if object.change == Change::Removed && chart.data.iter().any(is_it) {
                     object.change = Change::Orphaned;
                 }
@@ -138,7 +143,10 @@ async fn describe(
         return Ok(None);
     }
     let (after, is_rendered) = match plan.render(r, latest.as_ref()).await {
-        Ok(after) => (after.clone(), after.objects(&r.progress.events).map(|_| true)?),
+        Ok(after) => (
+            after.clone(),
+            after.objects(&r.progress.events).map(|_| true)?,
+        ),
         Err(error) if awaits_crd(&error) => {
             let message = "not rendered, as a CRD is not installed yet";
             r.progress

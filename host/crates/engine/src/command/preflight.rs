@@ -15,15 +15,33 @@ type Write<'a> = (usize, &'a Target, Option<Release>);
 
 /// The charts that cannot be written, by their position in the site.
 pub async fn failures(site: &PreparedSite) -> Vec<(usize, Error)> {
-    let targets = site.targets.iter().enumerate().filter_map(|(at, target)| Some((at, target.as_ref()?)));
+    let targets = site
+        .targets
+        .iter()
+        .enumerate()
+        .filter_map(|(at, target)| Some((at, target.as_ref()?)));
     // What cannot be read now is for the chart's own turn to report.
-    let writes = stream::iter(targets).map(async |(at, target)| Some((at, target, will_write(site, target).await.ok()??)));
-    let writes: Vec<Write> = writes.buffered(AT_ONCE).filter_map(async |write| write).collect().await;
-    if !writes.iter().any(|(.., latest)| latest.as_ref().is_some_and(|latest| latest.status != Status::Uninstalled)) {
+    let writes = stream::iter(targets)
+        .map(async |(at, target)| Some((at, target, will_write(site, target).await.ok()??)));
+    let writes: Vec<Write> = writes
+        .buffered(AT_ONCE)
+        .filter_map(async |write| write)
+        .collect()
+        .await;
+    if !writes.iter().any(|(.., latest)| {
+        latest
+            .as_ref()
+            .is_some_and(|latest| latest.status != Status::Uninstalled)
+    }) {
         return Vec::new();
     }
-    let checks = stream::iter(&writes).map(async |write| Some((write.0, check(site, write, &writes).await.err()?)));
-    checks.buffered(AT_ONCE).filter_map(async |failure| failure).collect().await
+    let checks = stream::iter(&writes)
+        .map(async |write| Some((write.0, check(site, write, &writes).await.err()?)));
+    checks
+        .buffered(AT_ONCE)
+        .filter_map(async |failure| failure)
+        .collect()
+        .await
 }
 
 /// The latest revision, if a new one will follow it.
@@ -34,8 +52,13 @@ async fn will_write(site: &PreparedSite, target: &Target) -> Result<Option<Optio
         Some(latest) if latest.status == Status::Deployed => {
             let _slot = connection.helm_slots.acquire().await;
             let call = connection.call(target.timeout, &connection.events);
-            let inputs = connection.releases().compare(latest, &target.desired, &call).await?;
-            matches!(inputs, Inputs::ChartChanged | Inputs::ValuesChanged) || options.redeploy || latest.labels.disturbed == Some(latest.revision)
+            let inputs = connection
+                .releases()
+                .compare(latest, &target.desired, &call)
+                .await?;
+            matches!(inputs, Inputs::ChartChanged | Inputs::ValuesChanged)
+                || options.redeploy
+                || latest.labels.disturbed == Some(latest.revision)
         }
         Some(latest) => latest.status == Status::Uninstalled || target.chart.protected.is_none(),
         None => true,
@@ -43,21 +66,35 @@ async fn will_write(site: &PreparedSite, target: &Target) -> Result<Option<Optio
     Ok(writes.then_some(latest))
 }
 
-async fn check(site: &PreparedSite, (at, target, latest): &Write<'_>, writes: &[Write<'_>]) -> Result<()> {
+async fn check(
+    site: &PreparedSite,
+    (at, target, latest): &Write<'_>,
+    writes: &[Write<'_>],
+) -> Result<()> {
     let connection = &site.connection;
-    let call = connection.call(target.timeout, &connection.events.for_chart(&target.chart.name));
+    let call = connection.call(
+        target.timeout,
+        &connection.events.for_chart(&target.chart.name),
+    );
     let slot = connection.helm_slots.acquire().await;
-    let rendered = connection.releases().render(&target.desired, latest.as_ref(), &call).await;
+    let rendered = connection
+        .releases()
+        .render(&target.desired, latest.as_ref(), &call)
+        .await;
     drop(slot);
     let reads_the_cluster = reads_the_cluster(&target.desired);
     let follows_a_write = || {
         let mut before = Vec::from_iter((0..site.order.len()).map(|chart| chart == *at));
         add_predecessors(&mut before, &site.order);
-        writes.iter().any(|(other, ..)| other != at && before[*other])
+        writes
+            .iter()
+            .any(|(other, ..)| other != at && before[*other])
     };
     match rendered {
         Ok(content) => {
-            CrdPlan::new(site, target, &call.events).await?.check(&content.objects(&call.events)?)?;
+            CrdPlan::new(site, target, &call.events)
+                .await?
+                .check(&content.objects(&call.events)?)?;
             if !reads_the_cluster || writes.len() == 1 {
                 target.keep_render(latest.as_ref(), content);
             }
@@ -69,7 +106,8 @@ async fn check(site: &PreparedSite, (at, target, latest): &Write<'_>, writes: &[
                 code::release::RENDER => is_template_error(&error) && reads_the_cluster,
                 code => code != code::release::TOO_LARGE,
             };
-            let is_for_later = writes.len() > 1 && awaits_crd(&error) || may_pass && follows_a_write();
+            let is_for_later =
+                writes.len() > 1 && awaits_crd(&error) || may_pass && follows_a_write();
             if is_for_later { Ok(()) } else { Err(error) }
         }
     }

@@ -26,7 +26,10 @@ pub async fn rollback(
             to.revision = revision_of(&release, to.revision)?;
             let plan = RollbackPlan::new(connection, release, to, &progress.events).await?;
             progress.result.revision = Some(plan.latest.release.revision.saturating_add(1));
-            (progress.result.reason, progress.result.data) = (format!("to revision {}", to.revision), plan.deletions.entries());
+            (progress.result.reason, progress.result.data) = (
+                format!("to revision {}", to.revision),
+                plan.deletions.entries(),
+            );
             Ok(Outcome::RolledBack)
         });
         return Ok(done.await);
@@ -45,7 +48,10 @@ pub async fn rollback(
         if options.wait {
             writer.unless_stopped(wait.watch()).await?;
         }
-        let mut restored = RollbackPlan::new(writer, release, to, &progress.events).await?.execute(writer, progress).await?;
+        let mut restored = RollbackPlan::new(writer, release, to, &progress.events)
+            .await?
+            .execute(writer, progress)
+            .await?;
         progress.result.reason = format!("to revision {}", to.revision);
         if options.wait {
             steps::wait(writer, &mut restored, &wait, progress).await?;

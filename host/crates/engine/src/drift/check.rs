@@ -158,7 +158,11 @@ impl DriftCheck<'_> {
                 .is_some()
         };
         let guarded = release::deletions::as_guarded(object, &live);
-        let differences = compare(object, &live, &Vec::from_iter(earlier.iter().filter(is_version).chain(&guarded)));
+        let differences = compare(
+            object,
+            &live,
+            &Vec::from_iter(earlier.iter().filter(is_version).chain(&guarded)),
+        );
         if !differences.is_empty() {
             self.events.redactor().learn_object(&live);
         }

@@ -3,8 +3,7 @@
 use cluster::{ApiType, KubeObject};
 use diagnostics::{Error, Phase, Result, code};
 use release::{
-    CallContext, Release, ReleaseLabels, Status, Step, Write, WriteKind, mentions,
-    remove_and_wait,
+    CallContext, Release, ReleaseLabels, Status, Step, Write, WriteKind, mentions, remove_and_wait,
 };
 
 use super::impact::Impact;
@@ -19,7 +18,8 @@ use crate::steps;
 /// Purges, deletes Jobs and runs the pre actions. Returns the revision to write over.
 pub async fn before_write(
     r: &mut ReleaseReconciler<'_>,
-    plan: &ReleasePlan<'_>, impact: &Impact,
+    plan: &ReleasePlan<'_>,
+    impact: &Impact,
     writer: &Writer,
 ) -> Result<Option<Release>> {
     let (mut over, id) = (plan.observed.release().cloned(), &r.target.desired.id);
@@ -112,7 +112,12 @@ pub async fn before_write(
     Ok(over)
 }
 
-async fn purge(r: &mut ReleaseReconciler<'_>, planned: &Release, impact: &Impact, writer: &Writer) -> Result<()> {
+async fn purge(
+    r: &mut ReleaseReconciler<'_>,
+    planned: &Release,
+    impact: &Impact,
+    writer: &Writer,
+) -> Result<()> {
     r.progress.enter(Phase::Purging);
     // The plan may rest on a reading that is seconds old, and a purge cannot be undone.
     let is_as_planned =
@@ -146,7 +151,10 @@ pub async fn write(
     let mut revision = match plan.latest().filter(|_| plan.step == Step::Keep) {
         Some(kept) => keep(r, plan, kept.clone(), writer).await?,
         None => {
-            impact.applied.store_as_served(writer, &r.progress.events).await?;
+            impact
+                .applied
+                .store_as_served(writer, &r.progress.events)
+                .await?;
             steps::patch_ahead(writer, id, &impact.patches, &r.call()).await;
             let written = write_revision(r, plan, over, writer).await?;
             if written

@@ -32,18 +32,25 @@ pub struct Impact {
 impl Impact {
     /// Fails if the step would overwrite the only copy of something. Changes nothing.
     pub async fn of(r: &mut ReleaseReconciler<'_>, plan: &ReleasePlan<'_>) -> Result<Self> {
-        let (connection, events, mut impact) = (r.connection, r.progress.events.clone(), Self::default());
+        let (connection, events, mut impact) =
+            (r.connection, r.progress.events.clone(), Self::default());
         let (is_kept, over) = (plan.step == Step::Keep, plan.observed.release());
         if plan.crds.leaves_any() && !is_kept {
-            plan.crds.check(&plan.render(r, over).await?.objects(&events)?)?;
+            plan.crds
+                .check(&plan.render(r, over).await?.objects(&events)?)?;
         }
-        let installed = plan.latest().filter(|latest| latest.release.status != Status::Uninstalled);
-        let Some(latest @ Revision { release, .. }) = installed.filter(|latest| !is_kept || latest.release.first_failed().is_some()) else {
+        let installed = plan
+            .latest()
+            .filter(|latest| latest.release.status != Status::Uninstalled);
+        let Some(latest @ Revision { release, .. }) =
+            installed.filter(|latest| !is_kept || latest.release.first_failed().is_some())
+        else {
             return Ok(impact);
         };
         if plan.purges() {
             // Without the flag, only a release that holds no data is purged.
-            impact.purge = UninstallPlan::new(connection, release, Intent::Delete, &[], &events).await?;
+            impact.purge =
+                UninstallPlan::new(connection, release, Intent::Delete, &[], &events).await?;
             impact.data = impact.purge.deletions.entries();
             return Ok(impact);
         }
@@ -54,27 +61,46 @@ impl Impact {
             next = rendered.objects(&events)?;
             impact.data = replaced_claims(r, plan, rendered).await?;
             if release.first_failed().is_none() {
-                impact.drift = r.drift_check(release).run(latest.objects(), &[], Reading::Fresh).await?;
+                impact.drift = r
+                    .drift_check(release)
+                    .run(latest.objects(), &[], Reading::Fresh)
+                    .await?;
             }
             if release.first_failed().is_some() || !impact.drift.drifted.is_empty() {
                 impact.patches = patches(r, release, &impact.applied, &next).await?;
             }
         }
         let dropped = impact.applied.dropped(&next, &release.id);
-        impact.deletions = Deletions::plan(connection, &release.id, dropped, Intent::Write, &[]).await?;
+        impact.deletions =
+            Deletions::plan(connection, &release.id, dropped, Intent::Write, &[]).await?;
         impact.data.extend(impact.deletions.entries());
         Ok(impact)
     }
 }
 
-async fn patches(r: &ReleaseReconciler<'_>, release: &Release, applied: &AppliedObjects, next: &[Value]) -> Result<Vec<Finding>> {
-    let found = r.drift_check(release).run(next, &applied.all(), Reading::Fresh).await?.drifted;
+async fn patches(
+    r: &ReleaseReconciler<'_>,
+    release: &Release,
+    applied: &AppliedObjects,
+    next: &[Value],
+) -> Result<Vec<Finding>> {
+    let found = r
+        .drift_check(release)
+        .run(next, &applied.all(), Reading::Fresh)
+        .await?
+        .drifted;
     let refusal = |finding: &Finding| match Refusal::of_loss(finding) {
         _ if !applied.is_unchanged(finding, &release.id) => None,
         Some(Refusal::TakenOver) => Some(Refusal::TakenOver),
         // A pre action of an unfinished run may have deleted it.
-        _ if r.site.options.redeploy || finding.is_missing() && release.labels.disturbed.is_some() => None,
-        None if r.drift_mode() == DriftMode::Fail && finding.cause() != Some(Cause::Stale) => Some(Refusal::ModeFail),
+        _ if r.site.options.redeploy
+            || finding.is_missing() && release.labels.disturbed.is_some() =>
+        {
+            None
+        }
+        None if r.drift_mode() == DriftMode::Fail && finding.cause() != Some(Cause::Stale) => {
+            Some(Refusal::ModeFail)
+        }
         loss => loss,
     };
     Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)?;
@@ -82,7 +108,11 @@ async fn patches(r: &ReleaseReconciler<'_>, release: &Release, applied: &Applied
 }
 
 /// The claims that are hooks of this write, which Helm deletes to make them again, whatever their policy.
-async fn replaced_claims(r: &ReleaseReconciler<'_>, plan: &ReleasePlan<'_>, next: &Content) -> Result<Vec<DataEntry>> {
+async fn replaced_claims(
+    r: &ReleaseReconciler<'_>,
+    plan: &ReleasePlan<'_>,
+    next: &Content,
+) -> Result<Vec<DataEntry>> {
     let verb = match plan.step {
         Step::Upgrade(_) if r.target.chart.upgrade_options.no_hooks => return Ok(Vec::new()),
         Step::Upgrade(_) => "-upgrade",
@@ -96,7 +126,11 @@ async fn replaced_claims(r: &ReleaseReconciler<'_>, plan: &ReleasePlan<'_>, next
     };
     let mut entries = Vec::new();
     for hook in Vec::from_iter(next.hook_objects().filter(is_replaced)) {
-        if let Some(claims) = r.connection.cluster.objects_like(&hook, &r.target.chart.namespace).await?
+        if let Some(claims) = r
+            .connection
+            .cluster
+            .objects_like(&hook, &r.target.chart.namespace)
+            .await?
             && let Ok(Some(live)) = claims.get(hook.name()).await
         {
             entries.push(DataEntry {

@@ -97,7 +97,9 @@ async fn compare_inputs(r: &mut ReleaseReconciler<'_>, latest: &Revision) -> Res
 pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift> {
     let earlier = match latest.release.first_failed() {
         Some(_) => {
-            AppliedObjects::read(r.connection, latest, &r.progress.events).await?.failed
+            AppliedObjects::read(r.connection, latest, &r.progress.events)
+                .await?
+                .failed
         }
         None => Vec::new(),
     };
@@ -112,12 +114,26 @@ pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift
 }
 
 /// Whether a failed first install can be purged: it has no hooks and no data, and made all of its objects itself.
-async fn is_disposable(connection: &Connection, Revision { release, content, target }: &Revision) -> Result<bool> {
-    if release.last_deployed.is_some() || !target.objects.iter().all(is_stateless) || !content.hooks.iter().all(Hook::is_test) {
+async fn is_disposable(
+    connection: &Connection,
+    Revision {
+        release,
+        content,
+        target,
+    }: &Revision,
+) -> Result<bool> {
+    if release.last_deployed.is_some()
+        || !target.objects.iter().all(is_stateless)
+        || !content.hooks.iter().all(Hook::is_test)
+    {
         return Ok(false);
     }
     for object in &target.objects {
-        let Some(objects) = connection.cluster.objects_like(object, &release.id.namespace).await? else {
+        let Some(objects) = connection
+            .cluster
+            .objects_like(object, &release.id.namespace)
+            .await?
+        else {
             continue;
         };
         let created = match objects.get(object.name()).await {

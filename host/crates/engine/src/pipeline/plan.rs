@@ -73,7 +73,10 @@ impl<'a> ReleasePlan<'a> {
             })
             .err()
         });
-        let owner = observed.latest.as_ref().map(|latest| check_owner(r, latest));
+        let owner = observed
+            .latest
+            .as_ref()
+            .map(|latest| check_owner(r, latest));
         let refusal = owner.and_then(Result::err).or(refusal);
         let post_actions = pending.iter().filter_map(|step| match step {
             PendingStep::PostInstall => {
@@ -180,7 +183,13 @@ impl<'a> ReleasePlan<'a> {
             .release()
             .map_or(Status::Unknown, |latest| latest.status);
         match &self.step {
-            _ if self.refusal.as_ref().is_some_and(|error| error.code == code::release::OWNED) => (StepName::Halt, "it belongs to another site".into()),
+            _ if self
+                .refusal
+                .as_ref()
+                .is_some_and(|error| error.code == code::release::OWNED) =>
+            {
+                (StepName::Halt, "it belongs to another site".into())
+            }
             Step::Install(why) => (StepName::Install, why.to_string()),
             Step::Upgrade(why) | Step::Abandon(why) => (StepName::Upgrade, why.to_string()),
             Step::Reinstall(why) => (StepName::Reinstall, why.to_string()),
@@ -259,15 +268,32 @@ impl<'a> ReleasePlan<'a> {
 
 /// Names the site whose release this is, if it is another's. Airship's sites share releases between
 /// Manifests on purpose, so it is refused only if the prefix or the chart differs too.
-fn check_owner(r: &ReleaseReconciler<'_>, Revision { release, content, .. }: &Revision) -> Result<()> {
+fn check_owner(
+    r: &ReleaseReconciler<'_>,
+    Revision {
+        release, content, ..
+    }: &Revision,
+) -> Result<()> {
     let ours = r.site.owner();
-    let Some(owner) = release.labels.owner.as_ref().filter(|owner| **owner != ours && release.status != Status::Uninstalled) else {
+    let Some(owner) = release
+        .labels
+        .owner
+        .as_ref()
+        .filter(|owner| **owner != ours && release.status != Status::Uninstalled)
+    else {
         return Ok(());
     };
-    let message = format!("release {} belongs to Manifest `{}` with the prefix `{}`", release.id, owner.manifest, owner.prefix);
-    let is_other_chart = !content.chart.is_empty() && content.chart != r.target.desired.chart.name();
+    let message = format!(
+        "release {} belongs to Manifest `{}` with the prefix `{}`",
+        release.id, owner.manifest, owner.prefix
+    );
+    let is_other_chart =
+        !content.chart.is_empty() && content.chart != r.target.desired.chart.name();
     if r.site.options.take_over || owner.prefix == ours.prefix && !is_other_chart {
-        r.progress.events.warn(Error::new(code::release::SHARED, format!("{message}, and this site takes it over")));
+        r.progress.events.warn(Error::new(
+            code::release::SHARED,
+            format!("{message}, and this site takes it over"),
+        ));
         return Ok(());
     }
     Err(Error::new(code::release::OWNED, message)

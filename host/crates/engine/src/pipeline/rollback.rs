@@ -75,7 +75,10 @@ async fn roll_back(
         revision,
         ..Rollback::default()
     };
-    let mut restored = RollbackPlan::new(writer, latest, to, &r.progress.events).await?.execute(writer, &mut r.progress).await?;
+    let mut restored = RollbackPlan::new(writer, latest, to, &r.progress.events)
+        .await?
+        .execute(writer, &mut r.progress)
+        .await?;
     steps::wait(writer, &mut restored, &r.wait, &mut r.progress).await?;
     writer.mark_good(&mut restored.release).await
 }

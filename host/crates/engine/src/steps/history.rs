@@ -4,8 +4,8 @@
 //! custom resource, like Tiller for any object, without reading the live one (`createPatch` in
 //! pkg/kube/client.go).
 
-use cluster::live::{Cause, as_stored};
 use cluster::KubeObject;
+use cluster::live::{Cause, as_stored};
 use diagnostics::{Events, Result};
 use release::{CallContext, Release, ReleaseId};
 use serde_json::Value;
@@ -33,15 +33,22 @@ impl AppliedObjects {
             .saturating_sub(u32::from(release.first_failed().is_some()))
             .max(1);
         let earlier = latest.earlier(connection, first).await;
-        let earlier = earlier
-            .iter()
-            .map(|(revision, content)| (*revision, content.readable_part().objects(events).unwrap_or_default()));
+        let earlier = earlier.iter().map(|(revision, content)| {
+            (
+                *revision,
+                content.readable_part().objects(events).unwrap_or_default(),
+            )
+        });
         for (revision, objects) in
             std::iter::once((release.revision, latest.objects().to_vec())).chain(earlier)
         {
             let (stored, objects) = (objects.clone(), as_served(connection, &objects).await?);
-            if objects != stored && [Some(release.revision), release.last_deployed].contains(&Some(revision)) {
-                applied.unserved.push((release.at(revision), objects.clone()));
+            if objects != stored
+                && [Some(release.revision), release.last_deployed].contains(&Some(revision))
+            {
+                applied
+                    .unserved
+                    .push((release.at(revision), objects.clone()));
             }
             if Some(revision) == release.last_deployed {
                 applied.deployed = objects;
@@ -60,7 +67,10 @@ impl AppliedObjects {
     /// Stores the manifests that name API versions which are gone again, with those that are served.
     pub async fn store_as_served(&self, writer: &Writer, events: &Events) -> Result<()> {
         for (revision, objects) in &self.unserved {
-            events.info(format!("moving revision {} to the API versions that the cluster serves", revision.revision));
+            events.info(format!(
+                "moving revision {} to the API versions that the cluster serves",
+                revision.revision
+            ));
             store(writer, revision, objects).await?;
         }
         Ok(())
@@ -158,14 +168,23 @@ pub async fn patch_ahead(
 }
 
 /// After a write: removes the fields that only earlier revisions had.
-pub async fn clear_residue(writer: &Writer, applied: &AppliedObjects, written: &mut Revision, call: &CallContext) -> Result<()> {
+pub async fn clear_residue(
+    writer: &Writer,
+    applied: &AppliedObjects,
+    written: &mut Revision,
+    call: &CallContext,
+) -> Result<()> {
     if written.release.labels.residue.is_none() {
         return Ok(());
     }
     let id = &written.release.id;
-    let stale = applied.stale(writer, id, written.objects(), &call.events).await?;
+    let stale = applied
+        .stale(writer, id, written.objects(), &call.events)
+        .await?;
     drift::patch(writer, id, &stale, call).await?;
-    writer.update_labels(&mut written.release, |labels| labels.residue = None).await
+    writer
+        .update_labels(&mut written.release, |labels| labels.residue = None)
+        .await
 }
 
 /// The objects at the API versions that the cluster serves, and without those whose kind is gone.
@@ -173,9 +192,13 @@ pub async fn clear_residue(writer: &Writer, applied: &AppliedObjects, written: &
 pub async fn as_served(connection: &Connection, objects: &[Value]) -> Result<Vec<Value>> {
     let (cluster, mut served) = (&connection.cluster, Vec::new());
     for object in objects {
-        let mut kind = cluster.resolve_kind(object.api_version(), object.kind()).await?;
+        let mut kind = cluster
+            .resolve_kind(object.api_version(), object.kind())
+            .await?;
         // The kinds of `extensions` have moved to other groups.
-        let moved = ["apps", "networking.k8s.io"].into_iter().filter(|_| object.group() == "extensions");
+        let moved = ["apps", "networking.k8s.io"]
+            .into_iter()
+            .filter(|_| object.group() == "extensions");
         for group in [object.group()].into_iter().chain(moved) {
             if kind.is_none() {
                 kind = cluster.resolve_any_version(group, object.kind()).await?;
@@ -183,7 +206,10 @@ pub async fn as_served(connection: &Connection, objects: &[Value]) -> Result<Vec
         }
         if let Some(kind) = kind {
             served.push(object.clone());
-            served.last_mut().into_iter().for_each(|object| object["apiVersion"] = kind.api_version().into());
+            served
+                .last_mut()
+                .into_iter()
+                .for_each(|object| object["apiVersion"] = kind.api_version().into());
         }
     }
     Ok(served)
@@ -191,6 +217,12 @@ pub async fn as_served(connection: &Connection, objects: &[Value]) -> Result<Vec
 
 /// Replaces the stored manifest of a revision.
 pub async fn store(writer: &Writer, revision: &Release, objects: &[Value]) -> Result<()> {
-    let documents = objects.iter().map(|object| format!("---\n{}# end\n", manifest::yaml::to_string(object)));
-    writer.backend().await?.replace_manifest(revision, documents.collect()).await
+    let documents = objects
+        .iter()
+        .map(|object| format!("---\n{}# end\n", manifest::yaml::to_string(object)));
+    writer
+        .backend()
+        .await?
+        .replace_manifest(revision, documents.collect())
+        .await
 }

@@ -23,18 +23,45 @@ pub struct RollbackPlan {
 }
 
 impl RollbackPlan {
-    pub async fn new(connection: &Connection, latest: Release, to: Rollback, events: &Events) -> Result<Self> {
-        let target = Revision::read(connection, latest.at(to.revision), events).await.map_err(|error| match error.code {
-            code::release::RACE => {
-                let message = format!("release {} no longer has revision {}", latest.id, to.revision);
-                Error::new(code::release::NOT_FOUND, message).hint("`helm history` lists its revisions")
-            }
-            _ => error,
-        })?;
+    pub async fn new(
+        connection: &Connection,
+        latest: Release,
+        to: Rollback,
+        events: &Events,
+    ) -> Result<Self> {
+        let target = Revision::read(connection, latest.at(to.revision), events)
+            .await
+            .map_err(|error| match error.code {
+                code::release::RACE => {
+                    let message = format!(
+                        "release {} no longer has revision {}",
+                        latest.id, to.revision
+                    );
+                    Error::new(code::release::NOT_FOUND, message)
+                        .hint("`helm history` lists its revisions")
+                }
+                _ => error,
+            })?;
         let latest = Revision::read_leniently(connection, latest, events).await?;
-        let (applied, id) = (AppliedObjects::read(connection, &latest, events).await?, &latest.release.id);
-        let deletions = Deletions::plan(connection, id, applied.dropped(target.objects(), id), Intent::Write, &[]).await?;
-        Ok(Self { latest, target, deletions, applied, to })
+        let (applied, id) = (
+            AppliedObjects::read(connection, &latest, events).await?,
+            &latest.release.id,
+        );
+        let deletions = Deletions::plan(
+            connection,
+            id,
+            applied.dropped(target.objects(), id),
+            Intent::Write,
+            &[],
+        )
+        .await?;
+        Ok(Self {
+            latest,
+            target,
+            deletions,
+            applied,
+            to,
+        })
     }
 
     /// Writes the earlier revision as the next one.
@@ -50,11 +77,23 @@ impl RollbackPlan {
                 failed: self.applied.all(),
                 ..AppliedObjects::default()
             };
-            let stale = from.stale(writer, &before.id, self.target.objects(), events).await?;
-            patch_ahead(writer, &before.id, &from.ahead_of_write(&stale, &before.id), &call).await;
+            let stale = from
+                .stale(writer, &before.id, self.target.objects(), events)
+                .await?;
+            patch_ahead(
+                writer,
+                &before.id,
+                &from.ahead_of_write(&stale, &before.id),
+                &call,
+            )
+            .await;
         }
         self.deletions.guard(writer, &call).await?;
-        let rolled_back = writer.backend().await?.rollback(before, self.to, &call).await;
+        let rolled_back = writer
+            .backend()
+            .await?
+            .rollback(before, self.to, &call)
+            .await;
         // The new revision inherits the labels of its target, which speak of work that is long done.
         let relabel = async |release: &mut Release, good: u32| {
             let labels = ReleaseLabels {
@@ -90,7 +129,10 @@ impl RollbackPlan {
     /// that has (`Update` in pkg/kube/client.go). So it gets each of the release's objects that exists.
     async fn store_manifests(&self, writer: &Writer) -> Result<Vec<Value>> {
         let id = &self.latest.release.id;
-        let (mut latest, target) = (as_served(writer, self.latest.objects()).await?, as_served(writer, self.target.objects()).await?);
+        let (mut latest, target) = (
+            as_served(writer, self.latest.objects()).await?,
+            as_served(writer, self.target.objects()).await?,
+        );
         for object in self.applied.deployed.iter().chain(&target) {
             if object.find_in(&latest, &id.namespace).is_none()
                 && let Some(objects) = writer.cluster.objects_like(object, &id.namespace).await?

@@ -27,7 +27,13 @@ pub struct UninstallPlan {
 }
 
 impl UninstallPlan {
-    pub async fn new(connection: &Connection, release: &Release, intent: Intent, leaving: &[ReleaseId], events: &Events) -> Result<Self> {
+    pub async fn new(
+        connection: &Connection,
+        release: &Release,
+        intent: Intent,
+        leaving: &[ReleaseId],
+        events: &Events,
+    ) -> Result<Self> {
         let latest = match Revision::read_leniently(connection, release.clone(), events).await {
             _ if release.status == Status::Uninstalled => return Ok(Self::default()),
             // A revision that cannot be decoded must still be deletable.
@@ -48,30 +54,57 @@ impl UninstallPlan {
     }
 
     /// Also waits until the objects are gone, or a new install would adopt one that is about to vanish.
-    pub async fn execute(&self, writer: &Writer, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
+    pub async fn execute(
+        &self,
+        writer: &Writer,
+        release: &Release,
+        purge: bool,
+        call: &CallContext,
+    ) -> Result<()> {
         // Once the record is gone, nothing knows of the hooks that would fail the next install.
         let is_in_the_way = |live: &Value| {
             let policy = live.annotation("helm.sh/hook-delete-policy");
             let runs_once = policy.is_some_and(|policy| !policy.contains("before-hook-creation"));
             is_leftover_hook(live) || runs_once && ["Job", "Pod"].contains(&live.kind())
         };
-        remove_hooks(writer.cluster().await?, self.hooks.clone(), &release.id, call, is_in_the_way).await?;
+        remove_hooks(
+            writer.cluster().await?,
+            self.hooks.clone(),
+            &release.id,
+            call,
+            is_in_the_way,
+        )
+        .await?;
         if self.objects != self.stored {
             store(writer, release, &self.objects).await?;
         }
-        writer.backend().await?.uninstall(release, purge, call).await?;
+        writer
+            .backend()
+            .await?
+            .uninstall(release, purge, call)
+            .await?;
         for object in &self.objects {
             let gone = async {
-                let Some(objects) = writer.cluster.objects_like(object, &release.id.namespace).await? else {
+                let Some(objects) = writer
+                    .cluster
+                    .objects_like(object, &release.id.namespace)
+                    .await?
+                else {
                     return Ok(());
                 };
                 // One that is not being deleted was kept on purpose.
-                let gone_or_kept = |live: Option<&Value>| live.is_none_or(|live| !live.is_terminating());
+                let gone_or_kept =
+                    |live: Option<&Value>| live.is_none_or(|live| !live.is_terminating());
                 objects.until_metadata(object.name(), gone_or_kept).await
             };
-            match call.bound(&format!("waiting for {} to go", object.title()), gone).await {
+            match call
+                .bound(&format!("waiting for {} to go", object.title()), gone)
+                .await
+            {
                 // The back end may have more rights than we do, and a CRD may have gone with the release.
-                Err(error) if [code::cluster::FORBIDDEN, code::cluster::NOT_FOUND].contains(&error.code) => {}
+                Err(error)
+                    if [code::cluster::FORBIDDEN, code::cluster::NOT_FOUND]
+                        .contains(&error.code) => {}
                 gone => gone?,
             }
         }

@@ -20,9 +20,14 @@ pub(super) struct Folders(Mutex<HashMap<[u8; 32], Arc<OnceCell<(TempDir, File)>>
 impl Folders {
     /// Removes the copies that killed runs left behind.
     pub(super) fn new() -> Self {
-        let entries = std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
-        for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
-            let is_copy = entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.path().join("Chart.yaml").exists();
+        let entries = std::fs::read_dir(std::env::temp_dir())
+            .into_iter()
+            .flatten()
+            .flatten();
+        for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
+        {
+            let is_copy = entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && entry.path().join("Chart.yaml").exists();
             if is_copy && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 let _ = std::fs::remove_dir_all(entry.path());
             }

@@ -91,7 +91,9 @@ impl Program {
         let searched = self.path.components().count() == 1;
         match error.kind() {
             std::io::ErrorKind::NotFound if searched => self.unusable("it is not on PATH"),
-            _ if Errno::from_io_error(error).is_some_and(|errno| [Errno::MFILE, Errno::NFILE].contains(&errno)) => {
+            _ if Errno::from_io_error(error)
+                .is_some_and(|errno| [Errno::MFILE, Errno::NFILE].contains(&errno)) =>
+            {
                 Error::new(code::run::INTERNAL, format!("cannot start Helm: {error}"))
                     .hint("raise the limit on open files (`ulimit -n`), or lower --concurrency")
             }
@@ -283,7 +285,12 @@ mod tests {
     fn only_versions_with_labels_are_used() {
         assert_eq!(parse_version("v3.19.0+g3d8990f\n"), Some(Major::Three));
         assert_eq!(parse_version("v4.2+unreleased"), Some(Major::Four));
-        for old in ["v3.12.3+g3a31588", "v3.13.1+g3547a4b", "Client: v2.17.0+ga690bad", ""] {
+        for old in [
+            "v3.12.3+g3a31588",
+            "v3.13.1+g3547a4b",
+            "Client: v2.17.0+ga690bad",
+            "",
+        ] {
             assert_eq!(parse_version(old), None);
         }
     }

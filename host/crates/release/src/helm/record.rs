@@ -94,7 +94,10 @@ impl HelmRecord {
             manifest: hook.manifest,
         };
         Content {
-            chart: self.chart.metadata["name"].as_str().unwrap_or_default().to_owned(),
+            chart: self.chart.metadata["name"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
             manifest: self.manifest,
             hooks: self.hooks.into_iter().flatten().map(hook).collect(),
             values: self.config.unwrap_or_default(),
@@ -241,6 +244,10 @@ mod tests {
         assert!(repeatable("Job", &["hook-succeeded"], "Succeeded"));
         assert!(!repeatable("Job", &["hook-failed"], "Succeeded"));
         assert!(repeatable("Job", &["hook-succeeded"], "Failed"));
-        assert!(!repeatable("PersistentVolumeClaim", &["hook-succeeded"], "Failed"));
+        assert!(!repeatable(
+            "PersistentVolumeClaim",
+            &["hook-succeeded"],
+            "Failed"
+        ));
     }
 }

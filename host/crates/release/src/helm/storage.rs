@@ -256,7 +256,9 @@ impl HelmStorage {
     }
 
     pub(super) async fn replace_manifest(&self, release: &Release, manifest: String) -> Result<()> {
-        self.seen().bodies.remove(&(release.id.clone(), release.revision));
+        self.seen()
+            .bodies
+            .remove(&(release.id.clone(), release.revision));
         let object = self.get(release).await?;
         let mut record: serde_json::Map<String, Value> = self.decode(release, body_of(&object))?;
         record.insert("manifest".into(), manifest.into());
@@ -293,7 +295,10 @@ fn revision_of(object: &Value) -> Option<Release> {
     // An uninstall makes no new record, so it began when Helm last wrote this one.
     let uninstall_began = (status == Status::Uninstalling).then(|| {
         let writes = object["metadata"]["managedFields"].as_array()?.iter();
-        writes.filter(|write| write["manager"] != "armada-run").filter_map(|write| write["time"].as_str()?.parse().ok()).max()
+        writes
+            .filter(|write| write["manager"] != "armada-run")
+            .filter_map(|write| write["time"].as_str()?.parse().ok())
+            .max()
     });
     Some(Release {
         id: ReleaseId {

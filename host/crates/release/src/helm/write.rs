@@ -9,11 +9,10 @@ use super::record::HelmRecord;
 use super::{compare, read::Helm};
 use crate::{
     Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader,
-    Rollback, Status, Write, WriteKind, mentions, remove_and_wait,
+    Rollback, Status, Write, WriteKind, mentions,
 };
-use cluster::{ApiType, KubeObject};
+use cluster::KubeObject;
 use diagnostics::{Error, Result, code};
-use manifest::yaml;
 
 /// With no hook to wait for, Helm mostly ends sooner than this, which frees its slot without the
 /// cost of a watch.
@@ -177,13 +176,25 @@ impl Helm {
 
     /// A failed hook whose policy keeps it would fail every later attempt with "already exists".
     async fn remove_leftover_hooks(&self, failed: &Release, call: &CallContext) -> Result<()> {
-        let mut content = self.storage.body::<HelmRecord>(failed).await?.into_content();
+        let mut content = self
+            .storage
+            .body::<HelmRecord>(failed)
+            .await?
+            .into_content();
         content.hooks.retain(|hook| !hook.is_test());
         let is_in_the_way = |live: &serde_json::Value| {
             let policy = live.annotation("helm.sh/hook-delete-policy");
-            policy.is_some_and(|policy| !policy.contains("before-hook-creation")) && crate::is_leftover_hook(live)
+            policy.is_some_and(|policy| !policy.contains("before-hook-creation"))
+                && crate::is_leftover_hook(live)
         };
-        crate::remove_hooks(&self.cluster, content.hook_objects().collect(), &failed.id, call, is_in_the_way).await
+        crate::remove_hooks(
+            &self.cluster,
+            content.hook_objects().collect(),
+            &failed.id,
+            call,
+            is_in_the_way,
+        )
+        .await
     }
 
     async fn pass_on_warnings(

@@ -58,9 +58,20 @@ pub(super) async fn remove_leftovers(
     id: &ReleaseId,
     call: &CallContext,
 ) -> Result<()> {
-    let hooks = hooks.iter().filter(|hook| !has(hook, DeletePolicy::BeforeHookCreation));
-    let is_in_the_way = |live: &Value| live.annotation("helm.sh/hook-delete-policy").is_none() || is_leftover_hook(live);
-    remove_hooks(cluster, hooks.filter_map(|hook| object(hook)).collect(), id, call, is_in_the_way).await
+    let hooks = hooks
+        .iter()
+        .filter(|hook| !has(hook, DeletePolicy::BeforeHookCreation));
+    let is_in_the_way = |live: &Value| {
+        live.annotation("helm.sh/hook-delete-policy").is_none() || is_leftover_hook(live)
+    };
+    remove_hooks(
+        cluster,
+        hooks.filter_map(|hook| object(hook)).collect(),
+        id,
+        call,
+        is_in_the_way,
+    )
+    .await
 }
 
 fn has(hook: &Hook, policy: DeletePolicy) -> bool {

@@ -83,7 +83,11 @@ impl Item {
 
     /// Whether it is no longer wanted, and its policy or the run's guard keeps it.
     fn is_set_aside(&self) -> bool {
-        self.wanted.is_none() && self.live.as_ref().is_some_and(|live| live.annotation(POLICY) == Some("keep"))
+        self.wanted.is_none()
+            && self
+                .live
+                .as_ref()
+                .is_some_and(|live| live.annotation(POLICY) == Some("keep"))
     }
 
     fn created(&self) -> Option<Timestamp> {

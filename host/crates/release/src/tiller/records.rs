@@ -13,7 +13,12 @@ use crate::Release;
 /// The number of `manifest` in hapi's `Release`.
 const MANIFEST: u32 = 5;
 
-pub(super) async fn replace_manifest(cluster: &Cluster, namespace: &str, release: &Release, manifest: &String) -> Result<()> {
+pub(super) async fn replace_manifest(
+    cluster: &Cluster,
+    namespace: &str,
+    release: &Release,
+    manifest: &String,
+) -> Result<()> {
     let name = format!("{}.v{}", release.id.name, release.revision);
     // A Secret's data has a layer of base64 more. The encoding is in Helm 2's pkg/storage/driver/util.go.
     for (kind, layers) in [(ApiType::config_maps(), 1), (ApiType::secrets(), 2)] {
@@ -22,20 +27,35 @@ pub(super) async fn replace_manifest(cluster: &Cluster, namespace: &str, release
             continue;
         };
         let stored = record["data"]["release"].as_str().unwrap_or_default();
-        let edited = edit(stored, layers, manifest).map_err(|error| Error::new(code::release::UNREADABLE, format!("{name} cannot be decoded: {error}")))?;
+        let edited = edit(stored, layers, manifest).map_err(|error| {
+            Error::new(
+                code::release::UNREADABLE,
+                format!("{name} cannot be decoded: {error}"),
+            )
+        })?;
         let version = &record["metadata"]["resourceVersion"];
         let patch = json!({"metadata": {"resourceVersion": version}, "data": {"release": edited}});
         return records.merge_patch(&name, &patch).await.map(drop);
     }
-    let message = format!("the record {name} must be edited first, and is in no ConfigMap or Secret in `{namespace}`");
-    Err(Error::new(code::tiller::STORAGE, message).hint("name the namespace of Tiller's storage with --tiller-namespace"))
+    let message = format!(
+        "the record {name} must be edited first, and is in no ConfigMap or Secret in `{namespace}`"
+    );
+    Err(Error::new(code::tiller::STORAGE, message)
+        .hint("name the namespace of Tiller's storage with --tiller-namespace"))
 }
 
-fn edit(stored: &str, layers: usize, manifest: &String) -> Result<String, Box<dyn std::error::Error>> {
-    let mut record = (0..layers).try_fold(Vec::from(stored), |text, _| BASE64_STANDARD.decode(text))?;
+fn edit(
+    stored: &str,
+    layers: usize,
+    manifest: &String,
+) -> Result<String, Box<dyn std::error::Error>> {
+    let mut record =
+        (0..layers).try_fold(Vec::from(stored), |text, _| BASE64_STANDARD.decode(text))?;
     if record.starts_with(&[0x1f, 0x8b]) {
         let packed = std::mem::take(&mut record);
-        GzDecoder::new(&*packed).take(128 << 20).read_to_end(&mut record)?;
+        GzDecoder::new(&*packed)
+            .take(128 << 20)
+            .read_to_end(&mut record)?;
     }
     // In protobuf the last copy of a field counts, so fields that we do not know stay as they are.
     prost::encoding::string::encode(MANIFEST, manifest, &mut record);

@@ -106,7 +106,10 @@ impl Operation<'_> {
             return Ok(inventory);
         }
         let upgrades = matches!(goal, Goal::Upgrade { .. });
-        if !(upgrades && inventory.can_start_from(latest) && inventory.missing_from(latest).is_empty()) {
+        if !(upgrades
+            && inventory.can_start_from(latest)
+            && inventory.missing_from(latest).is_empty())
+        {
             let by_update = is_deployed || (upgrades && history.deployed.is_some());
             self.record(inventory.as_it_is(), by_update, !upgrades)
                 .await?;

@@ -156,9 +156,15 @@ impl Stored {
             .into_iter()
             .flat_map(|suite| suite.results)
             .filter(|run| run.status() == test_run::Status::Success);
-        let metadata = record.chart.as_ref().and_then(|chart| chart.metadata.as_ref());
+        let metadata = record
+            .chart
+            .as_ref()
+            .and_then(|chart| chart.metadata.as_ref());
         Self {
-            chart: metadata.filter(|_| !head.description.starts_with(INTERIM)).map(|it| it.name.clone()).unwrap_or_default(),
+            chart: metadata
+                .filter(|_| !head.description.starts_with(INTERIM))
+                .map(|it| it.name.clone())
+                .unwrap_or_default(),
             outline: record
                 .chart
                 .filter(|_| head.code == Code::Deployed)

@@ -1,0 +1,40 @@
+//! A chart that cannot be written fails the run before any release changes.
+
+use super::*;
+
+/// Upgrades `first` and then, in a later group, `last`.
+fn upgrade(s: &Scenario, version: &str, last: &Chart) -> Output {
+    let first = base("first").value("version", version);
+    s.write_site(&[parallel([&first]), parallel([last])]);
+    s.apply()
+}
+
+on_every_backend!(a_bad_later_chart_stops_the_run_before_any_upgrade);
+fn a_bad_later_chart_stops_the_run_before_any_upgrade(s: &Scenario) {
+    upgrade(s, "1", &base("last")).succeeds();
+    let broken = base("last").file(
+        "templates/bad.yaml",
+        "{{ required \"give a size\" .Values.size }}",
+    );
+    upgrade(s, "2", &broken).exits(1).says("give a size");
+    assert_eq!(s.revision("first"), 1);
+
+    let noise = String::from_iter((0..40_000).map(|_| must(local_cluster::random_hex(32))));
+    let large = base("last")
+        .file("stray.txt", &noise)
+        .file("templates/NOTES.txt", "{{ .Capabilities }}");
+    upgrade(s, "2", &large).exits(1).says("release.too-large");
+    assert_eq!(s.revision("first"), 1);
+}
+
+on_backends!(a_template_that_looks_up_an_earlier_chart_waits_for_its_turn: helm3, helm4);
+fn a_template_that_looks_up_an_earlier_chart_waits_for_its_turn(s: &Scenario) {
+    upgrade(s, "1", &base("last")).succeeds();
+    let check = r#"{{ if ne (lookup "v1" "ConfigMap" .Release.Namespace "first").data.version "2" }}{{ fail "too early" }}{{ end }}"#;
+    let last = base("last").file("templates/check.yaml", check);
+    let schema = r#"{"properties": {"version": {"type": "integer"}}}"#;
+    upgrade(s, "2", &last.clone().file("values.schema.json", schema)).exits(1);
+    assert_eq!(s.revision("first"), 1);
+    upgrade(s, "2", &last).succeeds();
+    assert_eq!(s.revision("last"), 2);
+}
