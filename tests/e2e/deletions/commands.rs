@@ -70,7 +70,7 @@ fn a_namespace_or_crd_that_another_release_uses_stays(s: &Scenario) {
         .with(claim("data"))
         .with(widget(s, json!({})))
         .set("namespace", inner.as_str())
-        .set("protected.continue_processing", false);
+        .set("protected.continue_processing", true);
     let kube = s.kube.in_namespace(&inner);
     let widgets = format!("{}.example.org/v1/widgets", s.namespace);
     s.write_site(&[sequenced([&shared, &db])]);

@@ -19,11 +19,15 @@ fn a_bad_later_chart_stops_the_run_before_any_upgrade(s: &Scenario) {
     upgrade(s, "2", &broken).exits(1).says("give a size");
     assert_eq!(s.revision("first"), 1);
 
-    let noise = String::from_iter((0..40_000).map(|_| must(local_cluster::random_hex(32))));
+    let noise = must(local_cluster::random_hex(1_000_000));
     let large = base("last")
         .file("stray.txt", &noise)
         .file("templates/NOTES.txt", "{{ .Capabilities }}");
-    upgrade(s, "2", &large).exits(1).says("release.too-large");
+    // Tiller is sent the chart itself, so its size is known from the input.
+    let exit = if s.backend == Backend::Tiller { 2 } else { 1 };
+    upgrade(s, "2", &large)
+        .exits(exit)
+        .says("release.too-large");
     assert_eq!(s.revision("first"), 1);
 }
 

@@ -5,7 +5,9 @@
 //! `ARMADA_RUN_SOAK_SEED` different.
 
 mod fault;
+mod history;
 mod site;
+mod variant;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -27,10 +29,12 @@ struct Recovery {
     rerun: Duration,
 }
 
+fn setting(name: &str, default: usize) -> usize {
+    env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
 #[test]
 fn one_rerun_mends_any_fault() {
-    let setting =
-        |name, default| env::var(name).map_or(default, |text: String| text.parse().expect(name));
     let (wanted, seed) = (
         setting("ARMADA_RUN_SOAK_FAULTS", 9),
         setting("ARMADA_RUN_SOAK_SEED", 1),
