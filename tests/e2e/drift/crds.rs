@@ -26,7 +26,7 @@ fn spec(s: &Scenario) -> Value {
 
 on_backends!(crds_follow_the_chart_unless_that_loses_data: helm3, helm4);
 fn crds_follow_the_chart_unless_that_loses_data(s: &Scenario) {
-    let capable = config_map("capable").set("data.has", "{{ .Capabilities.APIVersions.Has \"kwok.x-k8s.io/v1alpha1\" }} {{ .Capabilities.KubeVersion.Minor }}");
+    let capable = config_map("capable").set("data.has", "{{ .Capabilities.APIVersions.Has `kwok.x-k8s.io/v1alpha1` }} {{ .Capabilities.KubeVersion.Minor }}");
     let both = json!({"size": "1", "colour": "red"});
     s.write_charts([&chart(s, &crd(s, &["size"]), both.clone()).with(capable)]);
     s.command("plan")

@@ -215,3 +215,28 @@ fn drift_of_a_foreign_or_protected_release_fails_with_an_entry_that_accepts_it()
         .exits(1)
         .says("now belongs to release");
 }
+
+#[test]
+fn an_edit_while_later_charts_run_fails_the_final_check() {
+    let s = &Scenario::helm3();
+    let first = Chart::new("first").with(config_map("settings"));
+    let last = Chart::new("last")
+        .with(deployment("web"))
+        .outcome(Outcome::NeverReady);
+    s.write_site(&[sequenced([&first, &last])]);
+    let mut running = s.command("apply").spawn();
+    running.wait_until("the last chart", || s.status("last") == "deployed");
+    kubectl(
+        s,
+        "patch configmap settings --patch",
+        json!({"data": {"version": "666"}}),
+    );
+    s.kube.set_outcome("app=web", Outcome::Ready);
+    running
+        .finish()
+        .exits(1)
+        .says("in the final check")
+        .says("/data/version");
+    s.apply().succeeds().says("1 repaired");
+    assert_eq!(s.kube.get("configmaps", "settings")["data"]["version"], "1");
+}

@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use super::monitor::Monitor;
 use super::plan::{OwnObject, WaitPlan};
 use super::{Wait, WaitTarget, rules};
-use crate::{ApiType, locked};
+use crate::locked;
 use diagnostics::Result;
 
 /// How long a single evaluation rides out an outage.
@@ -19,8 +19,6 @@ const SETTLING: Duration = Duration::from_secs(15);
 /// What one evaluation of a revision found.
 #[derive(Debug, Clone, Default)]
 pub struct Readiness {
-    /// Its Deployments, StatefulSets and DaemonSets that do not exist.
-    pub missing_workloads: Vec<String>,
     /// The namespace and name of each of its Jobs that failed, or is gone with its outcome unknown.
     pub failed_jobs: Vec<(String, String)>,
     /// Each object that is not ready, with the reason.
@@ -52,7 +50,7 @@ impl Wait {
 }
 
 impl Readiness {
-    /// The last evaluation's statuses, and what has become of the `own` objects that it passed over.
+    /// The last evaluation's statuses, and what has become of the `own` Jobs that it passed over.
     async fn from_statuses(
         monitor: &mut Monitor,
         plan: &WaitPlan,
@@ -65,26 +63,16 @@ impl Readiness {
         let mut readiness = Self {
             failed_jobs: failed.filter_map(|status| status.own_job.clone()).collect(),
             not_ready: not_ready.iter().map(ToString::to_string).collect(),
-            missing_workloads: Vec::new(),
             settled_at: monitor.evaluator.next_plugin_check(SETTLING),
         };
-        let is_wanted = |own: &&OwnObject| match own.is_job() {
-            true => !plan.covers(own),
-            false => ApiType::workloads().contains(&own.kind),
-        };
-        let evaluator = &mut monitor.evaluator;
-        for own in own.iter().filter(is_wanted) {
-            let has_failed = |job: &serde_json::Value| {
-                rules::judge(&own.kind, job, &rules::Criteria::default()).is_failed()
-            };
-            match evaluator.view.select(&own.kind, &own.query).await?.first() {
-                None if !own.is_job() => readiness.missing_workloads.push(evaluator.name_of(own)),
-                Some(job) if own.is_job() && has_failed(&job.value()) => {
-                    readiness
-                        .failed_jobs
-                        .push((job.namespace.to_string(), own.name.to_owned()));
-                }
-                _ => {}
+        for own in own.iter().filter(|own| own.is_job() && !plan.covers(own)) {
+            let jobs = monitor.evaluator.view.select(&own.kind, &own.query).await?;
+            if let Some(job) = jobs.first()
+                && rules::judge(&own.kind, &job.value(), &rules::Criteria::default()).is_failed()
+            {
+                readiness
+                    .failed_jobs
+                    .push((job.namespace.to_string(), own.name.to_owned()));
             }
         }
         Ok(readiness)

@@ -12,8 +12,9 @@ use tokio::time::{Instant, timeout};
 
 use super::plan::AT_ONCE;
 use crate::connection::Writer;
+use crate::drift::Refusal;
 use crate::output::{ChartResult, Outcome, Summary};
-use crate::pipeline::ReleaseReconciler;
+use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
 use crate::revision::Revision;
 use crate::site::{PreparedSite, Target};
@@ -34,6 +35,7 @@ pub async fn final_check(
     }
     let since = Instant::now();
     site.prefetch().await?;
+    writer.live.clear();
     // Only a few releases' objects are in memory at a time.
     let slots = &Semaphore::new(AT_ONCE);
     let charts = site.selected().zip(&mut summary.charts);
@@ -57,6 +59,11 @@ async fn check_release(
     revision: &Revision,
     since: Instant,
 ) -> Result<()> {
+    let drifted = pipeline::drift(r, revision).await?.drifted;
+    let redactor = r.progress.events.redactor();
+    Refusal::check(&revision.release.id, &drifted, redactor, |_| {
+        Some(Refusal::ChangedAgain)
+    })?;
     if r.wait.passes_final_check(&revision.target, since).await? {
         return Ok(());
     }

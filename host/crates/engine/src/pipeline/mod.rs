@@ -16,6 +16,7 @@ use diagnostics::{Error, Result, code};
 use release::{Release, Step, decide};
 
 pub use self::impact::Impact;
+pub use self::observe::drift;
 pub use self::plan::ReleasePlan;
 pub use self::reconciler::ReleaseReconciler;
 use crate::connection::Writer;

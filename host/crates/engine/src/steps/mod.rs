@@ -11,5 +11,5 @@ pub use history::{AppliedObjects, clear_residue, patch_ahead};
 pub use restart::restart;
 pub use rollback::RollbackPlan;
 pub use test::test;
-pub use wait::{still_latest, wait};
 pub use uninstall::{UninstallPlan, delete_command};
+pub use wait::{still_latest, wait};

@@ -281,10 +281,12 @@ impl ReleaseReader for Helm {
                     && !is_stored_api_gone(&error)
                     && (!upgrades || crate::crds::ships_any(&desired.chart)) =>
             {
-                call.events.warn(Error::new(
-                    code::release::CRD_TO_COME,
-                    "rendered without checking its kinds, as a CRD is not installed yet",
-                ));
+                if !crate::crds::ships_any(&desired.chart) {
+                    call.events.warn(Error::new(
+                        code::release::CRD_TO_COME,
+                        "rendered without checking its kinds, as a CRD is not installed yet",
+                    ));
+                }
                 self.template(desired, upgrades, call).await
             }
             Err(error) if is_stored_api_gone(&error) => {
