@@ -107,7 +107,7 @@ on_backends!(a_changed_subchart_is_seen_although_helm_does_not_store_it: helm3, 
 fn a_changed_subchart_is_seen_although_helm_does_not_store_it(s: &Scenario) {
     let write = |word: &str| {
         let inner = format!(
-            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: inner}}\ndata: {{word: {word}}}\n"
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: inner}}\ndata: {{word: {word}, random: r{{{{ randAlpha 8 }}}}}}\n"
         );
         let chart = echo().file(
             "charts/inner/Chart.yaml",
@@ -120,15 +120,10 @@ fn a_changed_subchart_is_seen_although_helm_does_not_store_it(s: &Scenario) {
     s.helm(["install", &s.release("echo"), "./charts/echo"])
         .run()
         .succeeds();
-    s.command("plan")
-        .arg("--exit-code")
-        .run()
-        .succeeds()
-        .never_says("--redeploy");
+    s.command("plan").arg("--exit-code").run().succeeds();
     write("new");
-    s.apply().succeeds().says("--redeploy");
-    assert_eq!((s.revision("echo"), word()), (1, "old".into()));
-    s.command("apply").arg("--redeploy").run().succeeds();
+    s.apply().succeeds();
+    assert_eq!((s.revision("echo"), word()), (2, "new".into()));
     // The rollback brings along a label that matches today's inputs, and old objects.
     s.helm(["rollback", &s.release("echo"), "1"])
         .run()
