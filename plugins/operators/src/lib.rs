@@ -12,9 +12,6 @@ use serde::Deserialize;
 
 use resource::Resource;
 
-/// Long enough for an operator that is running to react to a change.
-const SETTLE_SECONDS: u32 = 2;
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Settings {
@@ -24,7 +21,8 @@ struct Settings {
     accept_yellow: bool,
     /// Strimzi: the version of the operator that must have finished with a Kafka.
     operator_version: Option<String>,
-    /// Seconds for which a status that names no generation is not believed after a change.
+    /// Seconds for which a status that names no generation is not believed, on every run.
+    /// It is for slow operators: after its own change, the host already allows 5 s.
     settle: Option<u32>,
 }
 
@@ -40,7 +38,7 @@ impl Waiter for Operators {
         let verdict = rules::judge(resource, &with)
             .err()
             .unwrap_or(Verdict::Ready);
-        let settle = Duration::from_secs(with.settle.unwrap_or(SETTLE_SECONDS).into());
+        let settle = Duration::from_secs(with.settle.unwrap_or(0).into());
         let left = settle.saturating_sub(call.observed_for);
         if matches!(verdict, Verdict::Ready | Verdict::Failed(_))
             && !left.is_zero()

@@ -19,6 +19,13 @@ pub fn paused(why: impl std::fmt::Display) -> Verdict {
     Verdict::Waiting(format!("paused: {why}"))
 }
 
+/// Waits for a health warning to clear, unless the setting named accepts it.
+pub fn warning(is_accepted: bool, what: &str, setting: &str) -> Check {
+    require(is_accepted, || {
+        format!("warning: {what} (`with: {{{setting}: true}}` accepts that)")
+    })
+}
+
 /// A custom resource, read by JSON pointer.
 #[derive(Clone, Copy)]
 pub struct Resource<'a>(pub &'a Value);

@@ -51,6 +51,7 @@ fn check(kind: &str, ready: Value, changes: Value) {
     let always = json!([
         {"is": "ready"},
         {"is": "waiting", "status": null},
+        {"is": "waiting", "status.observedGeneration": 1},
         {"is": "waiting", "metadata.deletionTimestamp": "2026-01-01T00:00:00Z"},
     ]);
     for change in always
@@ -65,6 +66,7 @@ fn check(kind: &str, ready: Value, changes: Value) {
         let word = match &verdict {
             Verdict::Ready => "ready",
             Verdict::Waiting(why) if why.starts_with("paused") => "paused",
+            Verdict::Waiting(why) if why.starts_with("warning:") => "warning",
             Verdict::Waiting(_) => "waiting",
             Verdict::Stuck(_) => "stuck",
             Verdict::Failed(_) => "failed",
@@ -99,6 +101,7 @@ rules! {
         {"is": "waiting", "status.phase": "Failing over"},
         {"is": "stuck", "status.phase": "Unable to create required cluster objects"},
         {"is": "failed", "status.phase": "Invalid cluster definition"},
+        {"is": "waiting", "status.phase": "Invalid cluster definition", "status.observedGeneration": 1},
         {"is": "paused", "status.conditions": "cnpg.io/hibernation=True"},
         {"is": "paused", "metadata.annotations": {"cnpg.io/reconciliationLoop": "disabled"}}
     ]
@@ -116,7 +119,7 @@ rules! {
         {"is": "waiting", "status.observedGeneration": null},
         {"is": "stuck", "status.observedGeneration": 1, "status.state": "Error"},
         {"is": "stuck", "status.ceph.health": "HEALTH_ERR"},
-        {"is": "waiting", "status.ceph.health": "HEALTH_WARN"},
+        {"is": "warning", "status.ceph.health": "HEALTH_WARN"},
         {"is": "ready", "status.ceph.health": "HEALTH_WARN", "with": {"accept_health_warn": true}},
         {"is": "ready", "spec.external.enable": true, "status.phase": "Connected", "status.observedGeneration": null}
     ]
@@ -174,7 +177,7 @@ rules! {
     elasticsearch_needs_every_node: "elasticsearch.k8s.elastic.co/v1/Elasticsearch"
     {"spec.nodeSets": [{"count": 1}, {"count": 2}], "status.availableNodes": 3, "status.phase": "Ready", "status.health": "green"} [
         {"is": "waiting", "status.availableNodes": 2},
-        {"is": "waiting", "status.health": "yellow"},
+        {"is": "warning", "status.health": "yellow"},
         {"is": "ready", "status.health": "yellow", "with": {"accept_yellow": true}},
         {"is": "stuck", "status.health": "red"},
         {"is": "failed", "status.phase": "Invalid"}
@@ -204,6 +207,7 @@ rules! {
     any_other_kind_goes_by_convention: "example.org/v1/Widget"
     {"status.conditions": "Ready=True"} [
         {"is": "waiting", "status.conditions": "Ready=True Reconciling=True"},
+        {"is": "waiting", "status.conditions": "Ready=False@1 Stalled=True"},
         {"is": "failed", "status.conditions": "Stalled=True"}
     ]
 }
@@ -215,10 +219,13 @@ fn after_a_change_a_status_with_no_generation_is_believed_only_once_it_has_settl
     assert!(matches!(unsettled.verdict, Verdict::Waiting(_)));
     assert_eq!(unsettled.ask_again, Some(Duration::from_secs(4)));
     for (object, seconds) in [
-        (object(2, "Ready=True"), 2),
+        (object(2, "Ready=True"), 5),
         (object(1, "Ready=True"), 0),
         (object(2, "Ready=True@2"), 0),
     ] {
-        assert_eq!(ask(&object, &Value::Null, seconds), Verdict::Ready.into());
+        assert_eq!(
+            ask(&object, &json!({"settle": 5}), seconds),
+            Verdict::Ready.into()
+        );
     }
 }

@@ -3,7 +3,7 @@
 use armada_run_sdk::Verdict;
 
 use crate::Settings;
-use crate::resource::{Check, Resource, require};
+use crate::resource::{Check, Resource, require, warning};
 
 pub fn elasticsearch(resource: Resource, settings: &Settings) -> Check {
     resource.require_fresh()?;
@@ -34,9 +34,7 @@ pub fn elasticsearch(resource: Resource, settings: &Settings) -> Check {
         format!("some nodes still run {running}, not {version}")
     })?;
     match health {
-        "yellow" => require(settings.accept_yellow, || {
-            "health is yellow (`with: {accept_yellow: true}` accepts that)".into()
-        }),
+        "yellow" => warning(settings.accept_yellow, "health is yellow", "accept_yellow"),
         _ => require(health == "green", || "health is not known yet".into()),
     }
 }

@@ -17,6 +17,8 @@ mod rabbitmq;
 mod rook;
 mod strimzi;
 
+use armada_run_sdk::Verdict;
+
 use crate::Settings;
 use crate::resource::{Check, Resource, require};
 
@@ -25,6 +27,15 @@ pub fn judge(resource: Resource, settings: &Settings) -> Check {
     require(!resource.has("/metadata/deletionTimestamp"), || {
         "it is being deleted".into()
     })?;
+    let checked = by_kind(resource, settings);
+    // Whatever a rule looks at, a status that says it is of an older generation ends no wait.
+    if matches!(checked, Ok(()) | Err(Verdict::Failed(_))) {
+        resource.require_fresh()?;
+    }
+    checked
+}
+
+fn by_kind(resource: Resource, settings: &Settings) -> Check {
     match (resource.api().0, resource.text("/kind")) {
         ("argoproj.io", "Rollout") => argo_rollouts::rollout(resource),
         ("ceph.rook.io", "CephCluster") => rook::cluster(resource, settings),

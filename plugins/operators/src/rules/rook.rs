@@ -3,7 +3,7 @@
 use armada_run_sdk::Verdict;
 
 use crate::Settings;
-use crate::resource::{Check, Means, Resource, require};
+use crate::resource::{Check, Means, Resource, require, warning};
 
 pub fn cluster(resource: Resource, settings: &Settings) -> Check {
     let health = resource.text("/status/ceph/health");
@@ -27,9 +27,11 @@ pub fn cluster(resource: Resource, settings: &Settings) -> Check {
         resource.require_reconciled()?;
     }
     match health {
-        "HEALTH_WARN" => require(settings.accept_health_warn, || {
-            "Ceph reports HEALTH_WARN (`with: {accept_health_warn: true}` accepts that)".into()
-        }),
+        "HEALTH_WARN" => warning(
+            settings.accept_health_warn,
+            "Ceph reports HEALTH_WARN",
+            "accept_health_warn",
+        ),
         _ => require(health == "HEALTH_OK", || {
             "Ceph has not reported its health yet".into()
         }),
