@@ -157,7 +157,7 @@ fn a_release_from_armada_is_adopted_and_its_template_names_still_work() {
         manifest,
     });
     apply(&s, &web).succeeds();
-    // Nor does Chart.yaml count.
+    // Nor does a version that no template uses.
     let web = web.file("Chart.yaml", "name: web\nversion: 2.0.0\n");
     apply(&s, &web).succeeds();
     assert_eq!(s.revision("web"), 4);
@@ -241,4 +241,22 @@ fn an_install_that_tiller_could_not_store_is_a_failure() {
         .exits(1)
         .says("tiller.storage")
         .says("could not store");
+}
+
+#[test]
+fn an_app_version_that_a_template_uses_is_a_change() {
+    let s = Scenario::tiller();
+    let web = Chart::new("web")
+        .with(config_map("settings").set("data.version", "v{{ .Chart.AppVersion }}"));
+    for version in ["1", "2"] {
+        let metadata =
+            format!("{{apiVersion: v1, name: web, version: 1.0.0, appVersion: '{version}'}}");
+        s.write_charts([&web.clone().file("Chart.yaml", &metadata)]);
+        s.apply().succeeds();
+        assert_eq!(
+            s.kube.get("configmaps", "settings")["data"]["version"],
+            format!("v{version}")
+        );
+    }
+    s.command("plan").arg("--exit-code").run().succeeds();
 }

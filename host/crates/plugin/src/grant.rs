@@ -82,14 +82,14 @@ impl fmt::Display for Permission {
 
 /// Why a plugin does not have a [`Permission`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Refusal {
+pub enum Denial {
     NotAsked,
     NotGranted,
     /// The runner does not let the manifest pass this variable on.
     Env(EnvRefusal),
 }
 
-impl Refusal {
+impl Denial {
     /// A sentence for the plugin and for the operator.
     pub fn explain(self, want: &Permission) -> String {
         match self {
@@ -143,24 +143,24 @@ impl Permissions {
     }
 
     /// Whether the plugin asked for `want` and the site granted it.
-    pub fn check(&self, want: &Permission) -> Result<(), Refusal> {
+    pub fn check(&self, want: &Permission) -> Result<(), Denial> {
         if !want.is_within(&self.asks) {
-            Err(Refusal::NotAsked)
+            Err(Denial::NotAsked)
         } else if let Permission::Env(name) = want
             && let Err(why) = self.check_env(name)
         {
-            Err(Refusal::Env(why))
+            Err(Denial::Env(why))
         } else if want.is_within(&self.site.allow) || self.built_in.contains(want) {
             Ok(())
         } else {
-            Err(Refusal::NotGranted)
+            Err(Denial::NotGranted)
         }
     }
 
     /// What `plugin.toml` names without a wildcard, and the site has not granted.
     pub fn missing(&self) -> Vec<Permission> {
         let mut wants = needed(&self.asks);
-        wants.retain(|want| self.check(want) == Err(Refusal::NotGranted));
+        wants.retain(|want| self.check(want) == Err(Denial::NotGranted));
         wants
     }
 
@@ -323,11 +323,11 @@ mod tests {
         assert_eq!(it.check(&Permission::Env("A".into())), Ok(()));
         assert_eq!(
             it.check(&Permission::Env("B".into())),
-            Err(Refusal::NotGranted)
+            Err(Denial::NotGranted)
         );
         assert_eq!(
             it.check(&Permission::Env("C".into())),
-            Err(Refusal::NotAsked)
+            Err(Denial::NotAsked)
         );
         assert_eq!(it.missing(), [Permission::Env("B".into())]);
     }
@@ -365,7 +365,7 @@ mod tests {
         assert_eq!(it.check(&Permission::Env("A".into())), Ok(()));
         assert_eq!(
             it.check(&Permission::Env("B".into())),
-            Err(Refusal::NotGranted)
+            Err(Denial::NotGranted)
         );
     }
 
@@ -373,19 +373,19 @@ mod tests {
     fn restricted_variables_need_a_signed_ask_that_names_them() {
         let mut allowlist = Allowlist::default();
         allowlist.restrict_env();
-        let not_named = Err(Refusal::Env(EnvRefusal::NotNamed));
+        let not_named = Err(Denial::Env(EnvRefusal::NotNamed));
         let asks = json!({"env": ["A", "CO*", "*"]});
         for (name, is_signed, granted, expected) in [
             ("A", true, "*", Ok(())),
             ("COLOUR", true, "*", Ok(())),
-            ("A", true, "B", Err(Refusal::NotGranted)),
+            ("A", true, "B", Err(Denial::NotGranted)),
             ("A", false, "*", not_named),
             ("B", true, "*", not_named),
             (
                 "COSIGN_PASSWORD",
                 true,
                 "*",
-                Err(Refusal::Env(EnvRefusal::Credential)),
+                Err(Denial::Env(EnvRefusal::Credential)),
             ),
         ] {
             let it = permissions(asks.clone(), json!({"env": [granted]}), false);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::bundle::Opened;
-use super::grant::{Permission, Refusal};
+use super::grant::{Denial, Permission};
 use super::outside::parse_url;
 use super::pattern::InvalidValue;
 use super::registry::{PluginSet, SitePlugin};
@@ -149,15 +149,15 @@ async fn checked(
     wanted.extend(used.want.clone());
     for want in &wanted {
         match member.permissions.check(want) {
-            Err(refusal @ Refusal::NotAsked) => return Err(refused(refusal.explain(want))),
-            Err(refusal @ Refusal::Env(why)) => {
+            Err(refusal @ Denial::NotAsked) => return Err(refused(refusal.explain(want))),
+            Err(refusal @ Denial::Env(why)) => {
                 let error = refused(refusal.explain(want)).with_code(code::plugin::ENV_NOT_ALLOWED);
                 return Err(error.hint(match why {
                     EnvRefusal::Credential => "give the plugin a variable of its own",
                     EnvRefusal::NotNamed => "under --trust a grant is not enough: if the manifest may use this variable, name it with --allow-env",
                 }));
             }
-            Ok(()) | Err(Refusal::NotGranted) => {}
+            Ok(()) | Err(Denial::NotGranted) => {}
         }
     }
     Ok(wanted)

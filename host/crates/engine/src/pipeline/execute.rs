@@ -183,6 +183,10 @@ async fn keep(
     if plan.repairs() {
         r.progress.enter(Phase::Repairing);
         writer.unless_stopped(r.wait.watch()).await?;
+        writer
+            .unless_stopped(r.wait.watch_installed(kept.objects()))
+            .await?;
+        r.wait.mark_baseline().await;
         drift::patch(writer, &desired.id, &drift.drifted, &r.call()).await?;
         kept.target.written = true;
     }

@@ -10,7 +10,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::bindings::{ErrorKind, Fault, types};
 use super::limits;
 use super::memory::Memory;
-use crate::grant::{Permission, Permissions, Refusal};
+use crate::grant::{Denial, Permission, Permissions};
 use crate::outside::{Origin, Outside};
 use crate::sandbox::clock::Clock;
 use crate::sandbox::log::{Log, LogStream};
@@ -110,7 +110,7 @@ impl State {
     pub fn permit(&mut self, want: Permission) -> Result<(), Fault> {
         self.scope.permissions.check(&want).map_err(|refusal| {
             let fault = self.deny(refusal.explain(&want));
-            if refusal == Refusal::NotGranted && self.ungranted.len() < DENIALS_KEPT {
+            if refusal == Denial::NotGranted && self.ungranted.len() < DENIALS_KEPT {
                 self.ungranted.push(want);
             }
             fault

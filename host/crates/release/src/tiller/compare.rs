@@ -8,7 +8,7 @@ use super::convert::{self, ALIASES, TEMPLATES};
 use super::hapi::chart as hapi;
 use super::requirements::{ChartNode, table};
 use super::stored::Stored;
-use crate::{Desired, Inputs, same_value};
+use crate::{Desired, Inputs, mentions, same_value};
 use diagnostics::Result;
 use manifest::Values;
 use manifest::chart::Chart;
@@ -17,6 +17,8 @@ use manifest::chart::Chart;
 #[derive(Default)]
 pub(super) struct Outline {
     name: String,
+    /// `version` and `appVersion`.
+    versions: [String; 2],
     from_armada: bool,
     /// Digests of templates and files, by their path in the chart's folder.
     files: BTreeMap<String, [u8; 32]>,
@@ -54,6 +56,7 @@ impl Outline {
         let metadata = chart.metadata.unwrap_or_default();
         Self {
             name: metadata.name,
+            versions: [metadata.version, metadata.app_version],
             from_armada: metadata.api_version.is_empty(),
             files: templates.chain(files).collect(),
             defaults: chart.values.unwrap_or_default().raw,
@@ -71,6 +74,13 @@ impl Outline {
                 .iter()
                 .zip(&other.subcharts)
                 .all(|(own, other)| own.is(other))
+    }
+
+    /// Whether the `version` (0) or `appVersion` (1) of this chart or a subchart differs.
+    fn has_other_version(&self, other: &Self, which: usize) -> bool {
+        let mut pairs = self.subcharts.iter().zip(&other.subcharts);
+        self.versions[which] != other.versions[which]
+            || pairs.any(|(own, other)| own.has_other_version(other, which))
     }
 
     /// Whether Armada would have sent this for `chart`. It carried out no requirements, read
@@ -118,7 +128,8 @@ impl Outline {
 pub(super) fn inputs(stored: &Stored, desired: &Desired, is_ours: bool) -> Result<Inputs> {
     let wanted = ChartNode::resolved(&desired.chart, &desired.values)?;
     let (sent, chart) = (&stored.outline, &*desired.chart);
-    let subcharts_render_differently = if sent.is(&Outline::of(convert::whole(&wanted))) {
+    let outline = Outline::of(convert::whole(&wanted));
+    let subcharts_render_differently = if sent.is(&outline) {
         false
     } else if sent.from_armada && sent.is_armadas(chart, chart) {
         wanted.is_reshaped()
@@ -130,6 +141,14 @@ pub(super) fn inputs(stored: &Stored, desired: &Desired, is_ours: bool) -> Resul
     };
     Ok(if !same_values(&stored.values, &desired.values) {
         Inputs::ValuesChanged
+    } else if [".Version", ".AppVersion"]
+        .into_iter()
+        .enumerate()
+        .any(|(which, field)| {
+            sent.has_other_version(&outline, which) && mentions(desired, &format!(".Chart{field}"))
+        })
+    {
+        Inputs::ChartChanged
     } else if is_ours && !subcharts_render_differently {
         Inputs::Same
     } else {
