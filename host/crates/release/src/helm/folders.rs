@@ -13,9 +13,11 @@ use manifest::chart::Chart;
 
 const PREFIX: &str = "armada-run-chart-";
 
+type LockedFolder = (TempDir, File);
+
 /// The copies, by chart digest. They are removed when this is dropped, or after a kill by a later run.
 #[derive(Default)]
-pub(super) struct Folders(Mutex<HashMap<[u8; 32], Arc<OnceCell<(TempDir, File)>>>>);
+pub(super) struct Folders(Mutex<HashMap<[u8; 32], Arc<OnceCell<LockedFolder>>>>);
 
 impl Folders {
     /// Removes the copies that killed runs left behind.
@@ -42,7 +44,7 @@ impl Folders {
     }
 }
 
-async fn write(chart: Arc<Chart>) -> Result<(TempDir, File)> {
+async fn write(chart: Arc<Chart>) -> Result<LockedFolder> {
     let failed = |error: &dyn std::fmt::Display| {
         Error::new(
             code::run::INTERNAL,
