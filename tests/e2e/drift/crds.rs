@@ -109,3 +109,28 @@ fn a_subcharts_crds_are_applied_once_it_is_enabled() {
     s.apply().succeeds();
     assert_eq!(spec(s)["size"], "1");
 }
+
+#[test]
+fn a_chart_that_is_selected_alone_does_not_take_fields_from_a_shared_crd() {
+    let s = &Scenario::helm3();
+    let ships = |name: &str, fields: &[&str]| {
+        Chart::new(name)
+            .with(config_map(name))
+            .file("crds/widgets.yaml", &to_yaml(&crd(s, fields)))
+    };
+    s.write_site(&[sequenced([
+        &ships("new", &["size", "colour"]),
+        &ships("old", &["size"]),
+    ])]);
+    s.apply().succeeds().says("chart `new` ships it too");
+    s.command("apply")
+        .args(["--only", "old"])
+        .run()
+        .succeeds()
+        .says("release.crd-left");
+    let live = s.kube.get(
+        "customresourcedefinitions",
+        &format!("widgets.{}.example.org", s.namespace),
+    );
+    assert!(live["spec"].to_string().contains("colour"));
+}

@@ -240,3 +240,70 @@ fn an_edit_while_later_charts_run_fails_the_final_check() {
     s.apply().succeeds().says("1 repaired");
     assert_eq!(s.kube.get("configmaps", "settings")["data"]["version"], "1");
 }
+
+#[test]
+fn an_upgrade_does_not_reset_a_secret_that_a_controller_or_the_site_accepts() {
+    let s = &Scenario::helm4();
+    let web = Chart::new("web")
+        .with(secret("login"))
+        .value("password", "from-the-chart");
+    s.write_charts([&web]);
+    s.apply().succeeds();
+    kubectl(
+        s,
+        "patch secret login --field-manager=rotator -p",
+        json!({"stringData": {"password": "rotated"}}),
+    );
+    s.apply().succeeds();
+    let next = web.value("version", "2");
+    for chart in [
+        next.clone(),
+        next.set("drift.ignore", json!([{"kind": "Secret"}])),
+    ] {
+        s.write_charts([&chart]);
+        s.apply().exits(1).says("--redeploy").never_says("ignore:");
+    }
+    assert_eq!(
+        s.kube.get("secrets", "login")["data"]["password"],
+        "cm90YXRlZA=="
+    );
+}
+
+#[test]
+fn edits_after_a_failed_wait_a_removed_false_and_a_changed_strategy_are_repaired() {
+    let s = &Scenario::helm3();
+    let token = "spec.template.spec.automountServiceAccountToken";
+    let web = deployment("web")
+        .set("spec.strategy.type", "Recreate")
+        .set(token, false);
+    let web = Chart::new("web")
+        .with(web)
+        .with(config_map("settings"))
+        .with(pod("slow").outcome(Outcome::NeverReady));
+    s.write_charts([&web]);
+    let mut running = s.command("apply").spawn();
+    running.wait_for_output("waiting:");
+    running.signal(Signal::TERM);
+    running.finish().exits(143);
+    kubectl(
+        s,
+        "patch configmap settings -p",
+        json!({"data": {"version": "debug"}}),
+    );
+    s.kube.set_outcome("app=slow", Outcome::Ready);
+    s.apply().succeeds();
+    assert_eq!(s.kube.get("configmaps", "settings")["data"]["version"], "1");
+
+    let edit = json!({"strategy": {"type": "RollingUpdate"}, "template": {"spec": {"automountServiceAccountToken": null}}});
+    kubectl(s, "patch deployment web -p", json!({"spec": edit}));
+    s.write_charts([&web.clone().set("protected", json!({})).value("unused", 1)]);
+    s.apply().exits(1).says("it is protected");
+    s.write_charts([&web]);
+    s.apply().succeeds();
+    let spec = s.kube.get("deployments", "web")["spec"].take();
+    assert_eq!(spec["strategy"], json!({"type": "Recreate"}));
+    assert_eq!(
+        spec["template"]["spec"]["automountServiceAccountToken"],
+        false
+    );
+}

@@ -218,6 +218,11 @@ fn reason_to_leave(
                 .map(|other| format!("chart `{}` ships it too", other.chart.name))
         })
         .or_else(|| crds::downgrade(wanted, live))
+        .or_else(|| {
+            let is_partial = site.targets.iter().any(Option::is_none);
+            (is_partial && crds::narrows(wanted, live))
+                .then(|| "it would lose fields, which a chart that is not selected may ship".into())
+        })
 }
 
 /// What would be lost by changing `live` to `wanted`.

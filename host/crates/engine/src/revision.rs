@@ -38,6 +38,16 @@ impl Revision {
         Ok(Self::new(release, objects, content))
     }
 
+    /// Whether its own pods may change its objects: it has Jobs or hooks, or gives out rights.
+    pub fn may_write_to_cluster(&self) -> bool {
+        let kinds = ["Job", "RoleBinding", "ClusterRoleBinding"];
+        !self.content.hooks.is_empty()
+            || self
+                .objects()
+                .iter()
+                .any(|object| kinds.contains(&object.kind()))
+    }
+
     fn new(release: Release, objects: Vec<Value>, content: Arc<Content>) -> Self {
         let (labels, revision) = (&release.labels, release.revision);
         let completed = objects

@@ -91,6 +91,11 @@ pub trait ReleaseReader: Send + Sync {
     /// Whether it carries out `recreate_pods` itself. If not, the run restarts the workloads.
     fn recreates_pods(&self) -> bool;
 
+    /// Whether an upgrade also puts back the fields that its chart has not changed.
+    fn patches_three_way(&self) -> bool {
+        false
+    }
+
     /// Whether it installs a chart's `crds/` folder.
     fn installs_crds(&self) -> bool {
         false

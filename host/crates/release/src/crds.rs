@@ -123,6 +123,28 @@ pub fn differs(wanted: &Value, live: &Value) -> bool {
         || subresources(wanted) != subresources(live)
 }
 
+/// Whether the live CRD has a version or a field that `wanted` lacks.
+pub fn narrows(wanted: &Value, live: &Value) -> bool {
+    fn lacks(wanted: &Value, live: &Value) -> bool {
+        let mut fields = live["properties"].as_object().into_iter().flatten();
+        let mut inner = ["items", "additionalProperties"]
+            .into_iter()
+            .filter(|name| live[name].is_object());
+        !wanted.is_object()
+            || fields.any(|(name, field)| lacks(&wanted["properties"][name], field))
+            || inner.any(|name| lacks(&wanted[name], &live[name]))
+    }
+    versions(live).any(|theirs| {
+        let ours = versions(wanted).find(|ours| ours["name"] == theirs["name"]);
+        ours.is_none_or(|ours| {
+            lacks(
+                &ours["schema"]["openAPIV3Schema"],
+                &theirs["schema"]["openAPIV3Schema"],
+            )
+        })
+    })
+}
+
 /// An annotation with a version that would go down, as an older bundle's of Gateway API does.
 pub fn downgrade(wanted: &Value, live: &Value) -> Option<String> {
     let version = |text: &str| semver::Version::parse(text.trim_start_matches('v')).ok();

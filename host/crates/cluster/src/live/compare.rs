@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::managers::{FieldManager, ManagerKind, Managers};
 use super::path::{FieldPath, Segment, key_of};
-use super::values::{covers, holds_quantities, is_empty, is_zero};
+use super::values::{covers, holds_quantities, is_empty, is_omitted};
 use crate::KubeObject;
 
 /// Maps that others write to as well, so only an earlier revision's own entries go.
@@ -126,11 +126,11 @@ impl Field<'_> {
         if self.managers.has(ManagerKind::Release) {
             None
         } else if self.owner() == Some(ManagerKind::Controller) {
-            (!is_zero(wanted)).then_some(Cause::Controller)
+            (!is_omitted(self.name(), wanted)).then_some(Cause::Controller)
         } else if self.is_disputed() && (wanted.is_string() || !is_empty(wanted)) {
             Some(Cause::Stale)
         } else {
-            (!is_zero(wanted)).then_some(Cause::Edited)
+            (!is_omitted(self.name(), wanted)).then_some(Cause::Edited)
         }
     }
 

@@ -9,6 +9,15 @@ use crate::{KubeObject, Objects};
 /// A controller may write the object's status between our reading and our writing.
 const MAX_CONFLICTS: u32 = 10;
 
+/// How much is put back for a difference. It widens while the server refuses the patch, since what
+/// stands beside a field may exclude it: a probe has one handler, and `Recreate` no `rollingUpdate`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    Field,
+    ParentOfAbsent,
+    Parent,
+}
+
 impl Objects {
     /// Changes an object from `live` to `wanted`, unless it has changed since it was read.
     pub async fn patch_to(&self, live: &Value, wanted: &Value, dry_run: bool) -> Result<Value> {
@@ -26,20 +35,25 @@ impl Objects {
         differences: &[&Difference],
         dry_run: bool,
     ) -> Result<Option<Value>> {
-        let (mut conflicts, mut refusal) = (0, None);
+        let (mut conflicts, mut refusal, mut reach) = (0, None, Reach::Field);
         loop {
             let Some(live) = self.get(wanted.name()).await? else {
                 return Ok(None);
             };
-            let repaired = repaired(wanted, &live, differences, refusal.is_some());
+            let repaired = repaired(wanted, &live, differences, reach);
             match self.patch_to(&live, &repaired, dry_run).await {
                 Err(error)
                     if error.code == code::cluster::CONFLICT && conflicts < MAX_CONFLICTS =>
                 {
                     conflicts += 1
                 }
-                Err(error) if error.code == code::cluster::REFUSED && refusal.is_none() => {
-                    refusal = Some(error)
+                Err(error) if error.code == code::cluster::REFUSED && reach != Reach::Parent => {
+                    reach = if refusal.is_none() {
+                        Reach::ParentOfAbsent
+                    } else {
+                        Reach::Parent
+                    };
+                    refusal.get_or_insert(error);
                 }
                 patched => return patched.map(Some).map_err(|error| refusal.unwrap_or(error)),
             }
@@ -47,17 +61,18 @@ impl Objects {
     }
 }
 
-/// `live` without these differences. With `whole`, the map or list around each absent field is put
-/// back too: what took its place may exclude it, as a probe has one handler and a port one name.
+/// `live` without these differences.
 pub(super) fn repaired(
     wanted: &Value,
     live: &Value,
     differences: &[&Difference],
-    whole: bool,
+    reach: Reach,
 ) -> Value {
     let (wanted, mut repaired) = (as_stored(wanted), live.clone());
     for Difference { path, .. } in differences {
-        let path = if whole && path.0.len() > 2 && path.get(live).is_none() {
+        let is_wide =
+            reach == Reach::Parent || reach == Reach::ParentOfAbsent && path.get(live).is_none();
+        let path = if is_wide && path.0.len() > 2 {
             &path.parent()
         } else {
             path

@@ -34,13 +34,23 @@ pub(super) fn is_empty(value: &Value) -> bool {
 }
 
 /// What the server leaves out of a built-in object, as Go's `omitempty` does.
-pub(super) fn is_zero(value: &Value) -> bool {
+fn is_zero(value: &Value) -> bool {
     match value {
         Value::Bool(on) => !on,
         Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::Object(fields) => fields.values().all(is_zero),
+        Value::Object(fields) => fields.iter().all(|(name, field)| is_omitted(name, field)),
         _ => is_empty(value),
     }
+}
+
+/// Whether a field means the same when it is absent. The server stores these three as given.
+pub(super) fn is_omitted(name: &str, value: &Value) -> bool {
+    let means_true = [
+        "allowPrivilegeEscalation",
+        "automountServiceAccountToken",
+        "hostUsers",
+    ];
+    is_zero(value) && !(value.is_boolean() && means_true.contains(&name))
 }
 
 pub(super) fn holds_quantities(field: &str) -> bool {
@@ -52,9 +62,12 @@ pub(super) fn covers(wanted: &Value, live: &Value, as_quantity: bool) -> bool {
     match (wanted, live) {
         (Value::Null, _) => true,
         (_, Value::Null) => is_zero(wanted),
-        (Value::Object(fields), Value::Object(_)) => fields
-            .iter()
-            .all(|(name, field)| covers(field, &live[name], as_quantity || holds_quantities(name))),
+        (Value::Object(fields), Value::Object(_)) => {
+            fields.iter().all(|(name, field)| match &live[name] {
+                Value::Null => is_omitted(name, field),
+                live => covers(field, live, as_quantity || holds_quantities(name)),
+            })
+        }
         (Value::Array(wanted), Value::Array(live)) => {
             wanted.len() == live.len()
                 && wanted

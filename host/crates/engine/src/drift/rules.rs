@@ -51,6 +51,7 @@ fn is_claim(finding: &Finding) -> bool {
 /// Why drift fails the chart, in place of being repaired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
+    SecretReset,
     SecretChanged,
     ClaimMissing,
     TakenOver,
@@ -117,6 +118,10 @@ impl Refusal {
     /// The error for refused drift, with the `drift.ignore` entries that would allow it.
     fn error(self, id: &ReleaseId, findings: &[&Finding], redactor: &Redactor) -> Error {
         let (why, way_on) = match self {
+            Self::SecretReset => (
+                "the upgrade would overwrite a Secret whose live value may be the only copy",
+                "put the live value into the manifest, or overwrite it with --redeploy",
+            ),
             Self::SecretChanged => (
                 "the live value of the Secret may be the only copy",
                 "put the live value into the manifest, or overwrite it with --redeploy",
@@ -161,7 +166,7 @@ impl Refusal {
                     json!(paths)
                 ),
             });
-        Error::new(
+        let error = Error::new(
             code::release::DRIFT,
             format!("release {id} has drifted, and {why}"),
         )
@@ -170,12 +175,17 @@ impl Refusal {
                 .iter()
                 .map(|finding| finding.entry(true, redactor).to_string()),
         )
-        .details([
-            "to accept it, add to the chart's `data`:",
-            "  drift:",
-            "    ignore:",
-        ])
-        .details(entries)
-        .hint(way_on)
+        .hint(way_on);
+        // No entry keeps Helm from writing.
+        if self == Self::SecretReset {
+            return error;
+        }
+        error
+            .details([
+                "to accept it, add to the chart's `data`:",
+                "  drift:",
+                "    ignore:",
+            ])
+            .details(entries)
     }
 }

@@ -1,5 +1,7 @@
 //! The part of a plan that needs the render: what the write meets in the cluster, and what it deletes.
 
+use std::collections::BTreeSet;
+
 use cluster::{KubeObject, live::Cause};
 use diagnostics::Result;
 use manifest::DriftMode;
@@ -10,7 +12,7 @@ use serde_json::Value;
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::deletions::{self, Deletions};
-use crate::drift::{Drift, Finding, Reading, Refusal};
+use crate::drift::{Drift, DriftCheck, Finding, Reading, Refusal};
 use crate::output::DataEntry;
 use crate::revision::Revision;
 use crate::steps::{AppliedObjects, UninstallPlan};
@@ -60,6 +62,7 @@ impl Impact {
             let rendered = plan.render(r, over).await?;
             next = rendered.objects(&events)?;
             impact.data = replaced_claims(r, plan, rendered).await?;
+            check_secrets(r, release, &impact.applied, &next).await?;
             if release.first_failed().is_none() {
                 impact.drift = r
                     .drift_check(release)
@@ -76,6 +79,41 @@ impl Impact {
         impact.data.extend(impact.deletions.entries());
         Ok(impact)
     }
+}
+
+/// Fails if the write would put a Secret's old value back. Helm does that even where the difference
+/// is no drift, because a controller made it or the site accepts it.
+async fn check_secrets(
+    r: &ReleaseReconciler<'_>,
+    release: &Release,
+    applied: &AppliedObjects,
+    next: &[Value],
+) -> Result<()> {
+    let is_allowed = r.site.options.redeploy || r.drift_mode() == DriftMode::Ignore;
+    if is_allowed || !r.connection.releases().patches_three_way() {
+        return Ok(());
+    }
+    let secrets = Vec::from_iter(
+        next.iter()
+            .filter(|object| object.is("", "Secret"))
+            .cloned(),
+    );
+    let check = DriftCheck {
+        mode: DriftMode::Force,
+        ignore: &[],
+        expected: &BTreeSet::new(),
+        ..r.drift_check(release)
+    };
+    let found = check
+        .run(&secrets, &applied.all(), Reading::Fresh)
+        .await?
+        .drifted;
+    let refusal = |finding: &Finding| {
+        let is_reset = Refusal::of_loss(finding) == Some(Refusal::SecretChanged)
+            && applied.is_unchanged(finding, &release.id);
+        is_reset.then_some(Refusal::SecretReset)
+    };
+    Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)
 }
 
 async fn patches(
@@ -100,6 +138,12 @@ async fn patches(
         }
         None if r.drift_mode() == DriftMode::Fail && finding.cause() != Some(Cause::Stale) => {
             Some(Refusal::ModeFail)
+        }
+        None if r.target.chart.protected.is_some()
+            && r.drift_mode() != DriftMode::Force
+            && finding.cause() != Some(Cause::Stale) =>
+        {
+            Some(Refusal::Protected)
         }
         loss => loss,
     };

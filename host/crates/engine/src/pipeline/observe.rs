@@ -107,7 +107,7 @@ pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift
     let mut drift = check
         .run(latest.objects(), &earlier, Reading::Shared)
         .await?;
-    if latest.release.is_never_ready() {
+    if latest.release.is_never_ready() && latest.may_write_to_cluster() {
         drift.drifted.retain(|finding| !finding.may_be_self_made());
     }
     Ok(drift)

@@ -1,6 +1,6 @@
 //! Verify: the wait, the comparison with live objects, the post actions and the chart's tests.
 
-use cluster::{KubeObject, live::Cause};
+use cluster::live::Cause;
 use diagnostics::{Phase, Result};
 use manifest::DriftMode;
 use release::{PendingStep, ReleaseLabels, Step};
@@ -61,19 +61,20 @@ async fn compare(
         check.mode = DriftMode::Repair;
     }
     let drift = check.run(revision.objects(), &[], Reading::Fresh).await?;
-    let has_jobs = !revision.content.hooks.is_empty()
-        || revision
-            .objects()
-            .iter()
-            .any(|object| object.kind() == "Job");
     let is_own_doing = |finding: &Finding| {
         let is_deleted = finding.is_missing()
-            && has_jobs
+            && revision.may_write_to_cluster()
             && !finding.is_of_workload()
             && Refusal::of_loss(finding).is_none();
         after_actions || release.is_never_ready() && (finding.may_be_self_made() || is_deleted)
     };
     let (own, mut rest): (Vec<_>, Vec<_>) = drift.drifted.into_iter().partition(is_own_doing);
+    for finding in &own {
+        let entry = finding.entry(true, r.progress.events.redactor());
+        r.progress
+            .events
+            .info(format!("taken as the release's own change: {entry}"));
+    }
     rest.retain(|_| r.drift_mode() != DriftMode::Ignore);
     // What is merely gone was being deleted as the write took it over.
     let refusal = |finding: &Finding| match finding.deviation {

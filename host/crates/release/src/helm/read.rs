@@ -166,6 +166,10 @@ impl ReleaseReader for Helm {
         false
     }
 
+    fn patches_three_way(&self) -> bool {
+        true
+    }
+
     fn installs_crds(&self) -> bool {
         true
     }
