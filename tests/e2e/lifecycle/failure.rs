@@ -197,7 +197,7 @@ fn rollback_on_failure_ends_ready_on_the_old_values_with_every_claim(s: &Scenari
         data["deletionTimestamp"].is_null()
             && data["annotations"]["helm.sh/resource-policy"].is_null()
     );
-    assert!(s.kube.exists("statefulsets", "db"));
+    s.kube.wait_until_gone("statefulsets", "db");
     s.write_charts([&web]);
     s.command("status").run().succeeds();
 

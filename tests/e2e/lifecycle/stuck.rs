@@ -41,9 +41,12 @@ fn hooks_of_an_interrupted_event_do_not_block_the_next_run(s: &Scenario) {
 
 on_every_backend!(delete_takes_a_failed_hook_with_it);
 fn delete_takes_a_failed_hook_with_it(s: &Scenario) {
-    s.write_charts([&settings()
-        .with(runs_once(job("seed")))
-        .outcome(Outcome::Failed)]);
+    let mut seed = runs_once(job("seed"));
+    if s.backend == Backend::Tiller {
+        // Tiller stores no release until its pre-install hooks have passed, so there is none to delete.
+        seed = seed.annotation("helm.sh/hook", "post-install");
+    }
+    s.write_charts([&settings().with(seed).outcome(Outcome::Failed)]);
     s.apply().exits(1);
     assert!(s.kube.exists("jobs", "seed"));
     s.command("delete").run().succeeds();
