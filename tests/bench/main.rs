@@ -8,6 +8,7 @@ mod compare;
 mod measure;
 mod plugins;
 mod scale;
+mod server;
 mod sites;
 mod startup;
 mod waiting;
@@ -63,6 +64,8 @@ enum Name {
     Plugins,
     /// Memory while many plugins take all that they can (20 charts)
     Greedy,
+    /// `serve`: `health` during 8 installs at once, then unchanged applies in a row (1000 applies)
+    Server,
 }
 
 fn main() {
@@ -98,6 +101,7 @@ fn main() {
             Name::Idle => waiting::idle(size(60), helms[0]),
             Name::Plugins => plugins::run(size(5000)),
             Name::Greedy => plugins::greedy(size(20)),
+            Name::Server => server::run(size(1000), helms[0]),
             Name::Crowd => waiting::crowd(size(10_000), helms[0]),
         }
     }

@@ -23,6 +23,7 @@ mod output;
 mod planning;
 mod runner;
 mod sandbox;
+mod serve;
 mod shipped;
 mod shop;
 mod soak;

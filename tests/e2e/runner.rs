@@ -30,6 +30,7 @@ fn request(s: &Scenario) -> Request {
                 tiller: Default::default(),
             },
             lock_namespace: s.namespace.clone(),
+            lock_timeout: None,
             wait: Default::default(),
         },
         downloads: Default::default(),

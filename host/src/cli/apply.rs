@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use diagnostics::Error;
+use diagnostics::{Error, code};
 use engine::{Output, RunCommand, Summary};
 
-use super::context::{Context, Reply, refuse_server_flags};
+use super::context::{Context, Reply};
 use super::run::reply;
 use super::site::{SiteArgs, StepArgs};
 use crate::terminal;
@@ -33,9 +33,10 @@ pub struct ApplyArgs {
     enable_operator: bool,
     #[arg(long, hide = true)]
     go_wait: bool,
-    // Armada's flags that mean nothing without a server, or any more.
-    #[arg(long, hide = true)]
+    /// With --api, send each MANIFEST as a URL or path for the server to read
+    #[arg(long)]
     use_doc_ref: bool,
+    // Armada's flag that means nothing any more.
     #[arg(long, hide = true)]
     skip_pre_flight: bool,
 
@@ -47,10 +48,10 @@ pub struct ApplyArgs {
 
 /// Prepares, executes and summarises.
 pub async fn run(args: ApplyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    refuse_server_flags(&[
-        ("--enable-operator", args.enable_operator),
-        ("--go-wait", args.go_wait),
-    ])?;
+    if args.enable_operator || args.go_wait {
+        let message = "--enable-operator and --go-wait are for Armada's operator, and there is none";
+        return Err(Error::new(code::run::NO_SERVER, message).hint("leave them out").into());
+    }
     let began = Instant::now();
     let (mut reply, summary) = match apply(&args, cx).await {
         Ok(ref output @ Output::Summary(ref summary)) => (reply(output, cx), summary.clone()),

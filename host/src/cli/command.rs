@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::context::refuse_server_flags;
 use super::{
-    Context, Reply, apply, completions, delete, plan, plugin, releases, resolve, rollback, schema,
+    Context, Reply, apply, completions, delete, plan, plugin, releases, remote, resolve, rollback, schema, serve,
     status, test, tiller, validate,
 };
 use clap::CommandFactory;
-use diagnostics::Error;
+use diagnostics::{Error, code};
 
 /// Brings a Kubernetes cluster to an Airship Armada manifest, through Helm 3, Helm 4 or Tiller
 #[derive(clap::Parser)]
@@ -26,6 +25,9 @@ pub struct Cli {
     pub(super) command: Command,
     #[command(flatten)]
     pub(super) global: Global,
+    /// What was typed, from which `--api` makes its request.
+    #[arg(skip)]
+    pub(super) matches: clap::ArgMatches,
 }
 
 #[derive(clap::Subcommand)]
@@ -50,6 +52,8 @@ pub(super) enum Command {
     Releases(releases::ReleasesArgs),
     /// Show whether Tiller answers, and the releases that it holds
     Tiller(tiller::TillerCommandArgs),
+    /// Serve Armada's REST API, for Shipyard and `--api`
+    Serve(serve::ServeArgs),
     /// Write, inspect and vet plugins
     Plugin(plugin::PluginArgs),
     /// Print the JSON Schema of the documents, for editors
@@ -66,21 +70,16 @@ impl Command {
     pub(super) fn changes_the_cluster(&self) -> bool {
         matches!(
             self,
-            Self::Apply(_) | Self::Test(_) | Self::Delete(_) | Self::Rollback(_)
+            Self::Apply(_) | Self::Test(_) | Self::Delete(_) | Self::Rollback(_) | Self::Serve(_)
         )
     }
 }
 
 impl Cli {
     pub(super) async fn run(self, cx: &Context) -> Result<Reply, Vec<Error>> {
-        let Global {
-            api, url, token, ..
-        } = &self.global;
-        refuse_server_flags(&[
-            ("--api", *api),
-            ("--url", url.is_some()),
-            ("--token", token.is_some()),
-        ])?;
+        if let Some(server) = self.global.server(cx)? {
+            return remote::run(server, &self.matches, cx).await;
+        }
         match self.command {
             Command::Apply(args) => apply::run(args, cx).await,
             Command::Plan(args) => plan::run(args, cx).await,
@@ -93,6 +92,7 @@ impl Cli {
             Command::Releases(args) => releases::run(args, cx).await,
             Command::Plugin(args) => plugin::run(args, cx).await,
             Command::Tiller(args) => tiller::run(args, cx).await,
+            Command::Serve(args) => serve::run(args, self.global.debug, cx).await,
             Command::Schema => Ok(schema::run()),
             Command::Completions(args) => Ok(completions::script(&args, Self::command())),
             Command::Man => Ok(completions::man_page(&Self::command())),
@@ -132,18 +132,34 @@ pub(super) struct Global {
     #[arg(long, global = true, env = "ARMADA_RUN_CACHE", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
 
-    // Armada's flags for its server.
-    #[arg(long, global = true, hide = true)]
+    /// Have a server do it: for apply, validate, test, rollback, releases and tiller
+    #[arg(long, global = true, overrides_with = "no_api")]
     api: bool,
     #[arg(long, global = true, hide = true)]
     no_api: bool,
-    #[arg(long, global = true, hide = true)]
+    /// With --api, the server's address
+    #[arg(long, global = true, value_name = "URL")]
     url: Option<String>,
-    #[arg(long, global = true, hide = true)]
+    /// With --api, the token to send [default: $ARMADA_RUN_TOKEN]
+    #[arg(long, global = true, value_name = "TOKEN")]
     token: Option<String>,
 }
 
 impl Global {
+    /// The server of `--api`, if that was given.
+    fn server(&self, cx: &Context) -> Result<Option<remote::Endpoint>, Error> {
+        if self.api {
+            let token = self.token.as_deref().or(cx.env.text("ARMADA_RUN_TOKEN"));
+            return remote::Endpoint::new(self.url.as_deref(), token).map(Some);
+        }
+        // Or a forgotten --api would change whichever cluster the kubeconfig names.
+        if !self.no_api && (self.url.is_some() || self.token.is_some()) {
+            return Err(Error::new(code::run::NO_SERVER, "--url and --token need --api")
+                .hint("add --api, or leave them out to run here"));
+        }
+        Ok(None)
+    }
+
     pub(super) fn cache_dir(&self) -> PathBuf {
         // Never a shared temporary folder, where another user could plant compiled plugins.
         let default = || {

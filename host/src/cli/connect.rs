@@ -90,6 +90,7 @@ impl ConnectArgs {
             kube: self.cluster.kube(),
             backend: BackendOptions { kind, helm, tiller },
             lock_namespace: self.lock_namespace.clone(),
+            lock_timeout: None,
             wait: WaitOptions {
                 pod_logs: !self.no_pod_logs,
                 give_up_after: None,

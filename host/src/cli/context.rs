@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use diagnostics::{Error, Event, Events, code};
+use diagnostics::{Error, Event, Events};
 use fetch::Env;
 use release::interrupted;
 
@@ -35,14 +35,4 @@ impl Context {
             .await
             .unwrap_or_else(|| Err(interrupted().into()))
     }
-}
-
-/// Refuses the first flag that was given of those for Armada's server or operator.
-pub fn refuse_server_flags(flags: &[(&str, bool)]) -> Result<(), Error> {
-    let Some((flag, _)) = flags.iter().find(|(_, given)| *given) else {
-        return Ok(());
-    };
-    let message = format!("{flag} is for Armada's server or operator, and there is none yet");
-    Err(Error::new(code::run::NO_SERVER, message)
-        .hint("leave it out, and run the command where the cluster can be reached"))
 }

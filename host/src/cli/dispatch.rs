@@ -25,7 +25,10 @@ pub fn main(args: Vec<OsString>) -> u8 {
     let args = argv::normalise(args, &definition);
     let parsed = definition
         .try_get_matches_from(&args)
-        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, name(&matches))));
+        .and_then(|matches| {
+            let (cli, command) = (Cli::from_arg_matches(&matches)?, name(&matches));
+            Ok((Cli { matches, ..cli }, command))
+        });
     let (cli, command) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => return refuse(&error, &args),

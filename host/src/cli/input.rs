@@ -1,17 +1,16 @@
 //! The arguments that say which manifests to read, and how to reach what they name.
 
-mod conf;
 mod gather;
 
 use std::path::PathBuf;
 
 use super::Context;
-use conf::Conf;
 use diagnostics::{Error, Result, code};
 use engine::{NamedReleases, Releases};
 use fetch::net::{Net, NetSettings};
 use gather::Gatherer;
 use manifest::{Overrides, SiteInput};
+use server::ArmadaConf;
 
 /// The manifests, their overrides, and the settings for downloads.
 #[derive(clap::Args, Default)]
@@ -40,28 +39,42 @@ pub struct InputArgs {
     #[arg(long, help_heading = "Manifest")]
     pub allow_unrendered: bool,
 
+    #[command(flatten)]
+    downloads: DownloadArgs,
+}
+
+/// How to trust the servers that are downloaded from, and how to log in to them.
+#[derive(clap::Args, Default)]
+pub struct DownloadArgs {
     /// Also trust the certificate authorities in this PEM file [default: `certs` in armada.conf]
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
-    pub ca_bundle: Option<PathBuf>,
+    ca_bundle: Option<PathBuf>,
 
     /// Do not verify the TLS certificates and SSH host keys of downloads
     #[arg(long, help_heading = "Downloads")]
-    pub insecure: bool,
+    insecure: bool,
 
     /// The key for git sources with `auth_method: SSH` [default: `ssh_key_path` in armada.conf]
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
-    pub ssh_key: Option<PathBuf>,
+    ssh_key: Option<PathBuf>,
+}
+
+impl DownloadArgs {
+    /// These flags, and else what Armada's `armada.conf` says.
+    pub fn settings(&self, conf: &ArmadaConf) -> NetSettings {
+        let path = |key| conf.text("DEFAULT", key).map(PathBuf::from);
+        NetSettings {
+            ca_bundle: self.ca_bundle.clone().or(path("certs")),
+            insecure: self.insecure,
+            ssh_key: self.ssh_key.clone().or(path("ssh_key_path")),
+        }
+    }
 }
 
 impl InputArgs {
-    /// The client for downloads, set up by the flags and else by Armada's `armada.conf`.
+    /// The client for downloads.
     pub fn net(&self, cx: &Context) -> Result<Net> {
-        let conf = Conf::find()?;
-        let settings = NetSettings {
-            ca_bundle: self.ca_bundle.clone().or(conf.certs),
-            insecure: self.insecure,
-            ssh_key: self.ssh_key.clone().or(conf.ssh_key_path),
-        };
+        let settings = self.downloads.settings(&ArmadaConf::find(&cx.env)?);
         Ok(Net::new(settings, cx.env.clone(), cx.events.clone()))
     }
 

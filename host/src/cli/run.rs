@@ -21,11 +21,7 @@ pub struct RunSettings {
 impl RunSettings {
     /// Shows the run's events until it ends, and passes a signal on to it.
     pub async fn run(self, command: RunCommand, cx: &Context) -> Result<Output, Vec<Error>> {
-        // Helm spends part of its start waiting for the API server, so one process does not fill a core.
-        let default = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let concurrency = self.concurrency.map_or_else(default, NonZeroUsize::get);
-        let mut run =
-            Runner::new(cx.env.clone(), cx.cache_dir.clone(), concurrency).start(Request {
+        let mut run = runner(self.concurrency, cx).start(Request {
                 command,
                 connect: self.connect,
                 downloads: self.downloads,
@@ -42,6 +38,13 @@ impl RunSettings {
         }
         run.result().await
     }
+}
+
+pub fn runner(concurrency: Option<NonZeroUsize>, cx: &Context) -> Runner {
+    // Helm spends part of its start waiting for the API server, so one process does not fill a core.
+    let default = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let concurrency = concurrency.map_or_else(default, NonZeroUsize::get);
+    Runner::new(cx.env.clone(), cx.cache_dir.clone(), concurrency)
 }
 
 pub fn reply(output: &Output, cx: &Context) -> Reply {

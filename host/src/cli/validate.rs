@@ -1,12 +1,11 @@
 //! `validate`: checks manifests without a cluster.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::input::InputArgs;
 use super::{Context, Reply};
 use crate::terminal::count;
 use diagnostics::Error;
-use manifest::Site;
 
 /// The arguments of `validate`.
 #[derive(clap::Args)]
@@ -18,24 +17,20 @@ pub struct ValidateArgs {
 /// Checks every document, and the references of every Manifest.
 pub async fn run(args: ValidateArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let sites = args.input.read(cx).await?.validate(&cx.events)?;
-    let text = if sites.is_empty() {
-        "The documents are valid.\n".into()
-    } else {
-        sites.iter().map(verdict).collect::<String>()
+    Ok(reply(engine::validation(&sites)))
+}
+
+/// The reply for valid documents, from the result as JSON, in which a server gives it too.
+pub fn reply(result: Value) -> Reply {
+    let text = match result["manifests"].as_array().filter(|it| !it.is_empty()) {
+        Some(manifests) => manifests.iter().map(verdict).collect::<String>(),
+        None => "The documents are valid.\n".into(),
     };
-    let manifests: Vec<Value> = sites.iter().map(sizes).collect();
-    Ok(Reply::new(
-        text,
-        json!({"valid": true, "manifests": manifests}),
-    ))
+    Reply::new(text, result)
 }
 
-fn sizes(site: &Site) -> Value {
-    json!({"name": site.name, "groups": site.groups.len(), "charts": site.charts().count()})
-}
-
-fn verdict(site: &Site) -> String {
-    let charts = count(site.charts().count(), "chart");
-    let groups = count(site.groups.len(), "group");
-    format!("Manifest {} is valid: {charts} in {groups}.\n", site.name)
+fn verdict(manifest: &Value) -> String {
+    let size = |key: &str, noun| count(manifest[key].as_u64().unwrap_or_default() as usize, noun);
+    let (name, charts) = (manifest["name"].as_str().unwrap_or_default(), size("charts", "chart"));
+    format!("Manifest {name} is valid: {charts} in {}.\n", size("groups", "group"))
 }

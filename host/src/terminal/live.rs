@@ -17,7 +17,7 @@ const NARROW: usize = 80;
 
 /// A terminal's size in characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Size {
+pub struct Size {
     pub columns: usize,
     pub rows: usize,
 }

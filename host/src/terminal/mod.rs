@@ -19,10 +19,11 @@ mod tables;
 mod tests;
 
 pub use graph::graph;
+pub use live::Size;
 pub use metrics::write_metrics;
 pub use plan::plan;
 pub use reply::Reply;
 pub use reporter::{OutputOptions, Reporter};
 pub use style::{count, one_line};
-pub use summary::summary;
+pub use summary::{summary, text as summary_on};
 pub use tables::{releases, status};

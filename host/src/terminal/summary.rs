@@ -35,7 +35,7 @@ pub fn summary(summary: &Summary, colour: bool) -> String {
 }
 
 /// For a terminal of this size, or for a log.
-pub(super) fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
+pub fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
     let mut text = table(summary, screen, colour);
     for chart in &summary.charts {
         text += &data_lines(

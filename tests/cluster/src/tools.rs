@@ -15,6 +15,7 @@ const KUBERNETES: &[&str] = &[
 const RUST: &[&str] = &["rust=1.96.0", "rust-std-wasm32-unknown-unknown=1.96.0"];
 const PYTHON: &str = "python=3.12";
 const PYTHON_PACKAGES: &[&str] = &["componentize-py==0.25.1", "ruff==0.17.8", "mypy==2.5.0"];
+const KEYSTONE: &[&str] = &["keystone==28.0.0", "oslo.policy==6.0.1"];
 const KWOK: &str = "sigs.k8s.io/kwok/cmd/kwok@v0.8.0";
 const REGISTRY: &str = "github.com/distribution/distribution/v3/cmd/registry@v3.1.3";
 const HELM2: &str = "v2.17.0";
@@ -44,6 +45,8 @@ pub enum Tool {
     /// The cargo that builds plugins, with its rustc beside it.
     Rust,
     Python,
+    /// A Python that has Keystone and oslo.policy.
+    Keystone,
     ComponentizePy,
     Ruff,
     Mypy,
@@ -86,10 +89,11 @@ impl Tool {
             Self::GitLfs => ("git-lfs", "git-lfs", Conda(&["git-lfs=3.7.1"])),
             Self::Go => ("go", "go", Conda(GO)),
             Self::Rust => ("rust", "cargo", Conda(RUST)),
-            Self::Python => ("python", "python", Python),
-            Self::ComponentizePy => ("python", "componentize-py", Python),
-            Self::Ruff => ("python", "ruff", Python),
-            Self::Mypy => ("python", "mypy", Python),
+            Self::Python => ("python", "python", Python(PYTHON_PACKAGES)),
+            Self::Keystone => ("keystone", "python", Python(KEYSTONE)),
+            Self::ComponentizePy => ("python", "componentize-py", Python(PYTHON_PACKAGES)),
+            Self::Ruff => ("python", "ruff", Python(PYTHON_PACKAGES)),
+            Self::Mypy => ("python", "mypy", Python(PYTHON_PACKAGES)),
             Self::Shellcheck => ("shellcheck", "shellcheck", Conda(&["shellcheck=0.11.0"])),
             Self::CargoDeny => ("cargo-deny", "cargo-deny", Conda(&["cargo-deny=0.19.0"])),
         }
@@ -101,7 +105,7 @@ enum Recipe {
     Conda(&'static [&'static str]),
     GoModule(&'static str),
     Helm2,
-    Python,
+    Python(&'static [&'static str]),
 }
 
 impl Recipe {
@@ -111,7 +115,7 @@ impl Recipe {
             Self::Conda(packages) => packages.join(" "),
             Self::GoModule(module) => module.to_owned(),
             Self::Helm2 => HELM2.to_owned(),
-            Self::Python => format!("{PYTHON} {}", PYTHON_PACKAGES.join(" ")),
+            Self::Python(packages) => format!("{PYTHON} {}", packages.join(" ")),
         }
     }
 
@@ -129,11 +133,11 @@ impl Recipe {
                     .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("helm2"))
                     .args(["install", "-buildvcs=false", "-ldflags", &flags, "tool"]))
             }
-            Self::Python => {
+            Self::Python(packages) => {
                 conda_create(prefix, &[PYTHON, "pip"])?;
                 run(Command::new(bin.join("python"))
                     .args(["-m", "pip", "install"])
-                    .args(PYTHON_PACKAGES))
+                    .args(packages))
             }
         }
     }

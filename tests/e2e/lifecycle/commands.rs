@@ -141,17 +141,17 @@ fn a_flag_may_be_repeated_as_in_armada() {
 }
 
 #[test]
-fn flags_for_armadas_server_are_refused() {
+fn flags_for_armadas_operator_or_that_lack_api_are_refused() {
     let sandbox = Sandbox::new();
     for line in [
-        "--api --url x --token y apply site.yaml",
-        "site.yaml --go-wait",
-        "releases --token y",
+        "--url x --token y apply site.yaml -o json",
+        "site.yaml --go-wait -o json",
+        "releases --token y -o json",
     ] {
         sandbox
             .armada(line.split(' '))
             .run()
             .exits(2)
-            .says("there is none yet");
+            .says("run.no-server");
     }
 }

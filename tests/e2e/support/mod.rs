@@ -1,6 +1,7 @@
 //! The test kit. Everything blocks, and panics with the evidence when something is wrong.
 //! `docs/contributing.md` has an example.
 
+mod api_server;
 mod audit;
 mod certificates;
 mod command;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use api_server::{ApiServer, HttpAnswer, HttpCall};
 pub use audit::{ApiRequest, Requests};
 pub use certificates::Certificates;
 pub use command::{Command, Output, Running};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::code::Code;
 
@@ -12,7 +12,7 @@ use crate::code::Code;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A place in a file that a user wrote. Lines and columns count from 1; 0 means unknown.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: Arc<str>,
     pub line: u32,
@@ -41,12 +41,12 @@ impl fmt::Display for Location {
 }
 
 /// An error or a warning. Boxed, so that results stay small.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Error(Box<Report>);
 
 /// The parts of an [`Error`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub code: Code,
     /// What went wrong, in lower case and without a full stop.

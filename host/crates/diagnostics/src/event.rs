@@ -4,21 +4,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
 /// Something that happened, already masked and free of terminal escapes.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Event {
     pub at: Timestamp,
     /// The chart document that it concerns, if any.
     pub chart: Option<Arc<str>>,
+    #[serde(flatten)]
     pub kind: EventKind,
 }
 
 /// The kinds of [`Event`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "kebab-case")]
 pub enum EventKind {
     /// Shown only under `--debug`.
     Debug(String),
@@ -66,7 +68,7 @@ pub enum EventKind {
 }
 
 /// The stage that a chart has reached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     Observing,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cluster::live::LiveObjects;
 use cluster::wait::WaitEngine;
 use cluster::{Cluster, Lock};
-use diagnostics::{Error, Events, Result};
+use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
 use plugin::Sandbox;
 use release::{
@@ -108,6 +108,24 @@ impl Connection {
         short_digest(&format!("{}/{release_prefix}", self.connect.lock_namespace))
     }
 
+    async fn acquire(&self, namespace: &str, name: &str) -> Result<Lock> {
+        let give_up = self.cancel.child_token();
+        let mut lock = std::pin::pin!(Lock::acquire(&self.cluster, namespace, name, &give_up, &self.events));
+        let limit = self.connect.lock_timeout.unwrap_or(Duration::MAX);
+        if let Ok(ended) = tokio::time::timeout(limit, &mut lock).await {
+            return ended;
+        }
+        // Stopped and not dropped, so that a Lease that it has just taken is freed.
+        give_up.cancel();
+        lock.await.map_err(|error| match error.code {
+            code::run::INTERRUPTED => {
+                let message = format!("another run still holds the lock after {} s", limit.as_secs());
+                Error::new(code::lock::TIMEOUT, message).hint("try again when that run has ended")
+            }
+            _ => error,
+        })
+    }
+
     /// Runs `work` under the prefix's lock, and stops the run if the lock is lost on the way.
     pub async fn locked(
         self: &Arc<Self>,
@@ -119,7 +137,7 @@ impl Connection {
             &self.connect.lock_namespace,
             SiteOwner::new(release_prefix, "").prefix,
         );
-        let lock = Lock::acquire(&self.cluster, namespace, &name, &self.cancel, &self.events);
+        let lock = self.acquire(namespace, &name);
         let writer = Writer {
             lock: Arc::new(lock.await?),
             connection: Arc::clone(self),

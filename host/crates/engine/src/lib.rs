@@ -9,6 +9,7 @@ mod crds;
 mod deletions;
 mod drift;
 mod graph;
+mod metrics;
 mod output;
 mod pipeline;
 mod progress;
@@ -21,6 +22,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+pub use metrics::{Attempt, Metrics};
 pub use output::*;
 pub use request::*;
 pub use runner::{Run, Runner};

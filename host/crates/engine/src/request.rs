@@ -57,6 +57,8 @@ pub struct ConnectOptions {
     pub kube: KubeOptions,
     pub backend: BackendOptions,
     pub lock_namespace: String,
+    /// How long to wait for a lock that another run holds. With none, for as long as it takes.
+    pub lock_timeout: Option<Duration>,
     pub wait: WaitOptions,
 }
 

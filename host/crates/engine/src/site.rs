@@ -110,7 +110,9 @@ pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSi
         events,
         ..
     } = cx;
-    let opened = bundle::open(&request.plugins, &request.trust, net, cache_dir, events).await?;
+    // The operator names the plugins, whoever wrote the manifest.
+    let own_net = net.clone().with_allowlist(Default::default());
+    let opened = bundle::open(&request.plugins, &request.trust, &own_net, cache_dir, events).await?;
     let plugins =
         match Plugins::prepare(opened, &site, &charts, &cx.sandbox, net, cache_dir, events).await {
             Ok(plugins) => plugins,

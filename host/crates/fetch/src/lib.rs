@@ -14,6 +14,6 @@ mod task;
 #[path = "../../../../plugins/helm-repo/src/version.rs"]
 mod version;
 
-pub use allowlist::{Allowlist, EnvRefusal};
+pub use allowlist::{Allowlist, EnvRefusal, is_under};
 pub use env::Env;
 pub use task::locked;

@@ -54,6 +54,23 @@ impl SiteInput {
         findings.finish(sites, events)
     }
 
+    /// Our documents with their overrides applied, as a YAML stream that Armada can read.
+    pub fn merged(&self, events: &Events) -> Result<String, Vec<Error>> {
+        let mut findings = Findings::default();
+        let write = |it: &Document| {
+            let mut schemas = document::SCHEMAS.iter();
+            let schema = schemas.find(|known| (known.1, known.2) == (it.kind, it.version));
+            let tree = serde_json::json!({
+                "schema": schema.map(|known| known.0),
+                "metadata": {"schema": "metadata/Document/v1", "name": it.name},
+                "data": it.data.to_json(Dialect::Armada),
+            });
+            format!("---\n{}", yaml::to_string(&tree))
+        };
+        let stream = self.documents(&mut findings).map(|documents| documents.iter().map(write).collect());
+        findings.finish(stream, events)
+    }
+
     /// Our documents, with their overrides applied and in today's spelling.
     fn documents(&self, findings: &mut Findings) -> Option<Vec<Document>> {
         let mut budget = Budget::for_manifests();
@@ -113,7 +130,15 @@ fn parse(
             break;
         }
         let read = decode(input).and_then(|text| {
-            let stream = yaml::read(&text, &input.name, Dialect::Armada, budget)?;
+            let mut stream = yaml::read(&text, &input.name, Dialect::Armada, budget)?;
+            // `armada --api apply --set` posts its documents as one list.
+            if let Some(items) = stream.documents.first().and_then(Node::items)
+                && !are_overrides
+                && items.iter().any(|item| document::schema_of(item).is_some())
+            {
+                let items = items.to_vec();
+                stream.documents.splice(..1, items);
+            }
             if are_overrides {
                 overrides::check_file(&input.name, &text, &stream)?;
             }

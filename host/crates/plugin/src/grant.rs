@@ -87,6 +87,8 @@ pub enum Denial {
     NotGranted,
     /// The runner does not let the manifest pass this variable on.
     Env(EnvRefusal),
+    /// The server does not let a posted manifest reach this URL.
+    Url,
 }
 
 impl Denial {
@@ -96,6 +98,7 @@ impl Denial {
             Self::NotAsked => format!("may not {want}: its plugin.toml does not ask for that"),
             Self::NotGranted => format!("may not {want}: the site has not granted that"),
             Self::Env(why) => format!("may not {want}: {why}"),
+            Self::Url => format!("may not {want}: the URL is under no --allow-url of the server"),
         }
     }
 }
@@ -144,7 +147,11 @@ impl Permissions {
 
     /// Whether the plugin asked for `want` and the site granted it.
     pub fn check(&self, want: &Permission) -> Result<(), Denial> {
-        if !want.is_within(&self.asks) {
+        if let Permission::Http(url) = want
+            && self.allowlist.check_url(url).is_err()
+        {
+            Err(Denial::Url)
+        } else if !want.is_within(&self.asks) {
             Err(Denial::NotAsked)
         } else if let Permission::Env(name) = want
             && let Err(why) = self.check_env(name)

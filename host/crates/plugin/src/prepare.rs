@@ -154,8 +154,12 @@ async fn checked(
                 let error = refused(refusal.explain(want)).with_code(code::plugin::ENV_NOT_ALLOWED);
                 return Err(error.hint(match why {
                     EnvRefusal::Credential => "give the plugin a variable of its own",
-                    EnvRefusal::NotNamed => "under --trust a grant is not enough: if the manifest may use this variable, name it with --allow-env",
+                    EnvRefusal::NotNamed => "under --trust and on the server, a grant is not enough: if the manifest may use this variable, name it with --allow-env",
                 }));
+            }
+            Err(refusal @ Denial::Url) => {
+                let error = refused(refusal.explain(want)).with_code(code::run::NOT_ALLOWED);
+                return Err(error.hint("if posted manifests may reach it, start the server with --allow-url PREFIX"));
             }
             Ok(()) | Err(Denial::NotGranted) => {}
         }

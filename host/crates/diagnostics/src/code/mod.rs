@@ -28,4 +28,12 @@ macro_rules! areas {
     };
 }
 
-areas! { manifest, net, source, chart, cluster, lock, release, tiller, wait, plugin, bundle, run, output }
+/// A code from a later version, which a server may run, is read as [`server::FAILED`].
+impl<'de> serde::Deserialize<'de> for Code {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = String::deserialize(deserializer)?;
+        Ok(all().find(|code| code.id == id).unwrap_or(server::FAILED))
+    }
+}
+
+areas! { manifest, net, source, chart, cluster, lock, release, tiller, wait, plugin, bundle, server, run, output }

@@ -7,6 +7,7 @@ mod mask;
 mod plan;
 mod status;
 mod summary;
+mod validation;
 
 pub use crd::{CrdAction, CrdEntry};
 pub use data::DataEntry;
@@ -15,6 +16,7 @@ pub(crate) use mask::Mask;
 pub use plan::{Plan, PlannedChart};
 pub use status::{ChartStatus, ReleaseList, SiteStatus};
 pub use summary::{ChartResult, Cleanup, Kept, Outcome, StepName, Summary};
+pub use validation::validation;
 
 /// The result of a run, by its command.
 #[derive(Debug, serde::Serialize)]

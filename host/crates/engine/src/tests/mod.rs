@@ -84,6 +84,7 @@ impl Case {
                     tiller: Default::default(),
                 },
                 lock_namespace: "kube-system".into(),
+                lock_timeout: None,
                 wait: Default::default(),
             },
             net: Net::new(Default::default(), Default::default(), events.clone()),

@@ -68,8 +68,11 @@ impl Net {
 
     /// The same, for input that may reach only what `allowlist` allows.
     pub fn with_allowlist(self, allowlist: Allowlist) -> Self {
-        let allowlist = Arc::new(allowlist);
-        Self { allowlist, ..self }
+        // No client is shared, since each follows redirects by the allowlist that it was made with.
+        Self {
+            allowlist: Arc::new(allowlist),
+            ..Self::new(self.settings().clone(), self.env().clone(), self.events)
+        }
     }
 
     /// What the run's input may reach.
@@ -124,7 +127,7 @@ impl Net {
             return Ok(client.clone());
         }
         let builder = self.client_builder(proxy)?.read_timeout(STALL_TIMEOUT);
-        let builder = builder.referer(false).redirect(redirects());
+        let builder = builder.referer(false).redirect(redirects(self.allowlist.clone()));
         let client = builder.build().map_err(tls_setup)?;
         clients.insert(key, client.clone());
         Ok(client)
@@ -148,14 +151,16 @@ fn tls_setup(error: impl std::error::Error) -> Error {
     Error::new(code::net::CA_BUNDLE, message).hint("check the file of --ca-bundle")
 }
 
-/// Follows redirects, but never from HTTPS to plain HTTP.
-fn redirects() -> redirect::Policy {
-    redirect::Policy::custom(|attempt| {
+/// Follows redirects, but never from HTTPS to plain HTTP, nor out of the allowlist.
+fn redirects(allowlist: Arc<Allowlist>) -> redirect::Policy {
+    redirect::Policy::custom(move |attempt| {
         let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
         if was_secure && attempt.url().scheme() != "https" {
             attempt.error("it redirects from HTTPS to plain HTTP")
         } else if attempt.previous().len() > MAX_REDIRECTS {
             attempt.error("it redirects too many times")
+        } else if let Err(refusal) = allowlist.check_url(attempt.url()) {
+            attempt.error(refusal)
         } else {
             attempt.follow()
         }

@@ -24,6 +24,7 @@ impl Net {
                 Error::new(code::net::BAD_ADDRESS, message)
                     .hint("write https://HOST/PATH, and percent-encode a password's punctuation")
             })?;
+        self.allowlist().check_url(&url)?;
         let client = self.client(proxy)?;
         let failed = |error: reqwest::Error| transport_failure(&shown, &error);
         retry(&self.events, &shown, || async {

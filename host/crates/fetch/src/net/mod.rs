@@ -22,4 +22,4 @@ pub use reference::{OciReference, sha256_of};
 pub use registry::Registry;
 pub use retry::{FetchFailure, STALL_TIMEOUT, TRANSFER_TIMEOUT, retry};
 pub use session::basic_auth;
-pub use tls::{TrustedServers, certificates, client_identity, install_crypto};
+pub use tls::{TrustedServers, certificates, client_identity, crypto_provider, install_crypto};

@@ -56,6 +56,11 @@ impl OciReference {
         self.version.is_some()
     }
 
+    /// The repository's address, with no tag or digest.
+    pub fn unversioned(&self) -> String {
+        format!("{}{}/{}", Self::SCHEME, self.host, self.repository)
+    }
+
     pub(super) fn version(&self) -> &str {
         self.version.as_deref().unwrap_or("latest")
     }

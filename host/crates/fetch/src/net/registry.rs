@@ -30,11 +30,12 @@ impl Net {
         address: &'a OciReference,
         proxy: Option<&str>,
     ) -> Result<Registry<'a>> {
+        self.allowlist().check_address(&address.unversioned())?;
         let key = (address.host.clone(), proxy.map(str::to_owned));
         let cell = Arc::clone(locked(&self.shared.registries).entry(key).or_default());
         let open = || async {
-            let (client, insecure) = (self.client(proxy)?, self.settings().insecure);
-            let session = Session::open(&address.host, client, insecure, self.env(), &self.events);
+            let client = self.client(proxy)?;
+            let session = Session::open(&address.host, client, self.settings().insecure, self.allowlist(), self.env(), &self.events);
             session.await.map(Arc::new)
         };
         Ok(Registry {

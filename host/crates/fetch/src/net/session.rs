@@ -15,7 +15,7 @@ use super::login::{self, Login};
 use super::proxy::is_loopback;
 use super::response::{read_small, status_failure, transport_failure};
 use super::{FetchFailure, tls};
-use crate::{Env, locked};
+use crate::{Allowlist, Env, locked};
 use diagnostics::{Error, Events, Result, code};
 
 /// What the requests of one run to one registry share.
@@ -24,6 +24,7 @@ pub(super) struct Session {
     /// The URL of `/v2/`.
     pub root: Url,
     host: String,
+    allowlist: Allowlist,
     env: Env,
     events: Events,
     login: Mutex<Option<Login>>,
@@ -36,6 +37,7 @@ impl Session {
         host: &str,
         client: Client,
         insecure: bool,
+        allowlist: &Allowlist,
         env: &Env,
         events: &Events,
     ) -> Result<Self> {
@@ -56,6 +58,7 @@ impl Session {
             client,
             root: if is_plain { root("http")? } else { secure },
             host: host.to_owned(),
+            allowlist: allowlist.clone(),
             env: env.clone(),
             events: events.clone(),
             login: Mutex::new(login::find(host, env, events).await),
@@ -148,6 +151,9 @@ impl Session {
             let hint = "have the registry's administrator correct its `realm`";
             return Err(Error::new(code::net::REFUSED, message).hint(hint));
         };
+        if realm.origin() != self.root.origin() {
+            self.allowlist.check_url(&realm).map_err(|error| error.context(shown))?;
+        }
         let scope = parameter("scope")
             .filter(|it| it != scope)
             .map_or(scope.to_owned(), |asked| format!("{asked} {scope}"));

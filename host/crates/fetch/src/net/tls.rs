@@ -30,6 +30,11 @@ static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     Arc::new(provider)
 });
 
+/// The cryptography behind every connection.
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::clone(&PROVIDER)
+}
+
 /// Makes ours the default provider of rustls. Idempotent.
 pub fn install_crypto() {
     // It fails only when a provider is in place already.

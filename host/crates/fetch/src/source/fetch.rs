@@ -11,11 +11,11 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::assemble::{self, Fetched, Loaded, SourceRequest};
-use super::{Cache, MAX_DOWNLOAD, blocking, git, local, oci};
+use super::{Cache, MAX_DOWNLOAD, allowed, blocking, git, local, oci};
 use crate::net::{Blob, Net};
 use diagnostics::{Error, Events, Result, closest, code};
 use manifest::Source;
-use manifest::chart::{Archive, Disk, Limits, Loader, Parts};
+use manifest::chart::{Archive, Limits, Loader, Parts, Tree};
 
 /// Origins fetched at once.
 const PARALLEL: usize = 8;
@@ -78,7 +78,8 @@ impl Fetcher<'_> {
         let mut loaded = Loaded::default();
         let mut origins: BTreeMap<Origin, Vec<SourceRequest>> = BTreeMap::new();
         for request in requests {
-            match check(&request.source, &types) {
+            let source = &request.source;
+            match check(source, &types).and_then(|()| allowed::check(source, self.net.allowlist())) {
                 Ok(()) => origins
                     .entry(Origin::of(&request.source))
                     .or_default()
@@ -104,7 +105,8 @@ impl Fetcher<'_> {
             return Loaded::default();
         };
         if first.source.kind == "local" {
-            return blocking(move || from_disk(requests)).await;
+            let disk = allowed::AllowedDisk(self.net.allowlist().clone());
+            return blocking(move || from_disk(&disk, requests)).await;
         }
         let shown = self.net.conceal(&first.source.location);
         let loaded = match self.archive(&first.source).await {
@@ -170,7 +172,8 @@ impl Fetcher<'_> {
         let location = &source.location;
         match source.kind.as_str() {
             "git" => {
-                git::snapshot(source, resolved(source), self.net, &self.cache, self.events).await
+                let location = allowed::git_location(resolved(source), self.net.allowlist())?;
+                git::snapshot(source, location, self.net, &self.cache, self.events).await
             }
             "oci" => oci::chart(source, self.net, &self.cache).await,
             "tar" if location.contains("://") && !location.starts_with("file://") => {
@@ -219,8 +222,8 @@ fn check(source: &Source, types: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn from_disk(requests: Vec<SourceRequest>) -> Loaded {
-    let mut loader = Loader::new(&Disk);
+fn from_disk(disk: &dyn Tree, requests: Vec<SourceRequest>) -> Loaded {
+    let mut loader = Loader::new(disk);
     let mut loaded = Loaded::default();
     for request in requests {
         let (started, folder) = (Instant::now(), local::chart_folder(&request.source));

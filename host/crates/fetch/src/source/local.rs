@@ -31,7 +31,7 @@ fn locate(source: &Source, path: PathBuf) -> PathBuf {
         .unwrap_or(path)
 }
 
-fn path_of(location: &str) -> PathBuf {
+pub(super) fn path_of(location: &str) -> PathBuf {
     let url = location
         .starts_with("file://")
         .then(|| url::Url::parse(location).ok());

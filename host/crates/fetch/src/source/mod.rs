@@ -1,5 +1,6 @@
 //! Turns git, tar, local and OCI locations into charts, through a cache.
 
+mod allowed;
 mod assemble;
 mod cache;
 mod fetch;

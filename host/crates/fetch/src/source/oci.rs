@@ -30,6 +30,7 @@ pub async fn pull(
     net: &Net,
     cache: &Cache,
 ) -> Result<Option<Pulled>> {
+    net.allowlist().check_address(&address.unversioned())?;
     let cached = match address.pinned() {
         Some(sha256) => cache.get(sha256).await,
         None => None,
@@ -68,7 +69,7 @@ pub(super) async fn chart(source: &Source, net: &Net, cache: &Cache) -> Result<B
     Ok(pulled.ok_or(error)?.layer)
 }
 
-fn address_of(source: &Source) -> Result<OciReference> {
+pub(super) fn address_of(source: &Source) -> Result<OciReference> {
     let location = source.location.trim_end_matches('/');
     // A tag cannot hold a version's `+`, so Helm pushes it as `_`.
     let parse = |text: &str| OciReference::parse(&text.replace('+', "_"));

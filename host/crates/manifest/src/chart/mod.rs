@@ -15,5 +15,5 @@ mod tests;
 pub use archive::Archive;
 pub use load::{Loader, Parts};
 pub use model::Chart;
-pub use tree::{Disk, Tree};
+pub use tree::{Child, Disk, Tree, TreeNode};
 pub use unpack::Limits;

@@ -56,6 +56,8 @@ impl HttpClient {
     }
 
     pub(super) async fn send(&self, request: &HttpRequest) -> Result<Response, Fault> {
+        let allowed = self.net.allowlist().check_url(&request.url);
+        allowed.map_err(|refusal| Fault::new(ErrorKind::Denied, refusal.to_string()))?;
         let host = host_of(&request.url);
         let client = match request.scope {
             HttpScope::Any => self

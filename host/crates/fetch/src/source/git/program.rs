@@ -152,11 +152,10 @@ impl<'a> Git<'a> {
         ];
         // git fails if there are none.
         let settings = self.local(Path::new("/dev/null"), &query).await;
-        let skip = self
-            .net
-            .env()
-            .text("GIT_LFS_SKIP_SMUDGE")
-            .unwrap_or_default();
+        let skip = match self.net.allowlist().restricts_urls() {
+            true => "1",
+            false => self.net.env().text("GIT_LFS_SKIP_SMUDGE").unwrap_or_default(),
+        };
         settings.map_or(String::new(), |settings| format!(" {settings}{skip}"))
     }
 
@@ -188,6 +187,10 @@ impl<'a> Git<'a> {
             "maintenance.auto=false",
         ] {
             git.args(["-c", setting]);
+        }
+        if self.net.allowlist().restricts_urls() {
+            // A redirect, or a repository's `.lfsconfig`, could name any host.
+            git.args(["-c", "http.followRedirects=false"]).env("GIT_LFS_SKIP_SMUDGE", "1");
         }
         self.location.configure(&mut git, self.net.env());
         if self.net.settings().insecure {
@@ -259,6 +262,8 @@ fn hint(error: &Error) -> &'static str {
     ) || says(error, &["authentication"])
     {
         "check the address; for a private repository, set up a git credential helper"
+    } else if says(error, &["returned error: 30"]) {
+        "git may not follow a redirect out of --allow-url, so it follows none: give the final address"
     } else {
         "check `location`, and that `git ls-remote` can read it from here"
     }
