@@ -48,18 +48,24 @@ pub struct InputArgs {
 pub struct DownloadArgs {
     /// Also trust the certificate authorities in this PEM file [default: `certs` in armada.conf]
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
-    ca_bundle: Option<PathBuf>,
+    pub ca_bundle: Option<PathBuf>,
 
     /// Do not verify the TLS certificates and SSH host keys of downloads
     #[arg(long, help_heading = "Downloads")]
-    insecure: bool,
+    pub insecure: bool,
 
     /// The key for git sources with `auth_method: SSH` [default: `ssh_key_path` in armada.conf]
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
-    ssh_key: Option<PathBuf>,
+    pub ssh_key: Option<PathBuf>,
 }
 
 impl DownloadArgs {
+    /// The client for downloads.
+    pub fn net(&self, cx: &Context) -> Result<Net> {
+        let settings = self.settings(&ArmadaConf::find(&cx.env)?);
+        Ok(Net::new(settings, cx.env.clone(), cx.events.clone()))
+    }
+
     /// These flags, and else what Armada's `armada.conf` says.
     pub fn settings(&self, conf: &ArmadaConf) -> NetSettings {
         let path = |key| conf.text("DEFAULT", key).map(PathBuf::from);
@@ -74,8 +80,7 @@ impl DownloadArgs {
 impl InputArgs {
     /// The client for downloads.
     pub fn net(&self, cx: &Context) -> Result<Net> {
-        let settings = self.downloads.settings(&ArmadaConf::find(&cx.env)?);
-        Ok(Net::new(settings, cx.env.clone(), cx.events.clone()))
+        self.downloads.net(cx)
     }
 
     /// The bytes of every manifest and override, unless a signal comes first.

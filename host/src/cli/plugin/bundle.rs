@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::cli::input::InputArgs;
+use crate::cli::input::DownloadArgs;
 use crate::cli::{Context, Reply};
 use diagnostics::{Error, Result, code};
 use fetch::net::{Net, OciReference};
@@ -56,12 +56,12 @@ struct RegistryArgs {
 
 impl RegistryArgs {
     fn open(self, cx: &Context) -> Result<(Trust, Net)> {
-        let input = InputArgs {
+        let downloads = DownloadArgs {
             ca_bundle: self.ca_bundle,
             insecure: self.insecure,
-            ..InputArgs::default()
+            ..DownloadArgs::default()
         };
-        Ok((Trust::in_force(&self.trust, &cx.env)?, input.net(cx)?))
+        Ok((Trust::in_force(&self.trust, &cx.env)?, downloads.net(cx)?))
     }
 }
 

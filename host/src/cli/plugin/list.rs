@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::cli::input::InputArgs;
+use crate::cli::input::DownloadArgs;
 use crate::cli::{Context, Reply};
 use crate::terminal::one_line;
 use diagnostics::Error;
@@ -28,11 +28,11 @@ pub struct ListArgs {
 }
 
 pub async fn run(args: ListArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let input = InputArgs {
+    let downloads = DownloadArgs {
         ca_bundle: args.ca_bundle,
-        ..InputArgs::default()
+        ..DownloadArgs::default()
     };
-    let net = input.net(cx)?;
+    let net = downloads.net(cx)?;
     let locations = [args.locations, args.plugins].concat();
     let opened = bundle::open(&locations, &args.trust, &net, &cx.cache_dir, &cx.events).await?;
     let catalog = Catalog::new(opened.bundles, &cx.events)?;
