@@ -6,7 +6,7 @@ use crate::measure::{
     self, Measurement, REPEATS, cores, in_parallel, measure, median, name_of, row, settle, show,
     table,
 };
-use crate::sites::{GROUP_SIZE, assert_ready, name, small_chart, write_in_groups};
+use crate::sites::{GROUP_SIZE, name, ready_deployments, small_chart, write_in_groups};
 use crate::support::*;
 
 const LONGEST_SEQUENCE: usize = 10;
@@ -26,8 +26,10 @@ pub fn run(size: usize, helms: &[Backend], runners: &[Runner]) {
         "Install",
         "Unchanged",
         "One value changed",
+        "One object drifted",
         &sequence,
         "Own peak memory",
+        "armada-run on the helmfile, unchanged",
     ];
     table(
         &format!("{size} small releases, in parallel groups of {GROUP_SIZE}"),
@@ -60,12 +62,7 @@ fn measure_runner(s: &Scenario, size: usize, runner: Runner) -> Vec<String> {
     } else {
         1
     };
-    let mut site = Site {
-        size,
-        group_size: GROUP_SIZE,
-        delay: "",
-        last_version: 1,
-    };
+    let mut site = BenchSite::of(size);
     let install = site.deploy(s, runner);
     let unchanged = median(repeats, || site.deploy(s, runner));
     let changed = median(repeats, || {
@@ -77,18 +74,35 @@ fn measure_runner(s: &Scenario, size: usize, runner: Runner) -> Vec<String> {
         site.last_version.to_string()
     );
 
-    let chain = Site {
-        size: size.min(LONGEST_SEQUENCE),
+    let repaired = median(repeats, || {
+        let edit = ["patch", "configmap", &name(0), "-n", &s.namespace, "-p", r#"{"data": {"version": "edited"}}"#];
+        s.program(tool(Tool::Kubectl)).args(edit).run().succeeds();
+        site.deploy(s, runner)
+    });
+    assert_eq!(s.kube.get("configmaps", &name(0))["data"]["version"], "1");
+    let on_helmfile = (runner == Runner::Helmfile).then(|| {
+        let apply = || measure(s, s.armada(["helmfile.yaml", "--helm"]).arg(s.helm_program()).with_tool(Tool::Helmfile));
+        let revision = s.revision(&name(0));
+        // The first run adopts the releases.
+        apply();
+        settle();
+        let unchanged = median(REPEATS, apply);
+        assert_eq!(s.revision(&name(0)), revision);
+        show(unchanged.time)
+    });
+
+    let chain = BenchSite {
         group_size: 1,
         delay: "1s",
-        last_version: 1,
+        ..BenchSite::of(size.min(LONGEST_SEQUENCE))
     };
     let sequence = chain.deploy(&Scenario::on(s.cluster.clone(), s.backend), runner);
-    let runs = [install, unchanged, changed, sequence];
+    let runs = [install, unchanged, changed, repaired, sequence];
     let hungriest = runs.iter().max_by_key(|run| run.peak_bytes).unwrap();
     runs.iter()
         .map(|run| show(run.time))
         .chain([hungriest.memory()])
+        .chain(on_helmfile)
         .collect()
 }
 
@@ -121,18 +135,31 @@ fn cheapest_flags(s: &Scenario) -> &'static [&'static str] {
 }
 
 /// One site, which each runner gets in its own format.
-struct Site {
-    size: usize,
-    group_size: usize,
-    delay: &'static str,
+pub struct BenchSite {
+    pub size: usize,
+    pub group_size: usize,
+    pub namespaces: usize,
+    pub delay: &'static str,
     /// The value that changes: the last release's `version`.
-    last_version: usize,
+    pub last_version: usize,
 }
 
-impl Site {
-    fn deploy(&self, s: &Scenario, runner: Runner) -> Measurement {
+impl BenchSite {
+    pub fn of(size: usize) -> Self {
+        Self { size, group_size: GROUP_SIZE, namespaces: 1, delay: "", last_version: 1 }
+    }
+
+    /// Neighbours share one, so each group brings namespaces of its own.
+    fn namespace(&self, s: &Scenario, number: usize) -> String {
+        match number * self.namespaces / self.size {
+            0 => s.namespace.clone(),
+            other => format!("{}-{other}", s.namespace),
+        }
+    }
+
+    pub fn deploy(&self, s: &Scenario, runner: Runner) -> Measurement {
         let charts: Vec<_> = (0..self.size)
-            .map(|number| small_chart(number).set("values", self.values(number)))
+            .map(|number| small_chart(number).set("values", self.values(number)).set("namespace", self.namespace(s, number)))
             .collect();
         s.write_site(
             &charts
@@ -140,13 +167,15 @@ impl Site {
                 .map(parallel)
                 .collect::<Vec<_>>(),
         );
+        let namespaces = std::collections::BTreeSet::from_iter((0..self.size).map(|number| self.namespace(s, number)));
+        let namespaces = Vec::from_iter(namespaces.iter().map(|name| s.kube.create_namespace(name)));
         settle();
         let run = if runner == Runner::Helmfile {
             measure(s, self.helmfile(s))
         } else {
             measure::apply(s)
         };
-        assert_ready(s, self.size);
+        assert_eq!(namespaces.iter().map(ready_deployments).sum::<usize>(), self.size);
         run
     }
 
@@ -165,11 +194,11 @@ impl Site {
             let earlier = number.checked_sub(self.group_size);
             let needs: Vec<_> = earlier
                 .iter()
-                .map(|earlier| format!("{}/{}", s.namespace, s.release(&name(*earlier))))
+                .map(|earlier| format!("{}/{}", self.namespace(s, *earlier), s.release(&name(*earlier))))
                 .collect();
             json!({
                 "name": s.release(&name(number)),
-                "namespace": s.namespace,
+                "namespace": self.namespace(s, number),
                 "chart": format!("./charts/{}", name(number)),
                 "needs": needs,
                 "values": [self.values(number)],

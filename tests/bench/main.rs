@@ -5,12 +5,14 @@
 pub mod support;
 
 mod compare;
+mod distance;
 mod measure;
 mod plugins;
 mod scale;
 mod server;
 mod sites;
 mod startup;
+mod values;
 mod waiting;
 
 use clap::{Parser, ValueEnum};
@@ -30,7 +32,7 @@ struct Options {
     /// Use only this Helm [default: both for `compare`, and 3 for the others]
     #[arg(long, value_parser = clap::value_parser!(u8).range(3..=4))]
     helm: Option<u8>,
-    /// Which runners `compare` measures
+    /// Which runners `compare` and `distance` measure
     #[arg(
         long,
         value_delimiter = ',',
@@ -46,6 +48,10 @@ struct Options {
 enum Name {
     /// Install, rerun and change a site, against helmfile and a bare Helm loop (200 releases)
     Compare,
+    /// The same site in 20 namespaces, 40 ms from its cluster (200 releases)
+    Distance,
+    /// Values files and SOPS against inline values, and a plan with 10 MB of values (200 releases)
+    Values,
     /// Time, memory and API requests per release, as a site grows tenfold (2000 releases)
     Scale,
     /// The same for charts of OpenStack's size, as a site grows fourfold (40 charts)
@@ -93,6 +99,8 @@ fn main() {
     for name in names {
         match name {
             Name::Compare => compare::run(size(200), helms, &options.runners),
+            Name::Distance => distance::run(size(200), helms[0], &options.runners),
+            Name::Values => values::run(size(200), helms[0]),
             Name::Scale => scale::small_releases(size(2000), helms[0]),
             Name::Large => scale::large_charts(size(40), helms[0]),
             Name::Tiller => scale::through_tiller(size(200)),

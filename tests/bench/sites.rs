@@ -53,10 +53,14 @@ pub fn write_in_groups(s: &Scenario, charts: &[Chart]) {
 
 /// No figure counts unless the runner really left the site ready.
 pub fn assert_ready(s: &Scenario, releases: usize) {
-    let deployments = s.kube.list("deployments", "");
+    assert_eq!(ready_deployments(&s.kube), releases);
+}
+
+pub fn ready_deployments(kube: &Kube) -> usize {
+    let deployments = kube.list("deployments", "");
     let is_ready = |deployment: &&Value| {
         deployment["status"]["observedGeneration"] == deployment["metadata"]["generation"]
             && deployment["status"]["readyReplicas"].as_u64() >= Some(1)
     };
-    assert_eq!(deployments.iter().filter(is_ready).count(), releases);
+    deployments.iter().filter(is_ready).count()
 }

@@ -12,7 +12,11 @@ use crate::support::*;
 /// A server on the scenario's back end, for manifests whose charts are in `charts`.
 fn serve(s: &Scenario, flags: &[&str]) -> ApiServer {
     std::fs::create_dir_all(s.path("charts")).unwrap();
-    ApiServer::with_token_file(s, s.on_backend(["serve", "--allow-path", "charts"]).args(flags))
+    ApiServer::with_token_file(
+        s,
+        s.on_backend(["serve", "--allow-path", "charts"])
+            .args(flags),
+    )
 }
 
 /// `armada-run --api` with these arguments. It has no kubeconfig, so only the server can do the work.

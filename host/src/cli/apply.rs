@@ -49,8 +49,11 @@ pub struct ApplyArgs {
 /// Prepares, executes and summarises.
 pub async fn run(args: ApplyArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     if args.enable_operator || args.go_wait {
-        let message = "--enable-operator and --go-wait are for Armada's operator, and there is none";
-        return Err(Error::new(code::run::NO_SERVER, message).hint("leave them out").into());
+        let message =
+            "--enable-operator and --go-wait are for Armada's operator, and there is none";
+        return Err(Error::new(code::run::NO_SERVER, message)
+            .hint("leave them out")
+            .into());
     }
     let began = Instant::now();
     let (mut reply, summary) = match apply(&args, cx).await {

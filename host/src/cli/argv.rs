@@ -22,6 +22,42 @@ pub(super) fn normalise(mut args: Vec<OsString>, definition: &clap::Command) -> 
     args
 }
 
+/// Commands of Helm and helmfile, and ours for the same.
+const SYNONYMS: [(&str, &str); 8] = [
+    ("diff", "plan"),
+    ("template", "render"),
+    ("sync", "apply"),
+    ("install", "apply"),
+    ("upgrade", "apply"),
+    ("destroy", "delete"),
+    ("uninstall", "delete"),
+    ("deps", "lock"),
+];
+
+fn synonym(word: &str) -> Option<&'static str> {
+    SYNONYMS
+        .iter()
+        .find(|pair| pair.0 == word && !Path::new(word).exists())
+        .map(|pair| pair.1)
+}
+
+/// Names our command, where another tool's word for it would pass for a missing file.
+pub(super) fn refuse_synonym(
+    args: &[OsString],
+    definition: &clap::Command,
+) -> Result<(), clap::Error> {
+    let Some((ours, word)) =
+        first_word(args, definition).and_then(|word| Some((synonym(&word)?, word)))
+    else {
+        return Ok(());
+    };
+    let message = format!("there is no `{word}` command: use `armada-run {ours}`\n");
+    Err(clap::Error::raw(
+        clap::error::ErrorKind::InvalidSubcommand,
+        message,
+    ))
+}
+
 /// The first argument that is neither a global flag nor its value.
 fn first_word(args: &[OsString], definition: &clap::Command) -> Option<String> {
     let mut words = args.iter().skip(1).map(|arg| arg.to_string_lossy());
@@ -60,6 +96,7 @@ fn awaits_value(word: &str, definition: &clap::Command) -> Option<bool> {
 fn is_for_clap(word: &str, definition: &clap::Command) -> bool {
     let commands = || definition.get_subcommands().map(clap::Command::get_name);
     ["help", "-h", "--help", "-V", "--version"].contains(&word)
+        || synonym(word).is_some()
         || commands().any(|command| command == word)
         || (closest(word, commands()).is_some()
             && !word.starts_with('-')

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{
-    Context, Reply, apply, completions, delete, plan, plugin, releases, remote, resolve, rollback, schema, serve,
-    status, test, tiller, validate,
+    Context, Reply, apply, completions, delete, history, lock, plan, plugin, releases, remote,
+    render, resolve, rollback, schema, serve, status, test, tiller, validate,
 };
 use clap::CommandFactory;
 use diagnostics::{Error, code};
@@ -36,6 +36,10 @@ pub(super) enum Command {
     Apply(apply::ApplyArgs),
     /// Show what `apply` would do, and change nothing
     Plan(plan::PlanArgs),
+    /// Print each release's objects, without a cluster
+    Render(render::RenderArgs),
+    /// Pin each version range, tag and branch in armada.lock
+    Lock(lock::LockArgs),
     /// Check manifests without a cluster
     Validate(validate::ValidateArgs),
     /// Print the site as JSON, with overrides applied and secrets shown
@@ -50,6 +54,8 @@ pub(super) enum Command {
     Rollback(rollback::RollbackArgs),
     /// List the installed releases
     Releases(releases::ReleasesArgs),
+    /// List the revisions of a release
+    History(history::HistoryArgs),
     /// Show whether Tiller answers, and the releases that it holds
     Tiller(tiller::TillerCommandArgs),
     /// Serve Armada's REST API, for Shipyard and `--api`
@@ -77,12 +83,22 @@ impl Command {
 
 impl Cli {
     pub(super) async fn run(self, cx: &Context) -> Result<Reply, Vec<Error>> {
+        if cx.format == Format::Markdown && !matches!(self.command, Command::Plan(_)) {
+            return Err(
+                Error::new(code::run::USAGE, "only `plan` has `--output markdown`")
+                    .hint("use `text` or `json`")
+                    .into(),
+            );
+        }
         if let Some(server) = self.global.server(cx)? {
             return remote::run(server, &self.matches, cx).await;
         }
         match self.command {
             Command::Apply(args) => apply::run(args, cx).await,
             Command::Plan(args) => plan::run(args, cx).await,
+            Command::Render(args) => render::run(args, cx).await,
+            Command::Lock(args) => lock::run(args, cx).await,
+            Command::History(args) => history::run(args, cx).await,
             Command::Validate(args) => validate::run(args, cx).await,
             Command::Resolve(args) => resolve::run(args, cx).await,
             Command::Status(args) => status::run(args, cx).await,
@@ -105,12 +121,13 @@ impl Cli {
 pub(super) enum Format {
     Text,
     Json,
+    Markdown,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Every command")]
 pub(super) struct Global {
-    /// With `json`, stdout is one JSON document, after a failure too
+    /// With `json`, stdout is one JSON document, after a failure too. `markdown` makes a plan fit a pull request's comment
     #[arg(
         long,
         short,
@@ -154,8 +171,10 @@ impl Global {
         }
         // Or a forgotten --api would change whichever cluster the kubeconfig names.
         if !self.no_api && (self.url.is_some() || self.token.is_some()) {
-            return Err(Error::new(code::run::NO_SERVER, "--url and --token need --api")
-                .hint("add --api, or leave them out to run here"));
+            return Err(
+                Error::new(code::run::NO_SERVER, "--url and --token need --api")
+                    .hint("add --api, or leave them out to run here"),
+            );
         }
         Ok(None)
     }

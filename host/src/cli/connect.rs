@@ -6,7 +6,6 @@ use clap::builder::FalseyValueParser;
 use cluster::{KubeOptions, wait::WaitOptions};
 use diagnostics::Error;
 use engine::{ConnectOptions, RunCommand};
-use fetch::net::NetSettings;
 use release::tiller::{TillerOptions, Tls};
 use release::{BackendKind, BackendOptions};
 
@@ -80,13 +79,13 @@ enum BackendName {
 }
 
 impl ConnectArgs {
-    pub(super) fn settings(&self, downloads: NetSettings) -> RunSettings {
+    pub(super) fn options(&self) -> ConnectOptions {
         let kind = self.backend.map(|name| match name {
             BackendName::Helm => BackendKind::Helm,
             BackendName::Tiller => BackendKind::Tiller,
         });
         let (helm, tiller) = (self.helm.clone(), self.tiller.options());
-        let connect = ConnectOptions {
+        ConnectOptions {
             kube: self.cluster.kube(),
             backend: BackendOptions { kind, helm, tiller },
             lock_namespace: self.lock_namespace.clone(),
@@ -95,21 +94,17 @@ impl ConnectArgs {
                 pod_logs: !self.no_pod_logs,
                 give_up_after: None,
             },
-        };
-        RunSettings {
-            connect,
-            downloads,
-            allowlist: Default::default(),
-            concurrency: None,
         }
     }
 
     /// Runs a command that downloads nothing.
     pub(super) async fn run(&self, command: RunCommand, cx: &Context) -> Result<Reply, Vec<Error>> {
-        let output = self
-            .settings(NetSettings::default())
-            .run(command, cx)
-            .await?;
+        let output = RunSettings {
+            connect: self.options(),
+            ..RunSettings::default()
+        }
+        .run(command, cx)
+        .await?;
         Ok(reply(&output, cx))
     }
 }

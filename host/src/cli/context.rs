@@ -22,6 +22,7 @@ pub struct Context {
     pub cache_dir: PathBuf,
     /// Whether the result goes to a terminal that takes colour.
     pub colour: bool,
+    pub(super) format: super::command::Format,
 }
 
 impl Context {

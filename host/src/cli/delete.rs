@@ -1,11 +1,12 @@
 //! `delete`: removes a manifest's releases, or those named.
 
 use diagnostics::Error;
-use engine::{DeleteOptions, Releases, RunCommand};
+use engine::{DeleteOptions, RunCommand};
 
 use super::connect::ConnectArgs;
 use super::context::{Context, Reply};
 use super::input::InputArgs;
+use super::site::SelectionArgs;
 
 /// The arguments of `delete`.
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ pub struct DeleteArgs {
     #[arg(long, value_name = "MANIFEST")]
     manifest: Vec<String>,
     /// Delete these releases by their full names, in place of a manifest's
-    #[arg(long, value_name = "NAME,…", value_delimiter = ',', conflicts_with_all = ["manifest", "manifests"])]
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', conflicts_with_all = ["manifest", "manifests", "only", "group", "selector"])]
     releases: Vec<String>,
     /// Their namespace, if several have one name or you may not look in all
     #[arg(long, short, value_name = "NAMESPACE", requires = "releases", conflicts_with_all = ["manifest", "manifests"])]
@@ -26,24 +27,8 @@ pub struct DeleteArgs {
     /// Show what would be deleted and what kept, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Delete only this chart's release (repeatable)
-    #[arg(
-        long,
-        value_name = "CHART",
-        value_delimiter = ',',
-        conflicts_with = "releases",
-        help_heading = "Selection"
-    )]
-    only: Vec<String>,
-    /// Delete only this group's releases (repeatable)
-    #[arg(
-        long,
-        value_name = "GROUP",
-        value_delimiter = ',',
-        conflicts_with = "releases",
-        help_heading = "Selection"
-    )]
-    group: Vec<String>,
+    #[command(flatten)]
+    selection: SelectionArgs,
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
@@ -54,13 +39,11 @@ pub struct DeleteArgs {
 pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.manifest);
     let names = args.releases.iter().map(|name| name.trim().to_owned());
-    let mut releases = args
+    let (selection, connect) = (args.selection.selection(false), args.connect.options());
+    let releases = args
         .input
-        .releases(names.collect(), args.namespace, cx)
+        .releases(names.collect(), args.namespace, selection, &connect, cx)
         .await?;
-    if let Releases::OfSite(_, selection) = &mut releases {
-        (selection.charts, selection.groups) = (args.only, args.group);
-    }
     let options = DeleteOptions {
         purge: !args.no_purge,
         dry_run: args.dry_run,

@@ -23,8 +23,8 @@ const HANGUP: u8 = 1;
 pub fn main(args: Vec<OsString>) -> u8 {
     let definition = Cli::command();
     let args = argv::normalise(args, &definition);
-    let parsed = definition
-        .try_get_matches_from(&args)
+    let parsed = argv::refuse_synonym(&args, &definition)
+        .and_then(|()| definition.try_get_matches_from(&args))
         .and_then(|matches| {
             let (cli, command) = (Cli::from_arg_matches(&matches)?, name(&matches));
             Ok((Cli { matches, ..cli }, command))
@@ -47,6 +47,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
         cancel: CancellationToken::new(),
         cache_dir: global.cache_dir(),
         colour: reporter.colour(),
+        format: global.output,
     };
     let reply = execute(cli, &cx).unwrap_or_else(|error| {
         let message = format!("cannot start: {error}");

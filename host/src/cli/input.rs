@@ -1,21 +1,23 @@
 //! The arguments that say which manifests to read, and how to reach what they name.
 
 mod gather;
+mod helmfile;
 
 use std::path::PathBuf;
 
 use super::Context;
 use diagnostics::{Error, Result, code};
-use engine::{NamedReleases, Releases};
+use engine::{ConnectOptions, NamedReleases, Releases, Selection};
 use fetch::net::{Net, NetSettings};
 use gather::Gatherer;
+use helmfile::{HelmfileBuild, has_helmfile_name};
 use manifest::{Overrides, SiteInput};
 use server::ArmadaConf;
 
 /// The manifests, their overrides, and the settings for downloads.
 #[derive(clap::Args, Default)]
 pub struct InputArgs {
-    /// A YAML file, a folder of them, an HTTP(S) URL, or `-` for standard input
+    /// A YAML file, a folder of them, an HTTP(S) URL, a helmfile, or `-` for standard input
     #[arg(value_name = "MANIFEST", help_heading = None)]
     pub manifests: Vec<String>,
 
@@ -23,7 +25,21 @@ pub struct InputArgs {
     #[arg(long, value_name = "NAME", help_heading = "Manifest")]
     pub target_manifest: Option<String>,
 
-    /// Merge a file of partial documents into those of the same schema and name (repeatable)
+    /// The environment to use, when the input has several
+    #[arg(
+        long,
+        short,
+        env = "ARMADA_RUN_ENVIRONMENT",
+        value_name = "NAME",
+        help_heading = "Manifest"
+    )]
+    pub environment: Option<String>,
+
+    /// Read MANIFEST as a helmfile, whatever its name
+    #[arg(long, help_heading = "Manifest")]
+    pub helmfile: bool,
+
+    /// Merge a file of partial documents into those of the same schema and name; SOPS may have encrypted it (repeatable)
     #[arg(long, short = 'f', value_name = "FILE", help_heading = "Manifest")]
     pub values: Vec<String>,
 
@@ -73,6 +89,7 @@ impl DownloadArgs {
             ca_bundle: self.ca_bundle.clone().or(path("certs")),
             insecure: self.insecure,
             ssh_key: self.ssh_key.clone().or(path("ssh_key_path")),
+            ..NetSettings::default()
         }
     }
 }
@@ -85,7 +102,48 @@ impl InputArgs {
 
     /// The bytes of every manifest and override, unless a signal comes first.
     pub async fn read(&self, cx: &Context) -> Result<SiteInput, Vec<Error>> {
-        cx.unless_signalled(self.gather(&self.net(cx)?)).await
+        self.read_for(&ConnectOptions::default(), cx).await
+    }
+
+    /// The same for a command that names a cluster or a Helm, which a helmfile's build is told of.
+    pub async fn read_for(
+        &self,
+        connect: &ConnectOptions,
+        cx: &Context,
+    ) -> Result<SiteInput, Vec<Error>> {
+        if plugin::bundle::Trust::is_required(&[], &cx.env) {
+            self.refuse_helmfile("ARMADA_RUN_TRUST")?;
+        }
+        cx.unless_signalled(self.gather(connect, &self.net(cx)?, cx))
+            .await
+    }
+
+    fn is_helmfile(&self) -> bool {
+        self.helmfile
+            || self
+                .manifests
+                .iter()
+                .any(|argument| has_helmfile_name(argument))
+    }
+
+    /// Fails if the input is a helmfile, which cannot go with `flag`.
+    pub fn refuse_helmfile(&self, flag: &str) -> Result<()> {
+        let hint = match flag {
+            "--enable-chart-cleanup" => {
+                "nothing records which releases were this helmfile's: set `installed: false` to remove one"
+            }
+            _ => {
+                "a helmfile can run any program: turn it into documents with `armada-run resolve --documents`"
+            }
+        };
+        match self.is_helmfile() {
+            true => Err(Error::new(
+                code::run::USAGE,
+                format!("a helmfile cannot go with {flag}"),
+            )
+            .hint(hint)),
+            false => Ok(()),
+        }
     }
 
     /// The releases of these names, or with no names those of the manifest.
@@ -93,15 +151,22 @@ impl InputArgs {
         &self,
         names: Vec<String>,
         namespace: Option<String>,
+        selection: Selection,
+        connect: &ConnectOptions,
         cx: &Context,
     ) -> Result<Releases, Vec<Error>> {
         Ok(match names.is_empty() {
-            true => Releases::OfSite(self.read(cx).await?, Default::default()),
+            true => Releases::OfSite(self.read_for(connect, cx).await?, selection),
             false => Releases::Named(NamedReleases { names, namespace }),
         })
     }
 
-    async fn gather(&self, net: &Net) -> Result<SiteInput, Vec<Error>> {
+    async fn gather(
+        &self,
+        connect: &ConnectOptions,
+        net: &Net,
+        cx: &Context,
+    ) -> Result<SiteInput, Vec<Error>> {
         if self.manifests.is_empty() {
             let hint = "name a YAML file, a folder, a URL, or `-` for standard input";
             return Err(Error::new(code::run::USAGE, "no manifest was given")
@@ -110,21 +175,76 @@ impl InputArgs {
         }
         let mut gatherer = Gatherer::new(net);
         // First, so that an override file in a folder of manifests is not taken for one of them.
-        let files = gatherer.read(&self.values).await;
-        let inputs = gatherer.read(&self.manifests).await;
+        let mut files = gatherer.read(&self.values).await;
+        let mut input = match self.is_helmfile() {
+            true => self.read_helmfile(connect, net).await?,
+            false => SiteInput {
+                files: gatherer.read(&self.manifests).await,
+                environment: self.environment(),
+                ..SiteInput::default()
+            },
+        };
         if !gatherer.errors.is_empty() {
             return Err(gatherer.errors);
         }
-        let (set, set_json) = (self.set.clone(), self.set_json.clone());
+        for file in files.iter_mut().filter(|file| manifest::is_sops_file(file)) {
+            let plain = fetch::sops::decrypt(file, net).await?;
+            for secret in manifest::decrypted_parts(file, &plain) {
+                cx.events.redactor().learn_all(&secret["data"]);
+            }
+            *file = plain;
+        }
+        input.overrides = Overrides {
+            files,
+            set: self.set.clone(),
+            set_json: self.set_json.clone(),
+        };
         Ok(SiteInput {
-            files: inputs,
-            overrides: Overrides {
-                files,
-                set,
-                set_json,
-            },
             target: self.target_manifest.clone(),
             allow_unrendered: self.allow_unrendered,
+            ..input
+        })
+    }
+
+    /// An empty variable counts as unset.
+    fn environment(&self) -> Option<String> {
+        self.environment.clone().filter(|name| !name.is_empty())
+    }
+
+    async fn read_helmfile(
+        &self,
+        connect: &ConnectOptions,
+        net: &Net,
+    ) -> Result<SiteInput, Vec<Error>> {
+        let [path] = self.manifests.as_slice() else {
+            return Err(
+                Error::new(code::run::USAGE, "a helmfile must be the only MANIFEST")
+                    .hint("list the others under its `helmfiles`")
+                    .into(),
+            );
+        };
+        let (environment, helm) = (
+            self.environment(),
+            Some(connect.backend.helm.as_path()).filter(|it| !it.as_os_str().is_empty()),
+        );
+        let build = HelmfileBuild {
+            path,
+            environment: environment.as_deref(),
+            kube: connect.kube.clone(),
+            helm,
+            net,
+        };
+        let manifest::helmfile::Converted {
+            documents,
+            commands,
+            registry_logins,
+        } = build.convert().await?;
+        Ok(SiteInput {
+            files: vec![documents],
+            commands,
+            registry_logins,
+            shares_name: true,
+            ..SiteInput::default()
         })
     }
 }

@@ -3,6 +3,7 @@
 use diagnostics::Error;
 use engine::{Output, RunCommand};
 
+use super::command::Format;
 use super::context::{Context, Reply};
 use super::run::reply;
 use super::site::{SiteArgs, StepArgs};
@@ -15,7 +16,7 @@ pub struct PlanArgs {
     #[arg(long)]
     exit_code: bool,
     /// Only print the order of the charts, as a Mermaid flowchart; needs no cluster
-    #[arg(long, conflicts_with_all = ["exit_code", "only", "group"])]
+    #[arg(long, conflicts_with_all = ["exit_code", "only", "group", "selector"])]
     graph: bool,
     #[command(flatten)]
     steps: StepArgs,
@@ -26,13 +27,16 @@ pub struct PlanArgs {
 /// Decides and renders, with no lock and no write.
 pub async fn run(args: PlanArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     if args.graph {
-        let site = args.site.input.read(cx).await?.load(&cx.events)?;
+        let site = args.site.source.input.read(cx).await?.load(&cx.events)?;
         let (text, json) = terminal::graph(&site, args.steps.wait);
         return Ok(Reply::new(text, json));
     }
     let (site, settings) = args.site.request(args.steps.options(), cx).await?;
     let output = settings.run(RunCommand::Plan(site), cx).await?;
     let mut reply = reply(&output, cx);
+    if let (Output::Plan(plan), Format::Markdown) = (&output, cx.format) {
+        reply.text = terminal::plan_markdown(plan);
+    }
     // Drift is a change to report, whether or not `apply` may repair it.
     let is_drift = |error: &Error| error.code == diagnostics::code::release::DRIFT;
     if args.exit_code

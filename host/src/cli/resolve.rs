@@ -16,12 +16,15 @@ pub struct ResolveArgs {
 
 /// Prints one JSON document, whether or not the input is valid.
 pub async fn run(args: ResolveArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
-    let site = args
-        .input
-        .read(cx)
+    let site = async {
+        engine::resolve(
+            &args.input.read(cx).await?,
+            &args.input.net(cx)?,
+            &cx.events,
+        )
         .await
-        .and_then(|input| input.load(&cx.events));
-    let (json, errors) = match site {
+    };
+    let (json, errors) = match site.await {
         Ok(site) => {
             for warning in site.unrendered(|_| true) {
                 cx.events.warn(warning);

@@ -11,6 +11,7 @@ use super::context::{Context, Reply};
 use crate::terminal;
 
 /// All of a request but its command.
+#[derive(Default)]
 pub struct RunSettings {
     pub connect: ConnectOptions,
     pub downloads: NetSettings,
@@ -22,13 +23,13 @@ impl RunSettings {
     /// Shows the run's events until it ends, and passes a signal on to it.
     pub async fn run(self, command: RunCommand, cx: &Context) -> Result<Output, Vec<Error>> {
         let mut run = runner(self.concurrency, cx).start(Request {
-                command,
-                connect: self.connect,
-                downloads: self.downloads,
-                allowlist: self.allowlist,
-                env: None,
-                redactor: cx.events.redactor().clone(),
-            });
+            command,
+            connect: self.connect,
+            downloads: self.downloads,
+            allowlist: self.allowlist,
+            env: None,
+            redactor: cx.events.redactor().clone(),
+        });
         while let Some(Some(event)) = cx.cancel.run_until_cancelled(run.next_event()).await {
             (cx.show)(event);
         }
@@ -48,23 +49,24 @@ pub fn runner(concurrency: Option<NonZeroUsize>, cx: &Context) -> Runner {
 }
 
 pub fn reply(output: &Output, cx: &Context) -> Reply {
-    let (text, errors, has_failed) = match output {
+    let (errors, has_failed) = match output {
         Output::Summary(summary) => {
             let errors = Vec::from_iter(summary.all_errors().cloned());
             // The run may have changed the cluster, so no failure counts as bad input.
             let has_failed = !errors.is_empty();
-            (terminal::summary(summary, cx.colour), errors, has_failed)
+            (errors, has_failed)
         }
-        Output::Plan(plan) => {
-            let errors = plan.charts.iter().filter_map(|chart| chart.error.clone());
-            (terminal::plan(plan, cx.colour), errors.collect(), false)
-        }
-        Output::Status(status) => {
-            let text = terminal::status(status, cx.colour);
-            (text, Vec::new(), !(status.matches && status.ready))
-        }
-        Output::Releases(list) => (terminal::releases(list, cx.colour), Vec::new(), false),
+        Output::Plan(plan) => (
+            plan.charts
+                .iter()
+                .filter_map(|chart| chart.error.clone())
+                .collect(),
+            false,
+        ),
+        Output::Status(status) => (Vec::new(), !(status.matches && status.ready)),
+        _ => (Vec::new(), false),
     };
+    let text = terminal::output(output, terminal::Size::of(std::io::stdout()), cx.colour);
     Reply {
         errors,
         exit: has_failed.then_some(1),

@@ -66,7 +66,6 @@ pub async fn run(args: ServeArgs, debug: bool, cx: &Context) -> Result<Reply, Ve
     start_logging(debug || conf.flag("DEFAULT", "debug")? == Some(true));
     let mut allowlist = Allowlist::new(&args.allow_env, &cx.env)?;
     allowlist.restrict_all(&args.allow_path, &args.allow_url)?;
-    let run = args.connect.settings(args.downloads.settings(&conf));
     let tls = args.tls_cert_file.zip(args.tls_key_file);
     let settings = ServerSettings {
         listen: args.listen,
@@ -74,32 +73,37 @@ pub async fn run(args: ServeArgs, debug: bool, cx: &Context) -> Result<Reply, Ve
         token_file: args.token_file,
         max_requests: args.max_requests,
         env: cx.env.clone(),
-        connect: run.connect,
-        downloads: run.downloads,
+        connect: args.connect.options(),
+        downloads: args.downloads.settings(&conf),
         allowlist,
         plugins: args.plugins,
         trust: args.trust,
         render,
     };
-    server::serve(settings, conf, runner(args.concurrency, cx), cx.cancel.clone()).await?;
+    server::serve(
+        settings,
+        conf,
+        runner(args.concurrency, cx),
+        cx.cancel.clone(),
+    )
+    .await?;
     Ok(Reply::default())
 }
 
 /// Only the server's own lines: those of libraries have not passed the redactor.
 fn start_logging(debug: bool) {
     let level = if debug { Level::DEBUG } else { Level::INFO };
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
-    let subscriber = tracing_subscriber::registry().with(lines).with(Targets::new().with_target("server", level));
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    let subscriber = tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("server", level));
     // It fails only when there is a subscriber already.
     let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
 fn render(output: &Output, Screen { size, colour }: Screen) -> String {
     let size = size.map(|(columns, rows)| Size { columns, rows });
-    match output {
-        Output::Summary(summary) => terminal::summary_on(summary, size, colour),
-        Output::Releases(list) => terminal::releases(list, colour),
-        Output::Plan(plan) => terminal::plan(plan, colour),
-        Output::Status(status) => terminal::status(status, colour),
-    }
+    terminal::output(output, size, colour)
 }

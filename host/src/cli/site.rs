@@ -1,4 +1,4 @@
-//! The flags that `apply`, `plan` and `status` share.
+//! The flags that the commands on a site share.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use diagnostics::Error;
-use engine::{ApplyOptions, Selection, SiteRequest};
+use engine::{ApplyOptions, ConnectOptions, LabelSelector, Selection, SiteRequest};
 use fetch::Allowlist;
 use manifest::DriftMode;
 
@@ -15,36 +15,37 @@ use super::context::Context;
 use super::input::InputArgs;
 use super::run::RunSettings;
 
-/// A site, the part of it to work on, and where it runs.
+/// The part of a site to work on.
 #[derive(clap::Args)]
-pub struct SiteArgs {
-    #[command(flatten)]
-    pub(super) input: InputArgs,
-
+#[command(next_help_heading = "Selection")]
+pub struct SelectionArgs {
     /// Work only on this chart (repeatable)
-    #[arg(
-        long,
-        value_name = "CHART",
-        value_delimiter = ',',
-        help_heading = "Selection"
-    )]
+    #[arg(long, value_name = "CHART", value_delimiter = ',')]
     only: Vec<String>,
     /// Work only on this group's charts (repeatable)
-    #[arg(
-        long,
-        value_name = "GROUP",
-        value_delimiter = ',',
-        help_heading = "Selection"
-    )]
+    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
     group: Vec<String>,
-    /// With --only or --group, also work on every chart that those follow
-    #[arg(long, help_heading = "Selection")]
-    with_needs: bool,
+    /// Work only on charts with these `metadata.labels`, as in `tier=infra,team!=shop` (repeatable: any may match)
+    #[arg(long, short = 'l', value_name = "LABELS")]
+    selector: Vec<LabelSelector>,
+}
 
-    /// What to do about live objects that differ from their release, in place of each `drift.mode`
-    #[arg(long, value_name = "MODE", value_parser = drift_modes(), help_heading = "Releases")]
-    drift: Option<DriftMode>,
+impl SelectionArgs {
+    pub(super) fn selection(&self, with_predecessors: bool) -> Selection {
+        Selection {
+            charts: self.only.clone(),
+            groups: self.group.clone(),
+            selectors: self.selector.clone(),
+            with_predecessors,
+        }
+    }
+}
 
+/// A site and its plugins.
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    #[command(flatten)]
+    pub(super) input: InputArgs,
     /// A folder of plugins, or a vetted bundle at oci://… (repeatable)
     #[arg(long, value_name = "DIR|oci://…", help_heading = "Plugins")]
     plugins: Vec<String>,
@@ -54,7 +55,55 @@ pub struct SiteArgs {
     /// Under --trust, let the manifest use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
     #[arg(long, value_name = "NAME", help_heading = "Plugins")]
     allow_env: Vec<String>,
+}
 
+impl SourceArgs {
+    /// Reads the site's files.
+    pub(super) async fn request(
+        &self,
+        connect: ConnectOptions,
+        cx: &Context,
+    ) -> Result<(SiteRequest, RunSettings), Vec<Error>> {
+        if !self.trust.is_empty() {
+            self.input.refuse_helmfile("--trust")?;
+        }
+        let (mut downloads, allowlist) = (
+            self.input.net(cx)?.settings().clone(),
+            Allowlist::new(&self.allow_env, &cx.env)?,
+        );
+        let input = self.input.read_for(&connect, cx).await?;
+        downloads.registry_logins = input.registry_logins.clone();
+        let request = SiteRequest {
+            input,
+            plugins: self.plugins.clone(),
+            trust: self.trust.clone(),
+            ..SiteRequest::default()
+        };
+        Ok((
+            request,
+            RunSettings {
+                connect,
+                downloads,
+                allowlist,
+                concurrency: None,
+            },
+        ))
+    }
+}
+
+/// A site, the part of it to work on, and where it runs.
+#[derive(clap::Args)]
+pub struct SiteArgs {
+    #[command(flatten)]
+    pub(super) source: SourceArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    /// Also work on every chart that the selected ones follow
+    #[arg(long, help_heading = "Selection")]
+    with_needs: bool,
+    /// What to do about live objects that differ from their release, in place of each `drift.mode`
+    #[arg(long, value_name = "MODE", value_parser = drift_modes(), help_heading = "Releases")]
+    drift: Option<DriftMode>,
     /// How many Helm processes may be starting at once [default: twice the cores]
     #[arg(long, value_name = "N", help_heading = "Cluster")]
     concurrency: Option<NonZeroUsize>,
@@ -79,7 +128,7 @@ pub struct StepArgs {
     #[arg(long)]
     disable_update_post: bool,
     /// Afterwards, delete the releases that this manifest once had and has dropped
-    #[arg(long, conflicts_with_all = ["only", "group"])]
+    #[arg(long, conflicts_with_all = ["only", "group", "selector"])]
     enable_chart_cleanup: bool,
     /// Purge every failed or stuck release and install it again, as Armada does; its volumes go too
     #[arg(long)]
@@ -87,7 +136,7 @@ pub struct StepArgs {
     /// Upgrade even if nothing changed
     #[arg(long)]
     redeploy: bool,
-    /// Replace a release that belongs to a site with another prefix or chart
+    /// Replace a release that belongs to a site with another prefix, environment or chart
     #[arg(long)]
     take_over: bool,
     /// Delete a release's failed Jobs, and have Helm make them again
@@ -130,25 +179,18 @@ impl SiteArgs {
         options: ApplyOptions,
         cx: &Context,
     ) -> Result<(SiteRequest, RunSettings), Vec<Error>> {
-        let mut settings = self
-            .connect
-            .settings(self.input.net(cx)?.settings().clone());
-        settings.concurrency = self.concurrency;
-        settings.allowlist = Allowlist::new(&self.allow_env, &cx.env)?;
-        let request = SiteRequest {
-            input: self.input.read(cx).await?,
-            selection: Selection {
-                charts: self.only.clone(),
-                groups: self.group.clone(),
-                with_predecessors: self.with_needs,
-            },
-            options: ApplyOptions {
-                drift: self.drift,
-                ..options
-            },
-            plugins: self.plugins.clone(),
-            trust: self.trust.clone(),
+        if options.cleanup {
+            self.source
+                .input
+                .refuse_helmfile("--enable-chart-cleanup")?;
+        }
+        let (mut request, mut settings) = self.source.request(self.connect.options(), cx).await?;
+        request.selection = self.selection.selection(self.with_needs);
+        request.options = ApplyOptions {
+            drift: self.drift,
+            ..options
         };
+        settings.concurrency = self.concurrency;
         Ok((request, settings))
     }
 }

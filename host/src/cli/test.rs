@@ -36,7 +36,16 @@ pub struct TestArgs {
 pub async fn run(mut args: TestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.file);
     let names = Vec::from_iter(args.release);
-    let releases = args.input.releases(names, args.namespace, cx).await?;
+    let releases = args
+        .input
+        .releases(
+            names,
+            args.namespace,
+            Default::default(),
+            &args.connect.options(),
+            cx,
+        )
+        .await?;
     let options = TestOptions {
         enable_all: args.enable_all,
         cleanup: args.cleanup,

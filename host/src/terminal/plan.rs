@@ -35,17 +35,12 @@ const STEPS: [(StepName, &str, &str, Style); 8] = [
 ];
 
 /// The result of `plan`.
-pub fn plan(plan: &Plan, colour: bool) -> String {
+pub fn plan(plan: &Plan, screen: Option<Size>, colour: bool) -> String {
     let mut text = String::new();
     let mut losses = String::new();
     let mut table = Table::new(["CHART", "RELEASE", "STEP", "REVISION", "REASON"]);
     for chart in &plan.charts {
-        if chart.writes
-            || chart.tests
-            || !chart.actions.is_empty()
-            || !chart.drift.is_empty()
-            || !chart.crds.is_empty()
-        {
+        if has_section(chart) {
             text.push_str(&section(chart, colour));
         }
         let (reason, (style, step)) = match &chart.error {
@@ -61,7 +56,7 @@ pub fn plan(plan: &Plan, colour: bool) -> String {
         ]);
         losses += &super::data::data_lines(&chart.data, &chart.release.to_string(), true, colour);
     }
-    if let Some(screen) = Size::of(std::io::stdout()) {
+    if let Some(screen) = screen {
         table.fit(screen.columns, &["RELEASE", "REVISION"]);
     }
     text.push_str(&table.render(colour));
@@ -74,12 +69,12 @@ pub fn plan(plan: &Plan, colour: bool) -> String {
     text
 }
 
-fn step(step: StepName) -> (Style, &'static str) {
+pub(super) fn step(step: StepName) -> (Style, &'static str) {
     let known = STEPS.iter().find(|known| known.0 == step);
     known.map_or((Style::Plain, ""), |known| (known.3, known.1))
 }
 
-fn totals(plan: &Plan) -> String {
+pub(super) fn totals(plan: &Plan) -> String {
     let sound = |chart: &&PlannedChart| chart.error.is_none() || chart.step == StepName::Halt;
     let sound = plan.charts.iter().filter(sound);
     let with = |step| sound.clone().filter(|chart| chart.step == step).count();
@@ -99,10 +94,38 @@ fn totals(plan: &Plan) -> String {
     }
 }
 
-fn section(chart: &PlannedChart, colour: bool) -> String {
+pub(super) fn has_section(chart: &PlannedChart) -> bool {
+    chart.writes
+        || chart.tests
+        || !(chart.actions.is_empty()
+            && chart.commands.is_empty()
+            && chart.drift.is_empty()
+            && chart.crds.is_empty())
+}
+
+/// The version of the chart that would be written, after the present one if that differs.
+pub(super) fn versions(chart: &PlannedChart) -> Option<String> {
+    let new = chart.new_version.as_ref()?;
+    Some(
+        chart
+            .old_version
+            .as_ref()
+            .filter(|old| *old != new)
+            .map_or(new.clone(), |old| format!("{old} -> {new}")),
+    )
+}
+
+pub(super) fn section(chart: &PlannedChart, colour: bool) -> String {
     let (style, step) = step(chart.step);
     let (step, name) = (style.on(step, colour), Style::Bold.on(&chart.chart, colour));
     let mut text = format!("{step} {name} ({}): {}\n", chart.release, chart.reason);
+    text.extend(versions(chart).map(|versions| format!("  chart version {versions}\n")));
+    text.extend(
+        chart
+            .commands
+            .iter()
+            .map(|command| format!("  runs the {command}\n")),
+    );
     for crd in &chart.crds {
         text.push_str(&format!("  {crd}\n"));
     }
@@ -140,9 +163,16 @@ fn section(chart: &PlannedChart, colour: bool) -> String {
                 ),
             });
         }
+        text.extend(
+            diff.volatile
+                .iter()
+                .map(|line| format!("  differs on every render: {line}\n")),
+        );
         match &diff.unreadable {
             Some(why) => text.push_str(&format!("  objects are not shown: {why}\n")),
-            None if diff.objects.is_empty() => text.push_str("  no object changes\n"),
+            None if diff.objects.is_empty() && diff.volatile.is_empty() => {
+                text.push_str("  no object changes\n")
+            }
             None => {}
         }
     }

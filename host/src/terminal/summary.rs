@@ -29,12 +29,7 @@ const OUTCOMES: [(Outcome, &str, Style); 11] = [
     (Outcome::NotStarted, "not started", Style::Dim),
 ];
 
-/// The result of `apply`, `test`, `delete` or `rollback`.
-pub fn summary(summary: &Summary, colour: bool) -> String {
-    text(summary, Size::of(std::io::stdout()), colour)
-}
-
-/// For a terminal of this size, or for a log.
+/// The result of `apply`, `test`, `delete` or `rollback`, for a terminal of this size, or for a log.
 pub fn text(summary: &Summary, screen: Option<Size>, colour: bool) -> String {
     let mut text = table(summary, screen, colour);
     for chart in &summary.charts {

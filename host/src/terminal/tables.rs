@@ -1,8 +1,8 @@
-//! The results of `status` and `releases`.
+//! The results of `status`, `releases` and `history`.
 
 use super::style::{self, Style};
 use super::table::{Table, optional, plain};
-use engine::{ReleaseList, SiteStatus};
+use engine::{History, ReleaseList, SiteStatus};
 use release::Status;
 
 /// Whether each chart's release is as the manifest wants it, and ready.
@@ -91,6 +91,28 @@ pub fn releases(list: &ReleaseList, colour: bool) -> String {
             plain(release.revision),
             plain(&release.since),
             optional(release.manifest.as_ref()),
+        ]);
+    }
+    table.render(colour)
+}
+
+pub fn history(history: &History, colour: bool) -> String {
+    let mut table = Table::new([
+        "REVISION",
+        "SINCE",
+        "STATUS",
+        "CHART",
+        "VERSION",
+        "DESCRIPTION",
+    ]);
+    for entry in &history.revisions {
+        table.row([
+            plain(entry.revision),
+            plain(&entry.since),
+            (style(entry.status), entry.status.to_string()),
+            plain(&entry.chart),
+            plain(&entry.chart_version),
+            plain(&entry.description),
         ]);
     }
     table.render(colour)

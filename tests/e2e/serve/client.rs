@@ -20,7 +20,10 @@ fn a_remote_run_reads_like_a_local_one() {
     };
     let is_as_local = |arguments: &str, code| {
         let (there, here) = (remote(arguments), s.armada(arguments.split(' ')).run());
-        assert_eq!(timeless(&there.exits(code).stdout), timeless(&here.exits(code).stdout));
+        assert_eq!(
+            timeless(&there.exits(code).stdout),
+            timeless(&here.exits(code).stdout)
+        );
         assert_eq!(timeless(&there.stderr), timeless(&here.stderr));
     };
     is_as_local("apply site.yaml", 0);
@@ -29,19 +32,33 @@ fn a_remote_run_reads_like_a_local_one() {
     is_as_local("validate site.yaml", 0);
     is_as_local(&format!("releases -n {}", s.namespace), 0);
     is_as_local(&format!("test --release {release} -n {}", s.namespace), 0);
-    s.write("bad.yaml", s.read("site.yaml").replace("release:", "relaese:"));
+    s.write(
+        "bad.yaml",
+        s.read("site.yaml").replace("release:", "relaese:"),
+    );
     is_as_local("validate bad.yaml", 2);
 
-    s.write("more.yaml", "schema: armada/Chart/v2\nmetadata: {name: web}\ndata: {values: {version: '2'}}\n");
-    remote("apply site.yaml -f more.yaml").succeeds().says("upgraded");
-    remote("apply site.yaml --set chart:web:values.version=3").succeeds().says("upgraded");
+    s.write(
+        "more.yaml",
+        "schema: armada/Chart/v2\nmetadata: {name: web}\ndata: {values: {version: '2'}}\n",
+    );
+    remote("apply site.yaml -f more.yaml")
+        .succeeds()
+        .says("upgraded");
+    remote("apply site.yaml --set chart:web:values.version=3")
+        .succeeds()
+        .says("upgraded");
     remote(&format!("rollback --release {release} -n {}", s.namespace)).succeeds();
     assert_eq!(s.revision("web"), 4);
     remote("tiller --status").succeeds().says("Helm");
 
-    remote("apply site.yaml --kube-context prod").exits(2).says("--kube-context cannot go with --api");
+    remote("apply site.yaml --kube-context prod")
+        .exits(2)
+        .says("--kube-context cannot go with --api");
     remote("delete site.yaml").exits(2).says("no `delete`");
-    remote("apply site.yaml --use-doc-ref").exits(2).says("--allow-path");
+    remote("apply site.yaml --use-doc-ref")
+        .exits(2)
+        .says("--allow-path");
     remote("apply site.yaml --token wrong").exits(1).says("401");
     s.write_charts([&web().file("templates/bad.yaml", "{{ fail `no good` }}")]);
     is_as_local("apply site.yaml", 1);
@@ -53,13 +70,25 @@ fn it_speaks_to_armadas_own_routes() {
     s.write_site_for("site", "apps", &[parallel([&web()])]);
     let armada = HttpServer::start(|request| {
         let (status, body) = match request.path.split('?').next().unwrap() {
-            "/versions" => (200, json!({"v1.0": {"path": "/api/v1.0", "status": "stable"}})),
-            "/api/v1.0/apply" => (200, json!({"message": {
-                "install": [["apps", "site-web"]], "upgrade": [], "purge": [], "protected": [],
-                "diff": [{"site-web": "password: unmasked"}],
-            }})),
-            "/api/v1.0/test/apps/site-web" => (200, json!({"result": "FAILED: site-web", "message": "MESSAGE: Test Fail"})),
-            _ => (400, json!({"message": "Armada validations failed", "details": {"messageList": [{"message": "no such group"}]}})),
+            "/versions" => (
+                200,
+                json!({"v1.0": {"path": "/api/v1.0", "status": "stable"}}),
+            ),
+            "/api/v1.0/apply" => (
+                200,
+                json!({"message": {
+                    "install": [["apps", "site-web"]], "upgrade": [], "purge": [], "protected": [],
+                    "diff": [{"site-web": "password: unmasked"}],
+                }}),
+            ),
+            "/api/v1.0/test/apps/site-web" => (
+                200,
+                json!({"result": "FAILED: site-web", "message": "MESSAGE: Test Fail"}),
+            ),
+            _ => (
+                400,
+                json!({"message": "Armada validations failed", "details": {"messageList": [{"message": "no such group"}]}}),
+            ),
         };
         Response::new(status, body.to_string())
     });
@@ -67,19 +96,31 @@ fn it_speaks_to_armadas_own_routes() {
     let last = || armada.requests().pop().unwrap();
 
     remote("apply site.yaml --wait --timeout 9 --set chart:web:values.tag=1.10")
-        .succeeds().says("install: apps/site-web").never_says("unmasked");
+        .succeeds()
+        .says("install: apps/site-web")
+        .never_says("unmasked");
     let sent = last();
     assert_eq!(sent.path, "/api/v1.0/apply?timeout=9&wait=true");
     assert_eq!(sent.headers["content-type"], "application/x-yaml");
     assert_eq!(sent.headers["x-auth-token"], ApiServer::TOKEN);
     let documents = manifest::yaml::parse_stream(std::str::from_utf8(&sent.body).unwrap()).unwrap();
-    assert_eq!((documents.len(), &documents[0]["data"]["values"]["tag"]), (3, &json!("1.10")));
+    assert_eq!(
+        (documents.len(), &documents[0]["data"]["values"]["tag"]),
+        (3, &json!("1.10"))
+    );
 
     remote("apply /srv/site.yaml --use-doc-ref").succeeds();
     let sent: Value = serde_json::from_slice(&last().body).unwrap();
-    assert_eq!((&sent["hrefs"], &sent["overrides"]), (&json!(["/srv/site.yaml"]), &json!([])));
-    remote("apply site.yaml --dry-run").exits(2).says("would ignore --dry-run");
+    assert_eq!(
+        (&sent["hrefs"], &sent["overrides"]),
+        (&json!(["/srv/site.yaml"]), &json!([]))
+    );
+    remote("apply site.yaml --dry-run")
+        .exits(2)
+        .says("would ignore --dry-run");
     assert_eq!(last().path, "/versions");
-    remote("test --release site-web -n apps").exits(1).says("FAILED: site-web");
+    remote("test --release site-web -n apps")
+        .exits(1)
+        .says("FAILED: site-web");
     remote("validate site.yaml").exits(2).says("no such group");
 }

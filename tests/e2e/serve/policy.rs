@@ -25,7 +25,10 @@ fn rule() -> impl Strategy<Value = Value> {
             1 => inner.prop_map(|a| format!("not {a}")),
         ]
     });
-    let word = prop_oneof![check(), select(&["and", "or", "not", "(", ")", "(not", "@)", "'a'"][..]).prop_map(String::from)];
+    let word = prop_oneof![
+        check(),
+        select(&["and", "or", "not", "(", ")", "(not", "@)", "'a'"][..]).prop_map(String::from)
+    ];
     prop_oneof![
         4 => well_formed.prop_map(Value::from),
         2 => prop::collection::vec(word, 0..6).prop_map(|words| words.join(" ").into()),
@@ -49,8 +52,14 @@ fn generated_rules_get_the_verdicts_of_oslo_policy() {
         json!({"roles": ["A", "b", "anyone"], "user_id": "u2", "project_id": "p2", "is_admin_project": true}),
     ];
     let s = Sandbox::new();
-    let oslo = s.program(tool(Tool::Keystone)).arg(repository("tests/e2e/serve/oslo_policy_verdicts.py"));
-    let theirs = oslo.stdin(json!({"policies": policies, "callers": callers}).to_string()).run().succeeds().json();
+    let oslo = s
+        .program(tool(Tool::Keystone))
+        .arg(repository("tests/e2e/serve/oslo_policy_verdicts.py"));
+    let theirs = oslo
+        .stdin(json!({"policies": policies, "callers": callers}).to_string())
+        .run()
+        .succeeds()
+        .json();
 
     let callers = callers.map(|caller| serde_json::from_value::<Identity>(caller).unwrap());
     let mut refused = 0;
@@ -58,7 +67,9 @@ fn generated_rules_get_the_verdicts_of_oslo_policy() {
         // What we refuse to load, oslo.policy loads as a rule that admits nobody.
         let ours = Policy::parse(&[("policy.json".into(), policy.to_string())], "default");
         refused += usize::from(ours.is_err());
-        let verdicts = callers.each_ref().map(|caller| ours.as_ref().is_ok_and(|it| it.allows("x", caller)));
+        let verdicts = callers
+            .each_ref()
+            .map(|caller| ours.as_ref().is_ok_and(|it| it.allows("x", caller)));
         assert_eq!(json!(verdicts), theirs[number], "{policy}");
     }
     assert!((100..1000).contains(&refused), "{refused} were refused");

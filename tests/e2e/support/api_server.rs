@@ -22,7 +22,9 @@ impl ApiServer {
         let serve = serve.env("OS_ARMADA_CONFIG_DIR", s.path("etc"));
         let mut process = serve.args(["--listen", "127.0.0.1:0"]).spawn();
         let port = |log: String| {
-            let line = log.split_inclusive('\n').find(|line| line.contains("listening on"))?;
+            let line = log
+                .split_inclusive('\n')
+                .find(|line| line.contains("listening on"))?;
             Some(line.strip_suffix('\n')?.split_once("://")?.1.to_owned())
         };
         process.wait_for_output("listening on");
@@ -56,7 +58,9 @@ impl ApiServer {
 
     /// Its open descriptors.
     pub fn descriptors(&self) -> usize {
-        std::fs::read_dir(format!("/proc/{}/fd", self.process.id())).unwrap().count()
+        std::fs::read_dir(format!("/proc/{}/fd", self.process.id()))
+            .unwrap()
+            .count()
     }
 }
 
@@ -93,7 +97,8 @@ impl HttpCall {
 
     pub fn body(mut self, content_type: &str, body: &str) -> Self {
         self.body = body.into();
-        self.header("content-type", content_type).header("content-length", &body.len().to_string())
+        self.header("content-type", content_type)
+            .header("content-length", &body.len().to_string())
     }
 
     pub fn yaml(self, yaml: &str) -> Self {
@@ -106,10 +111,15 @@ impl HttpCall {
 
     /// Sends it, and leaves the answer unread.
     pub fn begin(self) -> TcpStream {
-        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n"));
+        let headers = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"));
         let head = format!("{}\r\n{}\r\n", self.line, String::from_iter(headers));
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.write_all(&[head.as_bytes(), &self.body].concat()).unwrap();
+        stream
+            .write_all(&[head.as_bytes(), &self.body].concat())
+            .unwrap();
         stream
     }
 
@@ -137,7 +147,9 @@ impl HttpAnswer {
         let headers = head.lines().filter_map(|line| line.split_once(": "));
         Self {
             status: head[9..12].parse().unwrap(),
-            headers: headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect(),
+            headers: headers
+                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+                .collect(),
             body: body.to_owned(),
         }
     }
@@ -150,13 +162,21 @@ impl HttpAnswer {
 
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.body.contains(text), "expected {text:?} in {}", self.body);
+        assert!(
+            self.body.contains(text),
+            "expected {text:?} in {}",
+            self.body
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(&self, text: &str) -> &Self {
-        assert!(!self.body.contains(text), "did not expect {text:?} in {}", self.body);
+        assert!(
+            !self.body.contains(text),
+            "did not expect {text:?} in {}",
+            self.body
+        );
         self
     }
 

@@ -48,6 +48,17 @@ impl Command {
         self
     }
 
+    /// Adds a program's folder to `PATH`, after the first, which has the test's `helm`.
+    pub fn with_tool(self, tool: super::Tool) -> Self {
+        let path = self
+            .inner
+            .get_envs()
+            .find_map(|(name, value)| value.filter(|_| name == "PATH"));
+        let mut folders = Vec::from_iter(std::env::split_paths(path.unwrap()));
+        folders.insert(1, super::tool(tool).with_file_name(""));
+        self.env("PATH", std::env::join_paths(folders).unwrap())
+    }
+
     pub fn env_remove(mut self, name: &str) -> Self {
         self.inner.env_remove(name);
         self

@@ -5,6 +5,7 @@ mod api_server;
 mod audit;
 mod certificates;
 mod command;
+mod helm_repository;
 mod http;
 mod kube;
 mod objects;
@@ -14,6 +15,7 @@ mod releases;
 mod sandbox;
 mod scenario;
 mod site;
+mod sops;
 
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -23,6 +25,7 @@ pub use api_server::{ApiServer, HttpAnswer, HttpCall};
 pub use audit::{ApiRequest, Requests};
 pub use certificates::Certificates;
 pub use command::{Command, Output, Running};
+pub use helm_repository::HelmRepository;
 pub use http::{HttpServer, Request, Response};
 pub use kube::Kube;
 pub use local_cluster::{

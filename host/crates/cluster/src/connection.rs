@@ -80,6 +80,11 @@ impl Cluster {
         self.0.identity.helm_env()
     }
 
+    /// The same for any program. The file that it names lasts as long as the second value.
+    pub fn pinned_env(&self) -> Result<(Vec<(OsString, OsString)>, tempfile::NamedTempFile)> {
+        self.0.identity.pinned_env()
+    }
+
     /// The objects of a type in one namespace, or in all. A cluster-wide type ignores `namespace`.
     pub fn objects(&self, kind: &ApiType, namespace: Option<&str>) -> Objects {
         Objects {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, UPGRADE};
 use http::{HeaderValue, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
@@ -23,6 +23,8 @@ use fetch::Env;
 use fetch::net::{Proxies, basic_auth, client_identity, conceal, install_crypto};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// All requests share one connection, so a dead one must be noticed.
+const PING_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Endpoint {
     /// The server's URL, without a login.
@@ -109,20 +111,34 @@ impl Endpoint {
             .map_err(|why| invalid("client-certificate", why))?;
         let tls = credentials.trusted.clone().client_config(identity);
         let tls = tls.map_err(|why| invalid("server", why))?;
-        let mut https = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_or_http();
-        if let Some(name) = self.config.tls_server_name.clone() {
-            let name = name
-                .try_into()
-                .map_err(|why| invalid("tls-server-name", why))?;
-            https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
-        }
-        let mut connector = TimeoutConnector::new(https.enable_http1().wrap_connector(connector));
-        connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let pool = Builder::new(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .build(connector);
+        let name = self.config.tls_server_name.clone().map(TryInto::try_into);
+        let name = name.transpose().map_err(|why| invalid("tls-server-name", why))?;
+        let [multiplexed, separate] = [true, false].map(|multiplexes| {
+            let mut https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+            if let Some(name) = name.clone() {
+                https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
+            }
+            let mut connector = TimeoutConnector::new(match multiplexes {
+                true => https.enable_all_versions().wrap_connector(connector.clone()),
+                false => https.enable_http1().wrap_connector(connector.clone()),
+            });
+            connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
+            Builder::new(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .timer(TokioTimer::new())
+                .http2_keep_alive_interval(PING_AFTER)
+                .http2_keep_alive_timeout(PING_AFTER)
+                .build(connector)
+        });
+        // HTTP/2 spares a new request the two round trips of a new connection. But a server limits the
+        // streams of one connection, which watches would use up, and a port-forward needs HTTP/1.1.
+        let pool = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let is_watch = request.uri().query().is_some_and(|query| query.starts_with("watch=true"));
+            match is_watch || request.headers().contains_key(UPGRADE) {
+                true => separate.request(request),
+                false => multiplexed.request(request),
+            }
+        });
 
         let mut config = self.config.clone();
         let provider = match config.auth_info.auth_provider {

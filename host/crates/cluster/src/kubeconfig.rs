@@ -77,6 +77,27 @@ impl KubeOptions {
         Ok((over_tls_only(source), identity))
     }
 
+    /// The namespace that Helm would use if it were given none.
+    pub fn default_namespace(&self, env: &Env) -> String {
+        let of_context = || {
+            let kubeconfig = read(&self.files(env)).ok()?;
+            let name = self.context.clone().or(kubeconfig.current_context)?;
+            kubeconfig
+                .contexts
+                .into_iter()
+                .find(|named| named.name == name)?
+                .context?
+                .namespace
+        };
+        let namespace = env
+            .text("HELM_NAMESPACE")
+            .map(str::to_owned)
+            .or_else(of_context);
+        namespace
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| "default".into())
+    }
+
     fn files(&self, env: &Env) -> Vec<PathBuf> {
         let listed = env.get("KUBECONFIG").filter(|list| !list.is_empty());
         let files: Vec<PathBuf> = match (&self.kubeconfig, listed) {
@@ -179,6 +200,22 @@ impl Identity {
         env.insert("KUBECONFIG", files);
         Ok(env.into_iter().map(|(k, v)| (k.into(), v)).collect())
     }
+
+    /// The same for any program, such as `kubectl`, with a file that must be kept while it runs.
+    pub(super) fn pinned_env(&self) -> Result<(Vec<(OsString, OsString)>, NamedTempFile)> {
+        // Of the files in KUBECONFIG, the first to name a context or a user wins.
+        let pin = temporary(&match &self.token {
+            Some((token, _)) => {
+                json!({"users": [{"name": TOKEN_CONTEXT, "user": {"token": token}}]})
+            }
+            None => json!({"current-context": self.context}),
+        })?;
+        let mut env = self.helm_env()?;
+        for (_, files) in env.iter_mut().filter(|(name, _)| name == "KUBECONFIG") {
+            *files = [pin.path().as_os_str(), files].join(":".as_ref());
+        }
+        Ok((env, pin))
+    }
 }
 
 fn read(files: &[PathBuf]) -> Result<Kubeconfig> {
@@ -254,14 +291,17 @@ fn from_service_account(env: &Env) -> Result<CredentialSource> {
 
 fn without_credentials(cluster: &Cluster) -> Result<NamedTempFile> {
     let name = TOKEN_CONTEXT;
-    let kubeconfig = json!({
+    temporary(&json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": name,
         "clusters": [{"name": name, "cluster": cluster}],
         "users": [{"name": name, "user": {}}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    });
+    }))
+}
+
+fn temporary(kubeconfig: &serde_json::Value) -> Result<NamedTempFile> {
     let write = || {
         let mut file = NamedTempFile::with_prefix("armada-run-cluster-")?;
         writeln!(file, "{kubeconfig}")?;

@@ -1,18 +1,19 @@
 //! A reached cluster, which can be read, and the [`Writer`] that only its lock gives.
 
+use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use cluster::live::LiveObjects;
 use cluster::wait::WaitEngine;
-use cluster::{Cluster, Lock};
+use cluster::{Cluster, Lock, locked};
 use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
 use plugin::Sandbox;
 use release::{
-    Backend, CallContext, Desired, Release, ReleaseLabels, ReleaseQuery, ReleaseReader, SiteOwner,
+    Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseQuery, ReleaseReader, SiteOwner,
     interrupted, short_digest,
 };
 use tokio::sync::Semaphore;
@@ -69,6 +70,8 @@ pub struct Connection {
     pub waits: WaitEngine,
     pub live: LiveObjects,
     backend: Arc<dyn Backend>,
+    /// Revisions that were read ahead, each to be handed out once.
+    contents: Mutex<HashMap<ReleaseId, (Release, Arc<Content>)>>,
     cx: RunContext,
 }
 
@@ -87,6 +90,7 @@ impl Connection {
             live: LiveObjects::new(backend.object_selector()),
             cluster,
             backend,
+            contents: Mutex::default(),
             cx: cx.clone(),
         })
     }
@@ -96,6 +100,22 @@ impl Connection {
         &*self.backend
     }
 
+    /// What a revision holds, which is kept for the next [`Self::content`] of it.
+    pub async fn read_ahead(&self, release: &Release) -> Result<Arc<Content>> {
+        let content = self.backend.content(release).await?;
+        locked(&self.contents).insert(release.id.clone(), (release.clone(), content.clone()));
+        Ok(content)
+    }
+
+    /// What a revision holds.
+    pub async fn content(&self, release: &Release) -> Result<Arc<Content>> {
+        let known = locked(&self.contents).remove(&release.id);
+        match known.filter(|(then, _)| then == release) {
+            Some((_, content)) => Ok(content),
+            None => self.backend.content(release).await,
+        }
+    }
+
     /// The latest revision of every release in these namespaces, or in all.
     pub async fn list(&self, namespaces: Option<&[String]>) -> Result<Vec<Release>> {
         let mut releases = self.backend.list(namespaces).await?;
@@ -103,14 +123,20 @@ impl Connection {
         Ok(releases)
     }
 
-    /// How a release's label names the lock on this prefix.
-    pub fn lock_id(&self, release_prefix: &str) -> String {
-        short_digest(&format!("{}/{release_prefix}", self.connect.lock_namespace))
+    /// How a release's label names the lock of a [`manifest::Site::lock_name`].
+    pub fn lock_id(&self, lock_name: &str) -> String {
+        short_digest(&format!("{}/{lock_name}", self.connect.lock_namespace))
     }
 
     async fn acquire(&self, namespace: &str, name: &str) -> Result<Lock> {
         let give_up = self.cancel.child_token();
-        let mut lock = std::pin::pin!(Lock::acquire(&self.cluster, namespace, name, &give_up, &self.events));
+        let mut lock = std::pin::pin!(Lock::acquire(
+            &self.cluster,
+            namespace,
+            name,
+            &give_up,
+            &self.events
+        ));
         let limit = self.connect.lock_timeout.unwrap_or(Duration::MAX);
         if let Ok(ended) = tokio::time::timeout(limit, &mut lock).await {
             return ended;
@@ -119,23 +145,26 @@ impl Connection {
         give_up.cancel();
         lock.await.map_err(|error| match error.code {
             code::run::INTERRUPTED => {
-                let message = format!("another run still holds the lock after {} s", limit.as_secs());
+                let message = format!(
+                    "another run still holds the lock after {} s",
+                    limit.as_secs()
+                );
                 Error::new(code::lock::TIMEOUT, message).hint("try again when that run has ended")
             }
             _ => error,
         })
     }
 
-    /// Runs `work` under the prefix's lock, and stops the run if the lock is lost on the way.
+    /// Runs `work` under a site's lock, and stops the run if the lock is lost on the way.
     pub async fn locked(
         self: &Arc<Self>,
-        release_prefix: &str,
+        lock_name: &str,
         work: impl AsyncFnOnce(&Writer) -> Result<()>,
     ) -> Result<()> {
-        // A command without a manifest knows the prefix only as a release's label has it.
+        // A command without a manifest knows the name only as a release's label has it.
         let (namespace, name) = (
             &self.connect.lock_namespace,
-            SiteOwner::new(release_prefix, "").prefix,
+            SiteOwner::new(lock_name, "").prefix,
         );
         let lock = self.acquire(namespace, &name);
         let writer = Writer {

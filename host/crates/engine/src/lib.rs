@@ -19,11 +19,14 @@ mod runner;
 mod select;
 mod site;
 mod steps;
+mod target;
 #[cfg(test)]
 mod tests;
+mod values;
 
+pub use command::resolve;
 pub use metrics::{Attempt, Metrics};
 pub use output::*;
 pub use request::*;
 pub use runner::{Run, Runner};
-pub use select::Selection;
+pub use select::{LabelSelector, Selection};

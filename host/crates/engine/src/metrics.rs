@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use diagnostics::{Error, Phase};
 use fetch::locked;
 use prometheus::core::{Collector, MetricVec, MetricVecBuilder};
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+};
 
 use crate::output::{ChartResult, Outcome, StepName, Summary};
 
@@ -40,7 +42,10 @@ impl Attempt<'_> {
     pub fn finish(self, ended: &Result<Summary, Vec<Error>>) {
         match ended {
             Ok(summary) => self.metrics.record(summary),
-            Err(_) => self.metrics.attempt("apply", &[("manifest", "")], self.began.elapsed(), true),
+            Err(_) => {
+                self.metrics
+                    .attempt("apply", &[("manifest", "")], self.began.elapsed(), true)
+            }
         }
     }
 }
@@ -54,8 +59,14 @@ impl Drop for Attempt<'_> {
 impl Metrics {
     /// Counts an apply as under way. `target` is its Manifest's name, if that is known yet.
     pub fn begin(&self, target: &str) -> Attempt<'_> {
-        let in_progress = self.in_progress("apply", &[("manifest", target)]).inspect(IntGauge::inc);
-        Attempt { metrics: self, in_progress, began: Instant::now() }
+        let in_progress = self
+            .in_progress("apply", &[("manifest", target)])
+            .inspect(IntGauge::inc);
+        Attempt {
+            metrics: self,
+            in_progress,
+            began: Instant::now(),
+        }
     }
 
     /// Adds an apply that has ended.
@@ -74,10 +85,17 @@ impl Metrics {
 
     /// Prometheus' text format.
     pub fn text(&self) -> String {
-        let text = TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default();
+        let text = TextEncoder::new()
+            .encode_to_string(&self.registry.gather())
+            .unwrap_or_default();
         // Python writes a whole bound as `1.0`, and dashboards select buckets by that text.
         let whole = BUCKETS.iter().filter(|bound| bound.fract() == 0.0);
-        whole.fold(text, |text, bound| text.replace(&format!(",le=\"{bound}\"}}"), &format!(",le=\"{bound:?}\"}}")))
+        whole.fold(text, |text, bound| {
+            text.replace(
+                &format!(",le=\"{bound}\"}}"),
+                &format!(",le=\"{bound:?}\"}}"),
+            )
+        })
     }
 
     fn chart(&self, chart: &ChartResult, labels: &Labels) {
@@ -132,7 +150,9 @@ impl Metrics {
             ("failure_total", "Attempts that failed.", failed.into()),
         ] {
             let name = format!("{action}_{name}");
-            if let Some(counter) = self.series(&self.counters, IntCounterVec::new, &name, help, labels) {
+            if let Some(counter) =
+                self.series(&self.counters, IntCounterVec::new, &name, help, labels)
+            {
                 counter.inc_by(count);
             }
         }
@@ -143,7 +163,13 @@ impl Metrics {
 
     fn in_progress(&self, action: &str, labels: &Labels) -> Option<IntGauge> {
         let name = format!("{action}_attempt_inprogress");
-        self.series(&self.gauges, IntGaugeVec::new, &name, "Attempts under way.", labels)
+        self.series(
+            &self.gauges,
+            IntGaugeVec::new,
+            &name,
+            "Attempts under way.",
+            labels,
+        )
     }
 
     fn timeout(&self, action: &str, labels: &Labels, time: Duration, timeout: Duration) {
@@ -161,7 +187,9 @@ impl Metrics {
     }
 
     fn histogram(&self, name: &str, help: &str, labels: &Labels, value: f64) {
-        let new = |options, keys: &[&str]| HistogramVec::new(HistogramOpts::from(options).buckets(BUCKETS.into()), keys);
+        let new = |options, keys: &[&str]| {
+            HistogramVec::new(HistogramOpts::from(options).buckets(BUCKETS.into()), keys)
+        };
         if let Some(histogram) = self.series(&self.histograms, new, name, help, labels) {
             histogram.observe(value);
         }
@@ -180,10 +208,15 @@ impl Metrics {
         let mut families = locked(families);
         if !families.contains_key(name) {
             let family = new(Opts::new(name, help).namespace("armada"), &keys).ok()?;
-            self.registry.register(Box::new(family.clone()) as Box<dyn Collector>).ok()?;
+            self.registry
+                .register(Box::new(family.clone()) as Box<dyn Collector>)
+                .ok()?;
             families.insert(name.to_owned(), family);
         }
-        families.get(name)?.get_metric_with_label_values(&values).ok()
+        families
+            .get(name)?
+            .get_metric_with_label_values(&values)
+            .ok()
     }
 }
 

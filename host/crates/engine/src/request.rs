@@ -37,22 +37,34 @@ pub enum RunCommand {
     Delete(Releases, DeleteOptions),
     Rollback(NamedReleases, RollbackOptions),
     List(NamedReleases),
+    History(NamedReleases),
+    Validate(SiteRequest),
+    Render(SiteRequest, RenderOptions),
+    Lock(SiteRequest, LockUpdate),
 }
 
 impl RunCommand {
     /// The keys of `--trust`.
     pub(crate) fn trust(&self) -> &[PathBuf] {
         match self {
-            Self::Apply(site) | Self::DryRun(site) | Self::Plan(site) | Self::Status(site) => {
-                &site.trust
-            }
-            Self::Test(..) | Self::Delete { .. } | Self::Rollback(..) | Self::List(..) => &[],
+            Self::Apply(site)
+            | Self::DryRun(site)
+            | Self::Plan(site)
+            | Self::Status(site)
+            | Self::Validate(site)
+            | Self::Render(site, _)
+            | Self::Lock(site, _) => &site.trust,
+            Self::Test(..)
+            | Self::Delete { .. }
+            | Self::Rollback(..)
+            | Self::List(..)
+            | Self::History(..) => &[],
         }
     }
 }
 
 /// How to reach the cluster and its releases.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct ConnectOptions {
     pub kube: KubeOptions,
     pub backend: BackendOptions,
@@ -132,4 +144,19 @@ pub struct RollbackOptions {
     pub wait: bool,
     pub dry_run: bool,
     pub timeout: Option<Duration>,
+}
+
+/// What [`RunCommand::Render`] assumes of the cluster, in place of Helm's defaults.
+#[derive(Debug, Clone, Default)]
+pub struct RenderOptions {
+    pub kube_version: Option<String>,
+    pub api_versions: Vec<String>,
+}
+
+/// Which entries of the lock [`RunCommand::Lock`] resolves again.
+#[derive(Debug, Clone)]
+pub enum LockUpdate {
+    None,
+    All,
+    Charts(Vec<String>),
 }

@@ -1,100 +1,75 @@
 //! Prepares a site: everything that can be checked or fetched before the first change.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
-use cluster::{KubeObject, locked};
-use diagnostics::{Error, EventKind, Result};
-use fetch::source::{self, Fetched};
+use diagnostics::{Error, EventKind, Events, Result, code};
+use fetch::source::{self, Fetched, SourcePins};
 use manifest::{ChartDocument, Follows, Site};
 use plugin::{Plugins, bundle};
-use release::{Content, Desired, Release, ReleaseId, ReleaseQuery, SiteOwner, Status};
+use release::{ReleaseId, ReleaseQuery, SiteOwner};
 
 use crate::connection::{Connection, RunContext};
-use crate::output::{ChartResult, Summary};
+use crate::output::Summary;
 use crate::request::{ApplyOptions, SiteRequest};
+pub use crate::target::Target;
+use crate::values::{Secrets, ValuesReader};
 
-/// A site that is ready to be applied, planned or checked.
-pub struct PreparedSite {
+/// A site with its charts and values.
+pub struct FetchedSite {
     pub site: Site,
     pub options: ApplyOptions,
+    pub allow_unrendered: bool,
     pub order: Vec<Follows>,
     /// One for each of [`Site::charts`]; `None` where it is not selected.
     pub targets: Vec<Option<Target>>,
+    /// The selected releases that have `installed: false`, in the order in which they go.
+    pub uninstall: Vec<ReleaseId>,
     pub plugins: Plugins,
+}
+
+/// A site that is ready to be applied, planned or checked.
+pub struct PreparedSite {
+    pub fetched: FetchedSite,
     pub connection: Arc<Connection>,
 }
 
-/// A selected chart, with the release that it asks for.
-pub struct Target {
-    pub chart: Arc<ChartDocument>,
-    pub desired: Desired,
-    pub timeout: Duration,
-    /// Its result for as long as it has not started.
-    pub result: ChartResult,
-    /// A render from before the first write, with the revision and status that it follows.
-    render: Mutex<Option<Render>>,
-    crd_names: OnceLock<BTreeSet<String>>,
-}
+impl std::ops::Deref for PreparedSite {
+    type Target = FetchedSite;
 
-type Render = (Option<(u32, Status)>, Arc<Content>);
-
-impl Target {
-    pub fn keep_render(&self, over: Option<&Release>, content: Content) {
-        *locked(&self.render) = Some((
-            over.map(|over| (over.revision, over.status)),
-            content.into(),
-        ));
-    }
-
-    /// The render that was kept, if the release is still as it was then.
-    pub fn take_render(&self, over: Option<&Release>) -> Option<Arc<Content>> {
-        let (then, content) = locked(&self.render).take()?;
-        (then == over.map(|over| (over.revision, over.status))).then_some(content)
-    }
-
-    /// The names of the CRDs in its `crds/` folders.
-    pub fn crd_names(&self) -> &BTreeSet<String> {
-        let shipped = || release::crds::shipped(&self.desired, &diagnostics::Events::silent());
-        self.crd_names
-            .get_or_init(|| shipped().iter().map(|crd| crd.name().to_owned()).collect())
-    }
-
-    /// The pipeline's first stage: the chart and its final values.
-    pub fn new(
-        chart: &Arc<ChartDocument>,
-        group: &str,
-        fetched: Fetched,
-        timeout: Option<Duration>,
-    ) -> Self {
-        let timeout = timeout.unwrap_or(chart.timeout);
-        Self {
-            chart: Arc::clone(chart),
-            desired: Desired {
-                id: ReleaseId::of(chart),
-                chart: fetched.chart,
-                values: Arc::clone(&chart.values),
-                version: chart.version,
-            },
-            timeout,
-            render: Mutex::default(),
-            crd_names: OnceLock::new(),
-            result: ChartResult {
-                download: fetched.elapsed,
-                timeout,
-                ..ChartResult::new(chart, group)
-            },
-        }
+    fn deref(&self) -> &FetchedSite {
+        &self.fetched
     }
 }
 
 /// Reads the site, checks plugins, fetches sources and reaches the cluster. Changes nothing.
 pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSite, Vec<Error>> {
-    let (site, options) = (request.input.load(&cx.events)?, request.options);
-    let allow_unrendered = request.input.allow_unrendered;
-    drop(request.input);
-    let order = site.order(options.sequence_all);
+    let (fetched, connection) = fetch(request, cx, async |site, charts| {
+        open(site, charts, cx).await
+    })
+    .await?;
+    fetched
+        .plugins
+        .connect(connection.cluster.clone(), connection.waits.clone());
+    let prepared = PreparedSite {
+        fetched,
+        connection,
+    };
+    prepared.check_with_backend().map(|()| prepared)
+}
+
+/// All of that but the cluster. `then` runs once the charts are there, while files may still be decrypted.
+pub async fn fetch<T>(
+    mut request: SiteRequest,
+    cx: &RunContext,
+    then: impl AsyncFnOnce(&Site, &[Arc<ChartDocument>]) -> Result<T>,
+) -> Result<(FetchedSite, T), Vec<Error>> {
+    let (site, allow_unrendered) = (
+        request.input.load(&cx.events)?,
+        request.input.allow_unrendered,
+    );
+    request.input = Default::default();
+    let order = site.order(request.options.sequence_all);
     let chosen = request.selection.of(&site, &order)?;
     let charts = site.charts().zip(&chosen).filter(|pair| *pair.1);
     let charts: Vec<_> = charts.map(|pair| Arc::clone(pair.0)).collect();
@@ -104,60 +79,168 @@ pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSi
     }
     unrendered.into_iter().for_each(|it| cx.events.warn(it));
 
+    let reader = ValuesReader {
+        site: &site,
+        allow_unrendered,
+        secrets: Secrets::Required,
+        net: &cx.net,
+        events: &cx.events,
+    };
+    let rest = async {
+        let (plugins, fetched) = fetch_charts(&request, &site, &charts, cx).await?;
+        Ok::<_, Vec<Error>>((plugins, fetched, then(&site, &charts).await?))
+    };
+    // A fault in the values ends the rest at once, and is the one to report.
+    let (values, rest) = tokio::try_join!(biased; reader.read(&charts), async { Ok(rest.await) })?;
+    let (plugins, fetched, outcome) = rest?;
+    let mut parts = fetched.into_iter().zip(values);
+    let targets = site
+        .grouped_charts()
+        .zip(chosen)
+        .map(|((group, chart), chosen)| {
+            let (fetched, values) = chosen.then(|| parts.next())??;
+            Some(
+                Target::new(chart, group, fetched, request.options.timeout)
+                    .with_values(values, cx.events.redactor()),
+            )
+        });
+    let mut uninstall = Vec::from_iter(request.selection.uninstalled(&site).map(ReleaseId::of));
+    uninstall.reverse();
+    let fetched = FetchedSite {
+        targets: targets.collect(),
+        site,
+        options: request.options,
+        allow_unrendered,
+        order,
+        uninstall,
+        plugins,
+    };
+    Ok((fetched, outcome))
+}
+
+/// Loads the request's plugins, and checks how `charts` use them.
+pub async fn plugins(
+    request: &SiteRequest,
+    site: &Site,
+    charts: &[Arc<ChartDocument>],
+    cx: &RunContext,
+) -> Result<Plugins, Vec<Error>> {
+    let opened = open_plugins(request, cx).await?;
+    Plugins::prepare(
+        opened,
+        site,
+        charts,
+        &cx.sandbox,
+        &cx.net,
+        &cx.cache_dir,
+        &cx.events,
+    )
+    .await
+}
+
+async fn open_plugins(
+    request: &SiteRequest,
+    cx: &RunContext,
+) -> Result<bundle::Opened, Vec<Error>> {
+    // The operator names the plugins, whoever wrote the manifest.
+    let own_net = cx.net.clone().with_allowlist(Default::default());
+    bundle::open(
+        &request.plugins,
+        &request.trust,
+        &own_net,
+        &cx.cache_dir,
+        &cx.events,
+    )
+    .await
+}
+
+async fn fetch_charts(
+    request: &SiteRequest,
+    site: &Site,
+    charts: &[Arc<ChartDocument>],
+    cx: &RunContext,
+) -> Result<(Plugins, Vec<Fetched>), Vec<Error>> {
     let RunContext {
         net,
         cache_dir,
         events,
         ..
     } = cx;
-    // The operator names the plugins, whoever wrote the manifest.
-    let own_net = net.clone().with_allowlist(Default::default());
-    let opened = bundle::open(&request.plugins, &request.trust, &own_net, cache_dir, events).await?;
-    let plugins =
-        match Plugins::prepare(opened, &site, &charts, &cx.sandbox, net, cache_dir, events).await {
-            Ok(plugins) => plugins,
-            // All errors are reported together, as far as sources can be fetched with no plugin.
-            Err(mut errors) => {
-                let mut plain = charts;
-                plain.retain(|chart| chart.sources().iter().all(|source| source.is_built_in()));
-                let fetched = source::fetch_all(&plain, net, cache_dir, None, events).await;
-                errors.extend(fetched.err().unwrap_or_default());
-                return Err(errors);
-            }
-        };
-    let fetched = source::fetch_all(&charts, net, cache_dir, Some(&plugins), events).await?;
-
-    let connection = open(&site, &charts, cx).await?;
-    plugins.connect(connection.cluster.clone(), connection.waits.clone());
-    let mut fetched = fetched.into_iter();
-    let targets = site
-        .grouped_charts()
-        .zip(chosen)
-        .map(|((group, chart), chosen)| {
-            let fetched = chosen.then(|| fetched.next())??;
-            Some(Target::new(chart, group, fetched, options.timeout))
-        });
-    let prepared = PreparedSite {
-        targets: targets.collect(),
-        site,
-        options,
-        order,
-        plugins,
-        connection,
-    };
-    prepared.check_with_backend().map(|()| prepared)
+    let pins = SourcePins::of(site, net.allowlist())?;
+    let opened = open_plugins(request, cx).await?;
+    match Plugins::prepare(opened, site, charts, &cx.sandbox, net, cache_dir, events).await {
+        Ok(plugins) => {
+            let fetched =
+                source::fetch_all(charts, net, cache_dir, Some(&plugins), &pins, events).await?;
+            Ok((plugins, fetched))
+        }
+        // All errors are reported together, as far as sources can be fetched with no plugin.
+        Err(mut errors) => {
+            let mut plain = charts.to_vec();
+            plain.retain(|chart| chart.sources().iter().all(|source| source.is_built_in()));
+            let fetched = source::fetch_all(&plain, net, cache_dir, None, &pins, events).await;
+            errors.extend(
+                fetched
+                    .err()
+                    .into_iter()
+                    .flatten()
+                    .filter(|error| error.code != code::source::UNKNOWN_TYPE),
+            );
+            Err(errors)
+        }
+    }
 }
 
-/// Reaches the back end that holds the releases of these charts.
+/// Reaches the back end that holds the releases of these charts, in the cluster of the site's environment.
 pub async fn open<'a>(
-    site: &Site,
+    site: &'a Site,
     charts: impl IntoIterator<Item = &'a Arc<ChartDocument>>,
     cx: &RunContext,
 ) -> Result<Arc<Connection>> {
+    let absent = site
+        .absent
+        .iter()
+        .map(|absent| &absent.1)
+        .filter(|chart| !chart.release.is_empty());
+    let names = Vec::from_iter(
+        site.charts()
+            .chain(absent.clone())
+            .map(|chart| chart.release.clone()),
+    );
     let query = ReleaseQuery::Site {
         release_prefix: &site.release_prefix,
-        namespaces: &namespaces(charts),
+        names: &names,
+        namespaces: &namespaces(charts.into_iter().chain(absent)),
     };
+    let mut cx = cx.clone();
+    if let Some(environment) = &site.environment
+        && let Some(bound) = &environment.kube_context
+    {
+        let refuse = |why: String, hint| {
+            let message = format!(
+                "environment `{}` is bound to the context `{bound}`, but {why}",
+                environment.name
+            );
+            Err(Error::new(code::manifest::ENVIRONMENT, message)
+                .at(&environment.at)
+                .hint(hint))
+        };
+        match &cx.connect.kube.context {
+            Some(given) if given != bound => {
+                return refuse(
+                    format!("--kube-context is `{given}`"),
+                    "check `-e`, or leave out --kube-context",
+                );
+            }
+            None if cx.net.allowlist().restricts_urls() => {
+                return refuse(
+                    "a posted manifest cannot choose the server's cluster".into(),
+                    "start the server with that --kube-context, or remove `kube_context`",
+                );
+            }
+            _ => cx.connect.kube.context = Some(bound.clone()),
+        }
+    }
     cx.open(query).await
 }
 
@@ -173,11 +256,33 @@ impl PreparedSite {
     }
 
     pub fn owner(&self) -> SiteOwner {
-        SiteOwner::new(&self.site.release_prefix, &self.site.name)
+        SiteOwner::of(&self.site)
     }
 
     pub fn lock_id(&self) -> String {
-        self.connection.lock_id(&self.site.release_prefix)
+        self.connection.lock_id(self.site.lock_name())
+    }
+
+    /// The target with the values that can be read only at its turn, if it has any.
+    pub async fn complete(&self, target: &Target, events: &Events) -> Result<Option<Target>> {
+        if target.values.later().next().is_none() {
+            return Ok(None);
+        }
+        let Self {
+            fetched,
+            connection,
+        } = self;
+        let reader = ValuesReader {
+            site: &fetched.site,
+            allow_unrendered: fetched.allow_unrendered,
+            secrets: Secrets::Required,
+            net: &connection.net,
+            events,
+        };
+        let values = connection
+            .unless_stopped(reader.complete(&target.values, &connection.cluster))
+            .await?;
+        Ok(Some(target.with_values(values, events.redactor())))
     }
 
     /// The summary of a run in which no chart has started.
@@ -195,7 +300,12 @@ impl PreparedSite {
 
     /// Reads every selected release in bulk.
     pub async fn prefetch(&self) -> Result<()> {
-        let ids = Vec::from_iter(self.selected().map(|target| target.desired.id.clone()));
+        let ids = Vec::from_iter(
+            self.selected()
+                .map(|target| &target.desired.id)
+                .chain(&self.uninstall)
+                .cloned(),
+        );
         let prefetch = self.connection.releases().prefetch(&ids);
         self.connection.unless_stopped(prefetch).await
     }

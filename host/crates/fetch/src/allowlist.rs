@@ -13,7 +13,11 @@ use diagnostics::{Error, Result, code};
 
 const VARIABLE: &str = "ARMADA_RUN_ALLOW_ENV";
 /// These unlock the signing key, the cluster and the server, so no input has a use for them.
-const CREDENTIALS: [&str; 3] = ["COSIGN_PASSWORD", "ARMADA_RUN_BEARER_TOKEN", "ARMADA_RUN_TOKEN"];
+const CREDENTIALS: [&str; 3] = [
+    "COSIGN_PASSWORD",
+    "ARMADA_RUN_BEARER_TOKEN",
+    "ARMADA_RUN_TOKEN",
+];
 
 /// What a run's input may reach. Whatever reads on the input's behalf asks it first.
 /// The default is for the operator's own input.
@@ -35,13 +39,19 @@ struct Rule<T> {
 
 impl<T> Default for Rule<T> {
     fn default() -> Self {
-        Self { is_restricted: false, named: Vec::new() }
+        Self {
+            is_restricted: false,
+            named: Vec::new(),
+        }
     }
 }
 
 impl<T> Rule<T> {
     fn only(named: Vec<T>) -> Self {
-        Self { is_restricted: true, named }
+        Self {
+            is_restricted: true,
+            named,
+        }
     }
 
     fn allows(&self, covers: impl Fn(&T) -> bool) -> bool {
@@ -118,9 +128,8 @@ impl Allowlist {
             };
             Url::parse(text).ok().filter(is_bare).ok_or_else(|| {
                 // Not quoted, since it may hold a password.
-                Error::new(code::run::USAGE, "an --allow-url is not the start of a URL").hint(
-                    "write SCHEME://HOST[:PORT][/PATH], with no wildcard, password or query",
-                )
+                Error::new(code::run::USAGE, "an --allow-url is not the start of a URL")
+                    .hint("write SCHEME://HOST[:PORT][/PATH], with no wildcard, password or query")
             })
         };
         self.paths = Rule::only(paths.iter().map(folder).collect::<Result<_>>()?);
@@ -184,7 +193,9 @@ impl Allowlist {
         // git decodes an SSH URL before it looks for the host (`parse_connect_url` in connect.c).
         let is_http = text.starts_with("http://") || text.starts_with("https://");
         let marks = if is_http { "-._~:/@+=%[]" } else { "-._~:/@+=" };
-        let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+        let is_plain = text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
         match Url::parse(text) {
             Ok(url) if is_plain && !text.contains("/..") => self.check_url(&url),
             _ => {
@@ -193,6 +204,11 @@ impl Allowlist {
                     .hint("write SCHEME://HOST/PATH, and percent-encode a password's punctuation"))
             }
         }
+    }
+
+    /// The variables for a program that acts on what the input says.
+    pub fn env_for_program(&self, env: &Env) -> Env {
+        env.filtered(|name| matches!(name, "PATH" | "HOME") || self.check_env(name).is_ok())
     }
 
     /// Whether the input may read this variable.
@@ -218,7 +234,9 @@ pub fn is_under(url: &Url, prefix: &Url) -> bool {
     // Some servers decode the path, or drop `;parameters`, before they resolve `..`.
     let may_climb = |rest: &str| {
         let decoded = percent_encoding::percent_decode_str(rest).decode_utf8_lossy();
-        decoded.split(['/', '\\', ';']).any(|segment| segment == "..")
+        decoded
+            .split(['/', '\\', ';'])
+            .any(|segment| segment == "..")
     };
     let is_below = |rest: &str| rest.is_empty() || rest.starts_with('/') && !may_climb(rest);
     url.scheme() == prefix.scheme()
@@ -273,11 +291,19 @@ mod tests {
         ] {
             assert!(it.check_url(&url.parse().unwrap()).is_err(), "{url}");
         }
-        for text in [r"https://a.test\charts\@b.test/", "ssh://b.test%2f@git.test/team/a"] {
+        for text in [
+            r"https://a.test\charts\@b.test/",
+            "ssh://b.test%2f@git.test/team/a",
+        ] {
             assert_eq!(it.check_url(&text.parse().unwrap()), Ok(()), "{text}");
             assert!(it.check_address(text).is_err(), "{text}");
         }
-        for prefix in ["a.test", "https://*.test/", "https://a.test/?x", "file:///srv"] {
+        for prefix in [
+            "a.test",
+            "https://*.test/",
+            "https://a.test/?x",
+            "file:///srv",
+        ] {
             assert!(it.restrict_all(&[], &[prefix.into()]).is_err(), "{prefix}");
         }
     }
@@ -295,7 +321,14 @@ mod tests {
         for path in ["open", "open/a/../a", "open/absent/x"] {
             assert_eq!(it.check_path(&at(path)), Ok(()), "{path}");
         }
-        for path in ["open-not", "open/..", "open/out", "open/out/absent", "open-not/../open", "absent"] {
+        for path in [
+            "open-not",
+            "open/..",
+            "open/out",
+            "open/out/absent",
+            "open-not/../open",
+            "absent",
+        ] {
             assert!(it.check_path(&at(path)).is_err(), "{path}");
         }
     }

@@ -37,6 +37,14 @@ impl Env {
         Self(Arc::new(variables))
     }
 
+    /// A copy with only the variables whose names pass.
+    pub fn filtered(&self, passes: impl Fn(&str) -> bool) -> Self {
+        self.0
+            .iter()
+            .filter(|(name, _)| name.to_str().is_some_and(&passes))
+            .collect()
+    }
+
     /// A path in the user's home folder.
     pub fn in_home(&self, path: &str) -> Option<PathBuf> {
         let home = self.text("HOME").map(PathBuf::from);

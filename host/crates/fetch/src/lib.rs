@@ -5,6 +5,7 @@
 mod allowlist;
 mod env;
 pub mod net;
+pub mod sops;
 pub mod source;
 
 // Helm 3's version ranges have one implementation, which the `helm-repo` plugin compiles too.

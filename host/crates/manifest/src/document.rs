@@ -11,7 +11,7 @@ use diagnostics::{Error, Location, code};
 pub const MAX_NAME: usize = 253;
 
 /// Keys that belong under `data`, and slip out of it when their indentation is lost.
-const DATA_KEYS: &str = "values wait source dependencies protected upgrade test needs sequenced";
+const DATA_KEYS: &str = "values values_from wait source dependencies protected upgrade test needs sequenced enabled installed namespace_labels vars kube_context";
 
 /// The kinds of document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,10 +20,11 @@ pub enum DocumentKind {
     Group,
     Chart,
     Plugin,
+    Environment,
 }
 
 /// Every `schema` that is ours.
-pub const SCHEMAS: [(&str, DocumentKind, Version); 7] = [
+pub const SCHEMAS: [(&str, DocumentKind, Version); 8] = [
     ("armada/Manifest/v1", DocumentKind::Manifest, Version::V1),
     ("armada/Manifest/v2", DocumentKind::Manifest, Version::V2),
     ("armada/ChartGroup/v1", DocumentKind::Group, Version::V1),
@@ -31,6 +32,11 @@ pub const SCHEMAS: [(&str, DocumentKind, Version); 7] = [
     ("armada/Chart/v1", DocumentKind::Chart, Version::V1),
     ("armada/Chart/v2", DocumentKind::Chart, Version::V2),
     ("armada-run/Plugin/v1", DocumentKind::Plugin, Version::V1),
+    (
+        "armada-run/Environment/v1",
+        DocumentKind::Environment,
+        Version::V1,
+    ),
 ];
 
 impl DocumentKind {
@@ -41,17 +47,21 @@ impl DocumentKind {
             Self::Group => "chart group",
             Self::Chart => "chart",
             Self::Plugin => "plugin",
+            Self::Environment => "environment",
         }
     }
 }
 
 /// A document whose `data` is not yet checked.
+#[derive(Clone)]
 pub struct Document {
     pub kind: DocumentKind,
     pub version: Version,
     pub name: String,
     pub at: Location,
     pub data: Node,
+    /// `metadata.labels`.
+    pub labels: Option<Node>,
     /// It asks for Deckhand's layering or substitution, which may explain a missing key.
     pub is_layered: bool,
     /// Deckhand's `metadata.substitutions`.
@@ -138,6 +148,7 @@ pub fn identify(
         name,
         at: tree.at.clone(),
         data: tree.get("data").unwrap_or_else(|| Node::map([], &tree.at)),
+        labels: field("labels"),
         substitutions: field("substitutions"),
         unrendered: None,
         is_layered: field("substitutions")

@@ -143,6 +143,7 @@ impl Unfolder<'_> {
             at,
             data,
             is_layered: false,
+            labels: None,
             substitutions: None,
             unrendered: None,
         });

@@ -2,7 +2,8 @@
 //! ends here, and nothing here does I/O.
 //!
 //! The stages: [`yaml`] reads trees, `document` finds Armada's among them, `overrides` edits them,
-//! `spelling` modernises them, `format` types them, and `build` follows their references.
+//! `environment` fills in variables, `spelling` modernises them,
+//! `format` types them, and `build` follows their references.
 
 #![cfg_attr(not(test), deny(unused_crate_dependencies))]
 
@@ -10,9 +11,11 @@ mod build;
 pub mod chart;
 mod document;
 mod drift;
+mod environment;
 mod findings;
 mod flat;
 mod format;
+pub mod helmfile;
 mod input;
 mod load;
 mod overrides;
@@ -23,11 +26,14 @@ mod substitutions;
 #[cfg(test)]
 mod tests;
 mod text;
+mod values;
 pub mod yaml;
 
 pub use drift::{CrdPolicy, DriftIgnore, DriftMode, DriftSpec};
+pub use environment::Environment;
 pub use format::json_schema;
-pub use input::{Input, Overrides};
+pub use input::{Input, Overrides, folder_of, with_login};
 pub use load::{MAX_INPUT_BYTES, SiteInput};
 pub use site::*;
 pub use text::decode;
+pub use values::*;

@@ -1,11 +1,17 @@
 //! The way from bytes to a site.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::build::Builder;
 use super::document::{self, Document};
 use super::findings::Findings;
 use super::format::DocumentIndex;
 use super::yaml::{self, Budget, Dialect, Node};
-use super::{Input, Overrides, Site, flat, overrides, placeholders, spelling, substitutions};
+use super::{
+    Environment, HookCommand, Input, Overrides, Site, flat, overrides, placeholders, spelling,
+    substitutions,
+};
 use diagnostics::{Error, Events, Location, Result, code};
 
 /// The most that all manifests and `--values` files may hold together.
@@ -20,6 +26,14 @@ pub struct SiteInput {
     pub target: Option<String>,
     /// `--allow-unrendered`: placeholders that another tool should have filled in pass as they are.
     pub allow_unrendered: bool,
+    /// The Environment to use, where there are several.
+    pub environment: Option<String>,
+    /// By chart. They are no part of a document, so that no manifest can ever run a program.
+    pub commands: BTreeMap<String, Vec<HookCommand>>,
+    /// A user and a password by OCI registry.
+    pub registry_logins: BTreeMap<String, (String, String)>,
+    /// See [`Site::shares_name`].
+    pub shares_name: bool,
 }
 
 impl SiteInput {
@@ -28,8 +42,13 @@ impl SiteInput {
     pub fn load(&self, events: &Events) -> Result<Site, Vec<Error>> {
         let mut findings = Findings::default();
         let site = self.documents(&mut findings).and_then(|documents| {
+            let environments = Environment::all(&documents, &mut findings);
+            let chosen = Environment::choose(&environments, self.environment.as_deref());
+            let chosen = chosen.map_err(|error| findings.error(error)).ok()?;
+            let documents = self.finish(documents, chosen, &mut findings)?;
             let documents = DocumentIndex::read(&documents, &mut findings);
-            Builder::new(&documents, &mut findings).target(self.target.as_deref())
+            let site = Builder::new(&documents, &mut findings).target(self.target.as_deref())?;
+            Some(self.complete(site, chosen))
         });
         if let Some(site) = &site {
             teach_secrets(site, events);
@@ -38,20 +57,57 @@ impl SiteInput {
     }
 
     /// Like [`Self::load`], but with no target it checks every Manifest, and there may be none.
+    /// With no environment named, it gives a site for each.
     pub fn validate(&self, events: &Events) -> Result<Vec<Site>, Vec<Error>> {
         let mut findings = Findings::default();
         let sites = self.documents(&mut findings).and_then(|documents| {
-            for unrendered in documents.iter().filter_map(|it| it.unrendered.clone()) {
-                findings.warning(unrendered);
+            let environments = Environment::all(&documents, &mut findings);
+            let chosen = match Environment::choose(&environments, self.environment.as_deref()) {
+                Err(_) if self.environment.is_none() => environments.iter().map(Some).collect(),
+                chosen => vec![chosen.map_err(|error| findings.error(error)).ok()?],
+            };
+            let mut sites = Vec::new();
+            for environment in chosen {
+                let Some(documents) = self.finish(documents.clone(), environment, &mut findings)
+                else {
+                    continue;
+                };
+                for unrendered in documents.iter().filter_map(|it| it.unrendered.clone()) {
+                    findings.warning(unrendered);
+                }
+                let documents = DocumentIndex::read(&documents, &mut findings);
+                let mut builder = Builder::new(&documents, &mut findings);
+                let built = match self.target.as_deref() {
+                    None => builder.all(),
+                    target => Vec::from_iter(builder.target(target)),
+                };
+                sites.extend(
+                    built
+                        .into_iter()
+                        .map(|site| self.complete(site, environment)),
+                );
             }
-            let documents = DocumentIndex::read(&documents, &mut findings);
-            let mut builder = Builder::new(&documents, &mut findings);
-            match self.target.as_deref() {
-                None => Some(builder.all()),
-                target => builder.target(target).map(|site| vec![site]),
-            }
+            Some(sites)
         });
+        sites
+            .iter()
+            .flatten()
+            .for_each(|site| teach_secrets(site, events));
         findings.finish(sites, events)
+    }
+
+    /// Adds what does not come from the Manifest.
+    fn complete(&self, mut site: Site, environment: Option<&Environment>) -> Site {
+        for chart in site.groups.iter_mut().flat_map(|group| &mut group.charts) {
+            if let Some(commands) = self.commands.get(&chart.name) {
+                Arc::make_mut(chart).commands.clone_from(commands);
+            }
+        }
+        Site {
+            environment: environment.cloned(),
+            shares_name: self.shares_name,
+            ..site
+        }
     }
 
     /// Our documents with their overrides applied, as a YAML stream that Armada can read.
@@ -67,11 +123,14 @@ impl SiteInput {
             });
             format!("---\n{}", yaml::to_string(&tree))
         };
-        let stream = self.documents(&mut findings).map(|documents| documents.iter().map(write).collect());
+        let documents = self
+            .documents(&mut findings)
+            .and_then(|all| self.finish(all, None, &mut findings));
+        let stream = documents.map(|documents| documents.iter().map(write).collect());
         findings.finish(stream, events)
     }
 
-    /// Our documents, with their overrides applied and in today's spelling.
+    /// Our documents, with their overrides applied.
     fn documents(&self, findings: &mut Findings) -> Option<Vec<Document>> {
         let mut budget = Budget::for_manifests();
         let trees = parse(&self.files, false, &mut budget, findings);
@@ -92,6 +151,23 @@ impl SiteInput {
         if let Err(error) = overrides::apply(&documents, &overlays, &self.overrides, findings) {
             findings.error(error);
             return None;
+        }
+        Some(documents)
+    }
+
+    /// The documents with their variables filled in, and in today's spelling.
+    fn finish(
+        &self,
+        mut documents: Vec<Document>,
+        environment: Option<&Environment>,
+        findings: &mut Findings,
+    ) -> Option<Vec<Document>> {
+        if let Some(environment) = environment {
+            environment.fill_documents(&mut documents, findings);
+            // A reference that stayed would be one more error, of type.
+            if findings.has_errors() {
+                return None;
+            }
         }
         for document in &mut documents {
             placeholders::check(&document.data, self.allow_unrendered, findings);
@@ -166,7 +242,7 @@ fn parse(
     trees
 }
 
-fn decode(input: &Input) -> Result<String> {
+pub(crate) fn decode(input: &Input) -> Result<String> {
     let (text, is_malformed) = crate::decode(&input.bytes);
     if !is_malformed {
         // Files that were joined with `cat` each bring their own byte order mark.
@@ -205,6 +281,16 @@ fn teach_secrets(site: &Site, events: &Events) {
     }
     for chart in site.charts() {
         redactor.learn_values(&chart.values);
+        for item in &chart.values_from {
+            if let crate::ValuesOrigin::Value(value) = &item.origin {
+                let mut values = serde_json::Value::Null;
+                crate::merge_values(&mut values, item.path.as_ref(), value);
+                values
+                    .as_object()
+                    .into_iter()
+                    .for_each(|values| redactor.learn_values(values));
+            }
+        }
         let (install, upgrade) = (&chart.install, &chart.upgrade);
         let actions = [&install.pre, &install.post, &upgrade.pre, &upgrade.post];
         let settings = (actions.into_iter().flatten().map(|action| &action.with))

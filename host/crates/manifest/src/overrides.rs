@@ -113,7 +113,7 @@ impl<'a> Editor<'a> {
         let malformed = |problem: &str, at: &Location| {
             refuse(problem, at).hint(format!(
                 "write `{flag} chart:NAME:values.KEY=VALUE`; \
-                 `chart_group`, `manifest` and `plugin` work alike"
+                 `chart_group`, `manifest`, `environment` and `plugin` work alike"
             ))
         };
         // The value is never shown, since it may be a password.
@@ -133,6 +133,7 @@ impl<'a> Editor<'a> {
             "chart_group" => DocumentKind::Group,
             "manifest" => DocumentKind::Manifest,
             "plugin" => DocumentKind::Plugin,
+            "environment" => DocumentKind::Environment,
             other => {
                 return Err(malformed(
                     &format!("`{other}` is not a kind of document"),

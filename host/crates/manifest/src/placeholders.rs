@@ -4,7 +4,8 @@ use super::findings::Findings;
 use super::yaml::{Node, NodeKind};
 use diagnostics::{Error, Result, code};
 
-const DECRYPT_HINT: &str = "decrypt it first, as in `-f <(sops decrypt FILE)`";
+const DECRYPT_HINT: &str =
+    "SOPS files are decrypted only as a whole, where `-f` or a chart's `values_from` names them";
 
 /// Whether `node` holds a value that SOPS has encrypted.
 pub fn is_encrypted(node: &Node) -> bool {
@@ -13,7 +14,7 @@ pub fn is_encrypted(node: &Node) -> bool {
 }
 
 /// SOPS adds this key to what it encrypts, and removes it when it decrypts.
-fn has_sops_metadata(node: &Node) -> bool {
+pub fn has_sops_metadata(node: &Node) -> bool {
     node.get("sops")
         .is_some_and(|sops| sops.get("mac").is_some())
 }
@@ -61,7 +62,7 @@ pub fn check(node: &Node, allow_references: bool, findings: &mut Findings) {
 }
 
 /// The back end of the first `ref+BACKEND://` or `secretref+BACKEND://`, anywhere in `text`.
-fn vals_backend(text: &str) -> Option<&str> {
+pub fn vals_backend(text: &str) -> Option<&str> {
     text.split("ref+").skip(1).find_map(|rest| {
         let (backend, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric())?);
         ((1..=40).contains(&backend.len()) && rest.starts_with("://")).then_some(backend)

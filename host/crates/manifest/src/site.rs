@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{Environment, ValuesFrom};
 use diagnostics::{Error, Location};
 
 /// An equality selector, or an object's labels.
@@ -19,8 +20,17 @@ pub type Values = Map<String, Value>;
 #[derive(Debug, Clone, Default)]
 pub struct Site {
     pub name: String,
+    pub at: Location,
+    /// Empty if releases have plain names.
     pub release_prefix: String,
+    pub environment: Option<Environment>,
     pub groups: Vec<Group>,
+    /// The charts that are switched off or to be uninstalled, each with its group's name.
+    pub absent: Vec<(String, Arc<ChartDocument>)>,
+    /// The labels that any chart asks of each namespace.
+    pub namespace_labels: BTreeMap<String, Labels>,
+    /// Other sites have the same name, so a release that it does not list may be theirs.
+    pub shares_name: bool,
     /// The `Plugin` documents, by plugin name.
     pub grants: BTreeMap<String, Grant>,
     /// The Manifest's Deckhand substitutions that were never made.
@@ -37,6 +47,15 @@ impl Site {
     pub fn grouped_charts(&self) -> impl Iterator<Item = (&str, &Arc<ChartDocument>)> {
         let groups = self.groups.iter();
         groups.flat_map(|group| group.charts.iter().map(|chart| (&*group.name, chart)))
+    }
+
+    /// What keeps its runs apart: the prefix, or with none the Manifest's name.
+    pub fn lock_name(&self) -> &str {
+        if self.release_prefix.is_empty() {
+            &self.name
+        } else {
+            &self.release_prefix
+        }
     }
 
     /// The substitutions that were never made, in the selected charts and what lists them.
@@ -114,9 +133,16 @@ pub struct ChartDocument {
     pub name: String,
     pub at: Location,
     pub version: Version,
+    /// `metadata.labels`, for selectors.
+    pub labels: Labels,
+    pub presence: Presence,
     /// The full Helm name, prefix included.
     pub release: String,
     pub namespace: String,
+    /// The namespace is not created if it is missing.
+    pub requires_namespace: bool,
+    pub values_from: Vec<ValuesFrom>,
+    /// Those of the document, until the engine has merged `values_from` under them.
     pub values: Arc<Values>,
     pub source: Source,
     /// `None` keeps the chart's own `charts/`; a list, even an empty one, replaces it.
@@ -133,7 +159,44 @@ pub struct ChartDocument {
     pub install: Actions,
     pub upgrade: Actions,
     pub upgrade_options: UpgradeOptions,
+    pub rollback_on_failure: bool,
+    /// No document can name these: they come with the [`crate::SiteInput`].
+    pub commands: Vec<HookCommand>,
     pub unrendered: Option<Error>,
+}
+
+/// Whether a chart's release should exist.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Presence {
+    #[default]
+    Installed,
+    /// `enabled: false`: the release is left as it is.
+    Disabled,
+    /// `installed: false`.
+    Uninstalled,
+}
+
+/// A program of the user's own, which runs before or after a chart on every apply.
+#[derive(Debug, Clone, Default)]
+pub struct HookCommand {
+    pub is_after: bool,
+    /// What messages call it, since its arguments may hold secrets.
+    pub name: String,
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub folder: std::path::PathBuf,
+    pub shows_output: bool,
+}
+
+impl std::fmt::Display for HookCommand {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} hook `{}`",
+            if self.is_after { "postsync" } else { "presync" },
+            self.name
+        )
+    }
 }
 
 impl ChartDocument {
@@ -188,7 +251,7 @@ pub struct Source {
 
 impl Source {
     /// The types that need no plugin.
-    pub const BUILT_IN: [&str; 4] = ["git", "tar", "local", "oci"];
+    pub const BUILT_IN: [&str; 5] = ["git", "tar", "local", "oci", "manifests"];
 
     pub fn is_built_in(&self) -> bool {
         Self::BUILT_IN.contains(&self.kind.as_str())

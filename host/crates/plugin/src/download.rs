@@ -8,7 +8,7 @@ use http::Method;
 use url::Url;
 
 use super::capability::http::Exchange;
-use super::grant::{Permission, Permissions, Denial};
+use super::grant::{Denial, Permission, Permissions};
 use super::outside::{HttpScope, Origin, Outside, parse_url};
 use super::pattern::host_of;
 use super::sandbox::bindings::source::Download;
@@ -62,7 +62,9 @@ pub async fn fetch(
     };
     let archive = match tokio::time::timeout(SOURCE_CALL, attempts).await {
         Ok(Ok(archive)) => archive,
-        Ok(Err(fault)) if permissions.check(&Permission::Http(last.clone())) == Err(Denial::Url) => {
+        Ok(Err(fault))
+            if permissions.check(&Permission::Http(last.clone())) == Err(Denial::Url) =>
+        {
             return Err(failed(&fault.message).with_code(code::run::NOT_ALLOWED));
         }
         Ok(Err(fault)) if fault.kind == ErrorKind::Denied => {

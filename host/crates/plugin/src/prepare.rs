@@ -46,10 +46,11 @@ impl Plugins {
             }
             match registry.catalog.find(name) {
                 Err(error) => events.warn(error.with_code(code::plugin::NOT_LOADED).at(&grant.at)),
-                // A waiter is called for the types that it claims, even if no chart names them.
+                // It is called for the types that it claims, even if no Chart document names them.
                 Ok(plugin)
                     if !uses.contains_key(name.as_str())
-                        && !plugin.descriptor.claims.waiter.is_empty() =>
+                        && !(plugin.descriptor.claims.waiter.is_empty()
+                            && plugin.descriptor.claims.source.is_empty()) =>
                 {
                     errors.extend(check_pin(plugin, grant).err());
                 }
@@ -159,7 +160,9 @@ async fn checked(
             }
             Err(refusal @ Denial::Url) => {
                 let error = refused(refusal.explain(want)).with_code(code::run::NOT_ALLOWED);
-                return Err(error.hint("if posted manifests may reach it, start the server with --allow-url PREFIX"));
+                return Err(error.hint(
+                    "if posted manifests may reach it, start the server with --allow-url PREFIX",
+                ));
             }
             Ok(()) | Err(Denial::NotGranted) => {}
         }

@@ -127,6 +127,9 @@ pub trait ReleaseReader: Send + Sync {
     /// The latest revision, read now.
     async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>>;
 
+    /// Every revision that is stored, in any order.
+    async fn history(&self, id: &ReleaseId) -> Result<Vec<Release>>;
+
     /// Returns once the latest revision or its status is no longer that of `release`.
     async fn changed(&self, release: &Release) -> Result<()>;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::helm::{Driver, Helm};
-use super::{Backend, Release, Status, tiller};
+use super::{Backend, Release, ReleaseId, Status, tiller};
 use cluster::Cluster;
 use diagnostics::{Error, Events, Result, code};
 
@@ -18,7 +18,7 @@ pub enum BackendKind {
 }
 
 /// What the user said about back ends.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct BackendOptions {
     pub kind: Option<BackendKind>,
     pub helm: PathBuf,
@@ -31,6 +31,8 @@ pub enum ReleaseQuery<'a> {
     /// A manifest's.
     Site {
         release_prefix: &'a str,
+        /// Its releases, which with no prefix are all that tells it from other sites.
+        names: &'a [String],
         namespaces: &'a [String],
     },
     /// Those named, or with no names any. `None` looks in every namespace.
@@ -41,17 +43,27 @@ pub enum ReleaseQuery<'a> {
 }
 
 impl ReleaseQuery<'_> {
+    fn covers(&self, id: &ReleaseId) -> bool {
+        match *self {
+            Self::Site {
+                release_prefix: "",
+                names,
+                ..
+            } => names.contains(&id.name),
+            Self::Site { release_prefix, .. } => id.has_prefix(release_prefix),
+            Self::Named { names, .. } => names.is_empty() || names.contains(&id.name),
+        }
+    }
+
     /// Storage that we may not read counts as empty.
     async fn is_in(&self, backend: &dyn Backend) -> bool {
         let namespaces = match *self {
             Self::Site { namespaces, .. } => Some(namespaces),
             Self::Named { namespaces, .. } => namespaces,
         };
-        let wanted = |release: &Release| match self {
-            Self::Site { release_prefix, .. } => {
-                release.status != Status::Uninstalled && release.id.has_prefix(release_prefix)
-            }
-            Self::Named { names, .. } => names.is_empty() || names.contains(&release.id.name),
+        let wanted = |release: &Release| {
+            self.covers(&release.id)
+                && (release.status != Status::Uninstalled || matches!(self, Self::Named { .. }))
         };
         backend
             .list(namespaces)
@@ -66,9 +78,7 @@ impl ReleaseQuery<'_> {
         events: &Events,
     ) -> bool {
         match self {
-            Self::Site { release_prefix, .. } => {
-                tiller::holds_prefix(options, cluster, release_prefix).await
-            }
+            Self::Site { .. } => tiller::holds_any(options, cluster, |id| self.covers(id)).await,
             Self::Named { .. } => match tiller::connect(options, cluster, events).await {
                 Ok(tiller) => self.is_in(&tiller).await,
                 Err(_) => false,

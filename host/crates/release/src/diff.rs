@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
+mod volatile;
+
 use super::objects::unpack;
 use super::{Content, POLICY, ReleaseId};
 use cluster::KubeObject;
@@ -28,6 +30,8 @@ pub struct Diff {
     #[serde(rename = "values_diff")]
     pub values: String,
     pub objects: Vec<ObjectDiff>,
+    /// What differs between two renders of the same input, which `objects` leaves out.
+    pub volatile: Vec<String>,
     /// Why the objects could not be compared.
     #[serde(rename = "unrendered")]
     pub unreadable: Option<String>,
@@ -69,10 +73,11 @@ struct Identity {
 
 impl Diff {
     /// Compares values, and objects too unless there is a reason why `after` is `unrendered`.
+    /// `again` is a second render of the same input.
     pub fn new(
         release: &ReleaseId,
         before: Option<&Content>,
-        after: &Content,
+        (after, again): (&Content, Option<&Content>),
         unrendered: Option<String>,
         redactor: &Redactor,
     ) -> Self {
@@ -98,7 +103,12 @@ impl Diff {
         ]);
         match old.and_then(|old| Ok((old, new?))) {
             _ if unrendered.is_some() => diff.unreadable = unrendered,
-            Ok((old, new)) => diff.objects = compare(old, new, &release.namespace, redactor),
+            Ok((old, mut new)) => {
+                if let Some(Ok(again)) = again.map(read) {
+                    diff.volatile = volatile::fold(&old, &mut new, &again);
+                }
+                diff.objects = compare(old, new, &release.namespace, redactor);
+            }
             Err(error) => diff.unreadable = Some(error.message.clone()),
         }
         let unless_empty = |values: Value| Some(values).filter(|it| *it != json!({}));

@@ -48,6 +48,12 @@ pub fn reads_the_cluster(desired: &Desired) -> bool {
     mentions(desired, "lookup") || mentions(desired, ".Capabilities")
 }
 
+/// Whether a template may call one of Sprig's functions for random values or the time.
+pub fn may_render_differently(desired: &Desired) -> bool {
+    let words = "randA randN randB randI uuidv4 now shuffle genCA genSelfSigned genSigned genPrivateKey htpasswd bcrypt encryptAES";
+    words.split(' ').any(|word| mentions(desired, word))
+}
+
 /// Has the redactor learn the defaults of a chart and its subcharts, once it needs them.
 pub fn learn_defaults(chart: &Arc<Chart>, redactor: &Redactor) {
     let chart = Arc::clone(chart);

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
 
-use manifest::Labels;
+use manifest::{Labels, Site};
 
 const PREFIX: &str = "armada-run/";
 const JOB: &str = "job-";
@@ -21,6 +21,8 @@ pub struct ReleaseLabels {
     pub inputs: Option<(u32, String)>,
     pub owner: Option<SiteOwner>,
     pub protected: bool,
+    /// Its site has set labels on its namespace.
+    pub labels_namespace: bool,
     /// A revision, and the lock under which a run began it. Removed once it is seen to fail, so
     /// a failed revision that bears it was interrupted.
     pub lock: Option<(u32, String)>,
@@ -49,6 +51,7 @@ pub struct ReleaseLabels {
 pub struct SiteOwner {
     pub prefix: String,
     pub manifest: String,
+    pub environment: Option<String>,
 }
 
 impl SiteOwner {
@@ -57,7 +60,47 @@ impl SiteOwner {
         Self {
             prefix: label_value(prefix),
             manifest: label_value(manifest),
+            environment: None,
         }
+    }
+
+    pub fn of(site: &Site) -> Self {
+        Self {
+            environment: site.environment.as_ref().map(|it| label_value(&it.name)),
+            ..Self::new(&site.release_prefix, &site.name)
+        }
+    }
+
+    fn has_prefix(&self) -> bool {
+        self.prefix != label_value("")
+    }
+
+    /// [`Site::lock_name`], as far as the labels tell it.
+    pub fn lock_name(&self) -> &str {
+        if self.has_prefix() {
+            &self.prefix
+        } else {
+            &self.manifest
+        }
+    }
+
+    /// Whether a release of `other` is closed to this site. Airship's sites share releases between
+    /// Manifests on purpose, so the Manifest's name alone closes none.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let environments = self.environment.as_ref().zip(other.environment.as_ref());
+        self.prefix != other.prefix || environments.is_some_and(|(own, other)| own != other)
+    }
+}
+
+impl std::fmt::Display for SiteOwner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Manifest `{}`", self.manifest)?;
+        if self.has_prefix() {
+            write!(f, " with the prefix `{}`", self.prefix)?;
+        }
+        self.environment
+            .iter()
+            .try_for_each(|name| write!(f, " in environment `{name}`"))
     }
 }
 
@@ -107,8 +150,10 @@ impl ReleaseLabels {
                 .map(|(prefix, manifest)| SiteOwner {
                     prefix: prefix.to_owned(),
                     manifest: manifest.to_owned(),
+                    environment: get("environment").map(str::to_owned),
                 }),
             protected: get("protected") == Some("true"),
+            labels_namespace: get("labels-namespace") == Some("true"),
             lock: bound("lock"),
             disturbed: revision("disturbed"),
             purging: revision("purging"),
@@ -149,6 +194,16 @@ impl ReleaseLabels {
                 self.owner.as_ref().map(|owner| owner.manifest.clone()),
             ),
             ("protected", self.protected.then(|| "true".to_owned())),
+            (
+                "environment",
+                self.owner
+                    .as_ref()
+                    .and_then(|owner| owner.environment.clone()),
+            ),
+            (
+                "labels-namespace",
+                self.labels_namespace.then(|| "true".to_owned()),
+            ),
             ("lock", bound(&self.lock)),
             (
                 "disturbed",
@@ -196,6 +251,7 @@ impl ReleaseLabels {
         Self {
             owner: self.owner.clone(),
             protected: self.protected,
+            labels_namespace: self.labels_namespace,
             expected: self.expected.clone(),
             namespaces: self.namespaces.clone(),
             ..Self::default()

@@ -11,8 +11,8 @@ use crate::input;
 use crate::query::Query;
 use diagnostics::{Error, Result, code};
 use engine::{
-    ApplyOptions, ChartResult, NamedReleases, Outcome, Output, Releases, RollbackOptions, RunCommand, Selection,
-    SiteRequest, Summary, TestOptions,
+    ApplyOptions, ChartResult, NamedReleases, Outcome, Output, Releases, RollbackOptions,
+    RunCommand, Selection, SiteRequest, Summary, TestOptions,
 };
 use manifest::DriftMode;
 use release::{Rollback, Status};
@@ -64,8 +64,12 @@ pub async fn answer(action: Action, mut call: Call) -> Answer {
         let errors = Vec::from_iter(errors.into_iter().map(|error| call.redactor.error(error)));
         let mut answer = Answer::failed(&format!("Failed to {what}"), &errors);
         match (action, answer.status) {
-            (_, StatusCode::BAD_REQUEST) if call.record.has_run => answer.status = StatusCode::INTERNAL_SERVER_ERROR,
-            (Action::Validate | Action::TestManifest, StatusCode::BAD_REQUEST) => answer = Answer::validation(&errors),
+            (_, StatusCode::BAD_REQUEST) if call.record.has_run => {
+                answer.status = StatusCode::INTERNAL_SERVER_ERROR
+            }
+            (Action::Validate | Action::TestManifest, StatusCode::BAD_REQUEST) => {
+                answer = Answer::validation(&errors)
+            }
             _ => {}
         }
         call.record.errors = errors;
@@ -104,28 +108,50 @@ fn named(call: &Call) -> Result<NamedReleases> {
     // They become parts of URLs to the cluster.
     let is_name = |name: &String| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     if !release.iter().chain(&namespace).all(is_name) {
-        return Err(bad_request("the name of the release or the namespace is malformed").hint("`releases` lists them"));
+        return Err(
+            bad_request("the name of the release or the namespace is malformed")
+                .hint("`releases` lists them"),
+        );
     }
-    Ok(NamedReleases { names: Vec::from_iter(release), namespace })
+    Ok(NamedReleases {
+        names: Vec::from_iter(release),
+        namespace,
+    })
 }
 
 async fn status(call: &mut Call) -> Answered {
     // A test of no releases reaches the back end and names it, with no lock and no write.
     let namespace = Some(call.server.settings.connect.lock_namespace.clone());
-    let nothing = Releases::Named(NamedReleases { names: Vec::new(), namespace });
-    let backend = succeeded(call, RunCommand::Test(nothing, TestOptions::default())).await?.backend;
+    let nothing = Releases::Named(NamedReleases {
+        names: Vec::new(),
+        namespace,
+    });
+    let backend = succeeded(call, RunCommand::Test(nothing, TestOptions::default()))
+        .await?
+        .backend;
     call.record.result = json!({"backend": backend});
-    Ok(Answer::ok(json!({"tiller": {"state": true, "version": backend.trim_start_matches("Tiller ")}})))
+    Ok(Answer::ok(
+        json!({"tiller": {"state": true, "version": backend.trim_start_matches("Tiller ")}}),
+    ))
 }
 
 async fn releases(call: &mut Call) -> Answered {
     let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
     if let Output::Releases(list) = call.run(RunCommand::List(named(call)?)).await? {
-        for release in list.releases.into_iter().filter(|it| it.status != Status::Uninstalled) {
-            by_namespace.entry(release.id.namespace).or_default().push(release.id.name);
+        for release in list
+            .releases
+            .into_iter()
+            .filter(|it| it.status != Status::Uninstalled)
+        {
+            by_namespace
+                .entry(release.id.namespace)
+                .or_default()
+                .push(release.id.name);
         }
     }
     Ok(Answer::ok(json!({"releases": by_namespace})))
@@ -133,15 +159,19 @@ async fn releases(call: &mut Call) -> Answered {
 
 async fn validate(call: &mut Call) -> Answered {
     let input = input::read(call).await?;
-    let check = move |events| fetch::source::blocking(move || input.validate(&events));
-    let mut result = engine::validation(&call.with_events(check).await?);
-    call.redactor.json(&mut result);
-    call.record.result = result;
+    call.run(RunCommand::Validate(SiteRequest {
+        input,
+        ..SiteRequest::default()
+    }))
+    .await?;
     Ok(Answer::validation(&[]))
 }
 
 async fn apply(call: &mut Call) -> Answered {
-    if !matches!(call.content_type.as_str(), "application/json" | "application/x-yaml" | "application/yaml") {
+    if !matches!(
+        call.content_type.as_str(),
+        "application/json" | "application/x-yaml" | "application/yaml"
+    ) {
         let error = bad_request("the content type must be application/x-yaml or application/json");
         let answer = Answer::error(StatusCode::UNSUPPORTED_MEDIA_TYPE, &error.message);
         call.record.errors.push(error);
@@ -149,9 +179,24 @@ async fn apply(call: &mut Call) -> Answered {
     }
     let (query, server) = (&call.query, call.server.clone());
     let (options, dry_run) = (apply_options(query)?, query.flag("dry_run")?);
-    let selection = Selection { charts: query.list("only"), groups: query.list("group"), with_predecessors: query.flag("with_needs")? };
-    if options.cleanup && !(selection.charts.is_empty() && selection.groups.is_empty()) {
-        return Err(bad_request("`enable_chart_cleanup` cannot go with `only` or `group`").into());
+    let selectors = query
+        .list("selector")
+        .into_iter()
+        .map(|text| text.parse())
+        .collect::<Result<_, &str>>();
+    let selectors =
+        selectors.map_err(|hint| bad_request("the query's `selector` is malformed").hint(hint))?;
+    let selection = Selection {
+        charts: query.list("only"),
+        groups: query.list("group"),
+        selectors,
+        with_predecessors: query.flag("with_needs")?,
+    };
+    if options.cleanup && !selection.is_whole() {
+        return Err(bad_request(
+            "`enable_chart_cleanup` cannot go with `only`, `group` or `selector`",
+        )
+        .into());
     }
     let site = SiteRequest {
         input: input::read(call).await?,
@@ -163,7 +208,11 @@ async fn apply(call: &mut Call) -> Answered {
     let summary = match dry_run {
         true => succeeded(call, RunCommand::DryRun(site)).await?,
         false => {
-            let attempt = server.metrics.begin(&call.redactor.line(site.input.target.as_deref().unwrap_or_default()));
+            let attempt = server.metrics.begin(
+                &call
+                    .redactor
+                    .line(site.input.target.as_deref().unwrap_or_default()),
+            );
             let ended = summary(call, RunCommand::Apply(site)).await;
             attempt.finish(&ended);
             let summary = ended?;
@@ -187,7 +236,10 @@ async fn apply(call: &mut Call) -> Answered {
 
 /// Each is named after its flag on the command line.
 fn apply_options(query: &Query) -> Result<ApplyOptions> {
-    let drift = |name: String| DriftMode::parse(&name).ok_or_else(|| bad_request("the query's `drift` is not a mode of `--drift`"));
+    let drift = |name: String| {
+        DriftMode::parse(&name)
+            .ok_or_else(|| bad_request("the query's `drift` is not a mode of `--drift`"))
+    };
     Ok(ApplyOptions {
         timeout: query.timeout()?,
         sequence_all: query.flag("wait")?,
@@ -207,15 +259,26 @@ fn test_options(query: &Query) -> Result<TestOptions> {
     if query.flag("dry_run")? {
         return Err(bad_request("tests have no dry run").hint("leave out `dry_run`"));
     }
-    Ok(TestOptions { enable_all: query.flag("enable_all")?, cleanup: query.flag("cleanup")? })
+    Ok(TestOptions {
+        enable_all: query.flag("enable_all")?,
+        cleanup: query.flag("cleanup")?,
+    })
 }
 
 /// The summary of tests. As in Armada, a test that fails is no failure of the request.
-async fn tested(call: &mut Call, releases: Releases, options: TestOptions) -> Result<Summary, Vec<Error>> {
+async fn tested(
+    call: &mut Call,
+    releases: Releases,
+    options: TestOptions,
+) -> Result<Summary, Vec<Error>> {
     let summary = summary(call, RunCommand::Test(releases, options)).await?;
     match summary.errors.is_empty() && !call.server.stop.is_cancelled() {
         true => Ok(summary),
-        false => Err(summary.all_errors().cloned().chain(summary.errors.is_empty().then(release::interrupted)).collect()),
+        false => Err(summary
+            .all_errors()
+            .cloned()
+            .chain(summary.errors.is_empty().then(release::interrupted))
+            .collect()),
     }
 }
 
@@ -223,14 +286,22 @@ async fn test_release(call: &mut Call) -> Answered {
     let (named, options) = (named(call)?, test_options(&call.query)?);
     let release = named.names.concat();
     match tested(call, Releases::Named(named), options).await {
-        Err(errors) if errors.iter().all(|error| error.code == code::release::NOT_FOUND) => call.record.errors = errors,
+        Err(errors)
+            if errors
+                .iter()
+                .all(|error| error.code == code::release::NOT_FOUND) =>
+        {
+            call.record.errors = errors
+        }
         ended => drop(ended?),
     }
     let (result, verdict) = match call.record.errors.is_empty() {
         true => ("PASSED", "Pass"),
         false => ("FAILED", "Fail"),
     };
-    Ok(Answer::ok(json!({"result": format!("{result}: {release}"), "message": format!("MESSAGE: Test {verdict}")})))
+    Ok(Answer::ok(
+        json!({"result": format!("{result}: {release}"), "message": format!("MESSAGE: Test {verdict}")}),
+    ))
 }
 
 async fn test_manifest(call: &mut Call) -> Answered {

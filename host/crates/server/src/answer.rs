@@ -16,7 +16,11 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(status: StatusCode, body: Value) -> Self {
-        Self { status, body, header: None }
+        Self {
+            status,
+            body,
+            header: None,
+        }
     }
 
     pub fn ok(body: Value) -> Self {
@@ -24,20 +28,29 @@ impl Answer {
     }
 
     pub fn header(self, name: &'static str, value: String) -> Self {
-        Self { header: Some((name, value)), ..self }
+        Self {
+            header: Some((name, value)),
+            ..self
+        }
     }
 
     /// The short form of a failure (`BaseResource.return_error` in armada/api).
     pub fn error(status: StatusCode, message: &str) -> Self {
         let retry = status == StatusCode::SERVICE_UNAVAILABLE;
-        Self::new(status, json!({"type": "error", "message": message, "retry": retry}))
+        Self::new(
+            status,
+            json!({"type": "error", "message": message, "retry": retry}),
+        )
     }
 
     /// A failure with the status that these errors call for.
     pub fn failed(what: &str, errors: &[Error]) -> Self {
         let has = |code| errors.iter().any(|error| error.code == code);
         let status = if has(code::lock::TIMEOUT) {
-            return Self::error(StatusCode::CONFLICT, "Unable to acquire lock before timeout");
+            return Self::error(
+                StatusCode::CONFLICT,
+                "Unable to acquire lock before timeout",
+            );
         } else if has(code::run::INTERRUPTED) || has(code::server::UNAVAILABLE) {
             StatusCode::SERVICE_UNAVAILABLE
         } else if errors.iter().any(|error| error.code.class == Class::Input) {
@@ -90,7 +103,8 @@ impl Answer {
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
         let body = Body::from(self.body.to_string());
-        let mut response = (self.status, [(CONTENT_TYPE, "application/json")], body).into_response();
+        let mut response =
+            (self.status, [(CONTENT_TYPE, "application/json")], body).into_response();
         if let Some((name, value)) = self.header
             && let Ok(value) = HeaderValue::try_from(value)
         {
@@ -102,8 +116,14 @@ impl IntoResponse for Answer {
 
 /// Where, what and what next, for a client that shows only one text.
 pub fn describe(error: &Error) -> String {
-    let at = error.location.as_ref().map_or(String::new(), |at| format!("{at}: "));
-    let hint = error.hint.as_ref().map_or(String::new(), |hint| format!(" (hint: {hint})"));
+    let at = error
+        .location
+        .as_ref()
+        .map_or(String::new(), |at| format!("{at}: "));
+    let hint = error
+        .hint
+        .as_ref()
+        .map_or(String::new(), |hint| format!(" (hint: {hint})"));
     format!("{at}{error}{hint}")
 }
 

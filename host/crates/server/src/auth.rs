@@ -35,14 +35,23 @@ impl Authenticator {
                 "give --token-file FILE, or set `auth_url` and a service user under [keystone_authtoken] in {}",
                 file.display()
             );
-            return Err(Error::new(code::server::CONFIG, "the server has no way to tell who is calling").hint(hint));
+            return Err(Error::new(
+                code::server::CONFIG,
+                "the server has no way to tell who is calling",
+            )
+            .hint(hint));
         };
         if conf.flag("DEFAULT", "middleware")? == Some(false) {
             tracing::warn!("`middleware` is false in armada.conf, so every caller is anonymous");
             return Ok(Self::Anonymous);
         }
-        let delays = conf.flag(AUTHTOKEN, "delay_auth_decision")?.unwrap_or(false);
-        Ok(Self::Keystone { keystone: Box::new(keystone), delays })
+        let delays = conf
+            .flag(AUTHTOKEN, "delay_auth_decision")?
+            .unwrap_or(false);
+        Ok(Self::Keystone {
+            keystone: Box::new(keystone),
+            delays,
+        })
     }
 
     pub fn keystone(&self) -> Option<&Keystone> {
@@ -59,7 +68,11 @@ impl Authenticator {
 
     /// The caller, or the refusal. `redactor` learns a token only once it has proved good, so that
     /// a stranger cannot choose what the log masks.
-    pub async fn identify(&self, headers: &HeaderMap, redactor: &Redactor) -> Result<Identity, Answer> {
+    pub async fn identify(
+        &self,
+        headers: &HeaderMap,
+        redactor: &Redactor,
+    ) -> Result<Identity, Answer> {
         let token = token_of(headers);
         let found = match (self, token) {
             (Self::Anonymous, _) | (_, None) => Ok(None),
@@ -74,7 +87,10 @@ impl Authenticator {
             }),
         };
         if let Err(error) = &found {
-            let hint = error.hint.as_ref().map_or(String::new(), |hint| format!("; {hint}"));
+            let hint = error
+                .hint
+                .as_ref()
+                .map_or(String::new(), |hint| format!("; {hint}"));
             tracing::error!("{}", redactor.line(&format!("{error}{hint}")));
         }
         let challenge = match (found, self) {
@@ -82,16 +98,24 @@ impl Authenticator {
                 redactor.learn(token.unwrap_or_default());
                 return Ok(identity);
             }
-            (_, Self::Anonymous | Self::Keystone { delays: true, .. }) => return Ok(Identity::default()),
+            (_, Self::Anonymous | Self::Keystone { delays: true, .. }) => {
+                return Ok(Identity::default());
+            }
             (Err(_), _) => {
                 let message = "The token cannot be checked now; the server's log says why.";
-                return Err(Answer::from_keystone(StatusCode::SERVICE_UNAVAILABLE, message));
+                return Err(Answer::from_keystone(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    message,
+                ));
             }
-            (Ok(None), Self::Keystone { keystone, .. }) => format!("Keystone uri=\"{}\"", keystone.public_url),
+            (Ok(None), Self::Keystone { keystone, .. }) => {
+                format!("Keystone uri=\"{}\"", keystone.public_url)
+            }
             (Ok(None), Self::TokenFile(_)) => "Bearer".to_owned(),
         };
         let message = "The request needs a valid token in X-Auth-Token.";
-        Err(Answer::from_keystone(StatusCode::UNAUTHORIZED, message).header("www-authenticate", challenge))
+        Err(Answer::from_keystone(StatusCode::UNAUTHORIZED, message)
+            .header("www-authenticate", challenge))
     }
 }
 
@@ -101,18 +125,26 @@ fn token_of(headers: &HeaderMap) -> Option<&str> {
         let (scheme, token) = header("authorization")?.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then_some(token)
     };
-    let token = header("x-auth-token").or(header("x-storage-token")).or_else(bearer);
+    let token = header("x-auth-token")
+        .or(header("x-storage-token"))
+        .or_else(bearer);
     token.map(str::trim).filter(|token| !token.is_empty())
 }
 
 fn read_token(path: &Path) -> Result<String> {
-    let why = match read_text(path).as_ref().map(|text| text.as_deref().map(str::trim)) {
+    let why = match read_text(path)
+        .as_ref()
+        .map(|text| text.as_deref().map(str::trim))
+    {
         Ok(Some("")) => "it is empty".to_owned(),
-        Ok(Some(token)) if token.bytes().all(|byte| byte.is_ascii_graphic()) => return Ok(token.to_owned()),
+        Ok(Some(token)) if token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            return Ok(token.to_owned());
+        }
         Ok(Some(_)) => "it holds more than one word of ASCII".to_owned(),
         Ok(None) => "there is no such file".to_owned(),
         Err(error) => error.to_string(),
     };
     let message = format!("cannot use the token file {}: {why}", path.display());
-    Err(Error::new(code::server::CONFIG, message).hint("make one with `openssl rand -hex 32 > FILE`"))
+    Err(Error::new(code::server::CONFIG, message)
+        .hint("make one with `openssl rand -hex 32 > FILE`"))
 }

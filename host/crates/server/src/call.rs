@@ -71,9 +71,15 @@ impl Call {
     }
 
     /// Does `work` outside a run, and shows its events.
-    pub async fn with_events<T, F: Future<Output = T>>(&mut self, work: impl FnOnce(Events) -> F) -> T {
+    pub async fn with_events<T, F: Future<Output = T>>(
+        &mut self,
+        work: impl FnOnce(Events) -> F,
+    ) -> T {
         let (sender, mut events) = mpsc::unbounded_channel();
-        let ended = work(Events::new(self.redactor.clone(), move |event| drop(sender.send(event)))).await;
+        let ended = work(Events::new(self.redactor.clone(), move |event| {
+            drop(sender.send(event))
+        }))
+        .await;
         while let Ok(event) = events.try_recv() {
             self.show(event);
         }
@@ -82,8 +88,17 @@ impl Call {
 
     /// `None` unless the client asked for the result as text.
     fn screen(&self) -> Result<Option<Screen>, Error> {
-        let length = |name| Ok::<_, Error>(self.query.number(name)?.map(|it| it.clamp(1, 10_000) as usize));
-        let screen = Screen { size: length("columns")?.zip(length("rows")?), colour: self.query.flag("colour")? };
+        let length = |name| {
+            Ok::<_, Error>(
+                self.query
+                    .number(name)?
+                    .map(|it| it.clamp(1, 10_000) as usize),
+            )
+        };
+        let screen = Screen {
+            size: length("columns")?.zip(length("rows")?),
+            colour: self.query.flag("colour")?,
+        };
         Ok(self.query.flag("text")?.then_some(screen))
     }
 
@@ -92,10 +107,16 @@ impl Call {
         let chart = event.chart.as_deref();
         let line = |text: &str| self.redactor.line(text);
         match &event.kind {
-            EventKind::Info(text) | EventKind::Finished { text, .. } => tracing::info!(chart, "{}", line(text)),
+            EventKind::Info(text) | EventKind::Finished { text, .. } => {
+                tracing::info!(chart, "{}", line(text))
+            }
             EventKind::Debug(text) => tracing::debug!(chart, "{}", line(text)),
-            EventKind::Stuck { object, reason, .. } => tracing::warn!(chart, "{}", line(&format!("{object}: {reason}"))),
-            EventKind::PluginLog { plugin, line: text } => tracing::info!(chart, plugin, "{}", line(text)),
+            EventKind::Stuck { object, reason, .. } => {
+                tracing::warn!(chart, "{}", line(&format!("{object}: {reason}")))
+            }
+            EventKind::PluginLog { plugin, line: text } => {
+                tracing::info!(chart, plugin, "{}", line(text))
+            }
             EventKind::Warning(warning) => {
                 tracing::warn!(chart, "{}", line(&describe(warning)));
                 let mut entry = json!(warning);
@@ -111,9 +132,19 @@ impl Call {
 
     /// The document that `--output json` would print, and the text if it was asked for.
     pub fn into_document(self, command: &str) -> Value {
-        let Record { result, errors, has_run, warnings, text } = self.record;
+        let Record {
+            result,
+            errors,
+            has_run,
+            warnings,
+            text,
+        } = self.record;
         for error in &errors {
-            tracing::error!(code = error.code.id, "{}", self.redactor.line(&describe(error)));
+            tracing::error!(
+                code = error.code.id,
+                "{}",
+                self.redactor.line(&describe(error))
+            );
         }
         let is_input = !has_run && errors.iter().any(|error| error.code.class == Class::Input);
         let mut document = json!({

@@ -25,14 +25,22 @@ impl ArmadaConf {
     }
 
     pub(crate) fn read(folder: &Path) -> Result<Self> {
-        Ok(Self { ini: read_ini(&folder.join("armada.conf"))?, folder: folder.to_owned() })
+        Ok(Self {
+            ini: read_ini(&folder.join("armada.conf"))?,
+            folder: folder.to_owned(),
+        })
     }
 
     /// The same, with the keys of `[filter:authtoken]` in `api-paste.ini` laid over
     /// `[keystone_authtoken]`, as keystonemiddleware does.
     pub(crate) fn with_paste(mut self) -> Result<Self> {
         let paste = read_ini(&self.folder.join("api-paste.ini"))?;
-        for (key, value) in paste.get_map_ref().get("filter:authtoken").into_iter().flatten() {
+        for (key, value) in paste
+            .get_map_ref()
+            .get("filter:authtoken")
+            .into_iter()
+            .flatten()
+        {
             self.ini.set(AUTHTOKEN, key, value.clone());
         }
         Ok(self)
@@ -47,7 +55,10 @@ impl ArmadaConf {
     }
 
     pub(crate) fn number<T: FromStr>(&self, section: &str, key: &str) -> Result<Option<T>> {
-        let parse = |text: String| text.parse().map_err(|_| self.invalid(key, "a whole number"));
+        let parse = |text: String| {
+            text.parse()
+                .map_err(|_| self.invalid(key, "a whole number"))
+        };
         self.text(section, key).map(parse).transpose()
     }
 
@@ -63,8 +74,9 @@ impl ArmadaConf {
 
     pub(crate) fn invalid(&self, key: &str, wanted: &str) -> Error {
         let folder = self.folder.display();
-        Error::new(code::server::CONFIG, format!("`{key}` must be {wanted}"))
-            .hint(format!("correct it in armada.conf or api-paste.ini, in {folder}"))
+        Error::new(code::server::CONFIG, format!("`{key}` must be {wanted}")).hint(format!(
+            "correct it in armada.conf or api-paste.ini, in {folder}"
+        ))
     }
 }
 
@@ -79,9 +91,12 @@ pub(crate) fn read_text(path: &Path) -> std::io::Result<Option<String>> {
 
 fn read_ini(path: &Path) -> Result<Ini> {
     let unreadable = |why: String| {
-        Error::new(code::manifest::UNREADABLE, format!("cannot read {}: {why}", path.display()))
-            .at(&Location::file(path.display()))
-            .hint("mend the file, or point OS_ARMADA_CONFIG_DIR at another folder")
+        Error::new(
+            code::manifest::UNREADABLE,
+            format!("cannot read {}: {why}", path.display()),
+        )
+        .at(&Location::file(path.display()))
+        .hint("mend the file, or point OS_ARMADA_CONFIG_DIR at another folder")
     };
     let text = read_text(path).map_err(|error| unreadable(error.to_string()))?;
     let mut ini = Ini::new_cs();
@@ -104,8 +119,14 @@ mod tests {
             "\u{feff}[DEFAULT]\r\n#certs = /old\ncerts = \"/ca.pem\"\nssh_key_path =\ndebug = maybe\n\
              [keystone_authtoken]\npassword = a#b;c=[d]:$$\ndelay_auth_decision = false\nssh_key_path = /key\n",
         );
-        write("api-paste.ini", "[filter:authtoken]\ndelay_auth_decision: True\n");
-        let conf = ArmadaConf::read(folder.path()).unwrap().with_paste().unwrap();
+        write(
+            "api-paste.ini",
+            "[filter:authtoken]\ndelay_auth_decision: True\n",
+        );
+        let conf = ArmadaConf::read(folder.path())
+            .unwrap()
+            .with_paste()
+            .unwrap();
         assert_eq!(conf.text("DEFAULT", "certs").unwrap(), "/ca.pem");
         assert_eq!(conf.text("DEFAULT", "ssh_key_path"), None);
         assert_eq!(conf.text(AUTHTOKEN, "password").unwrap(), "a#b;c=[d]:$");

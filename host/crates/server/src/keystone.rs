@@ -50,13 +50,19 @@ impl Keystone {
             return Ok(None);
         };
         let _ = login_request(&client(conf, env)?, conf)?;
-        let public_url = conf.text(AUTHTOKEN, "www_authenticate_uri").or(conf.text(AUTHTOKEN, "auth_uri"));
-        let cache_time = conf.number::<i32>(AUTHTOKEN, "token_cache_time")?.unwrap_or(300);
+        let public_url = conf
+            .text(AUTHTOKEN, "www_authenticate_uri")
+            .or(conf.text(AUTHTOKEN, "auth_uri"));
+        let cache_time = conf
+            .number::<i32>(AUTHTOKEN, "token_cache_time")?
+            .unwrap_or(300);
         Ok(Some(Self {
             conf: ArmadaConf::read(&conf.folder)?.with_paste()?,
             env: env.clone(),
             public_url: public_url.unwrap_or(auth_url),
-            retries: conf.number(AUTHTOKEN, "http_request_max_retries")?.unwrap_or(3),
+            retries: conf
+                .number(AUTHTOKEN, "http_request_max_retries")?
+                .unwrap_or(3),
             cache_time: Duration::from_secs(cache_time.try_into().unwrap_or(0)),
             session: Mutex::default(),
             cache: Mutex::default(),
@@ -73,7 +79,10 @@ impl Keystone {
         }
         let mut response = self.ask(&*self.session().await?, token).await;
         // The service's own token has been revoked.
-        if response.as_ref().is_ok_and(|it| it.status() == StatusCode::UNAUTHORIZED) {
+        if response
+            .as_ref()
+            .is_ok_and(|it| it.status() == StatusCode::UNAUTHORIZED)
+        {
             response = self.ask(&*self.log_in().await?, token).await;
         }
         let response = response?;
@@ -103,8 +112,12 @@ impl Keystone {
 
     async fn ask(&self, session: &Session, token: &str) -> Result<Response> {
         let request = || {
-            let request = session.client.get(format!("{}?nocatalog", session.tokens_url));
-            request.header("x-auth-token", &session.token).header("x-subject-token", token)
+            let request = session
+                .client
+                .get(format!("{}?nocatalog", session.tokens_url));
+            request
+                .header("x-auth-token", &session.token)
+                .header("x-subject-token", token)
         };
         self.send(|| Ok(request())).await
     }
@@ -124,17 +137,26 @@ impl Keystone {
         let client = client(conf, &self.env)?;
         let response = self.send(|| login_request(&client, conf)).await?;
         let login_url = response.url().to_string();
-        let secret = response.headers().get("x-subject-token").and_then(|it| it.to_str().ok());
+        let secret = response
+            .headers()
+            .get("x-subject-token")
+            .and_then(|it| it.to_str().ok());
         let secret = secret.unwrap_or_default().to_owned();
         let (token, life) = read_token(response, "the service user's login").await?;
 
-        let interface = conf.text(AUTHTOKEN, "interface").unwrap_or("internal".into());
+        let interface = conf
+            .text(AUTHTOKEN, "interface")
+            .unwrap_or("internal".into());
         let region = conf.text(AUTHTOKEN, "region_name");
         let is_ours = |endpoint: &&Value| {
             endpoint["interface"] == interface.trim_end_matches("URL")
-                && region.as_ref().is_none_or(|region| endpoint["region_id"] == **region)
+                && region
+                    .as_ref()
+                    .is_none_or(|region| endpoint["region_id"] == **region)
         };
-        let identity = endpoints(&token, &["identity"]).find(is_ours).and_then(|it| it["url"].as_str());
+        let identity = endpoints(&token, &["identity"])
+            .find(is_ours)
+            .and_then(|it| it["url"].as_str());
         let session = Arc::new(Session {
             client,
             token: secret,
@@ -153,7 +175,9 @@ impl Keystone {
         loop {
             match request()?.send().await {
                 Ok(response) => return Ok(response),
-                Err(error) if attempt >= self.retries || error.is_timeout() => return Err(unanswered(error)),
+                Err(error) if attempt >= self.retries || error.is_timeout() => {
+                    return Err(unanswered(error));
+                }
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
             attempt += 1;
@@ -172,10 +196,17 @@ async fn read_token(response: Response, what: &str) -> Result<(Value, Duration)>
     let body = response.bytes().await.map_err(unanswered)?;
     let mut body: Value = serde_json::from_slice(&body).unwrap_or_default();
     let token = body.get_mut("token").map(Value::take).unwrap_or_default();
-    let expires = token["expires_at"].as_str().and_then(|it| it.parse::<Timestamp>().ok());
+    let expires = token["expires_at"]
+        .as_str()
+        .and_then(|it| it.parse::<Timestamp>().ok());
     let Some(expires) = expires.filter(|_| status.is_success()) else {
-        return Err(Error::new(code::server::UNAVAILABLE, format!("Keystone refused {what}: {status}"))
-            .hint("check the user in [keystone_authtoken], which needs the role `service` or `admin`"));
+        return Err(Error::new(
+            code::server::UNAVAILABLE,
+            format!("Keystone refused {what}: {status}"),
+        )
+        .hint(
+            "check the user in [keystone_authtoken], which needs the role `service` or `admin`",
+        ));
     };
     let life = expires.duration_since(Timestamp::now());
     Ok((token, life.try_into().unwrap_or_default()))
@@ -191,23 +222,31 @@ fn identity_of(token: &Value) -> Identity {
         project_id: text("/project/id"),
         project_domain_id: text("/project/domain/name"),
         is_admin_project: token["is_admin_project"].as_bool().unwrap_or(true),
-        roles: roles.filter_map(|role| role["name"].as_str().map(str::to_owned)).collect(),
+        roles: roles
+            .filter_map(|role| role["name"].as_str().map(str::to_owned))
+            .collect(),
     }
 }
 
 fn endpoints<'a>(token: &'a Value, types: &'a [&str]) -> impl Iterator<Item = &'a Value> {
     let services = token["catalog"].as_array().into_iter().flatten();
     let wanted = services.filter(|service| types.iter().any(|it| service["type"] == *it));
-    wanted.filter_map(|service| service["endpoints"].as_array()).flatten()
+    wanted
+        .filter_map(|service| service["endpoints"].as_array())
+        .flatten()
 }
 
 fn tokens_url(root: &str) -> String {
-    format!("{}/v3/auth/tokens", root.trim_end_matches('/').trim_end_matches("/v3"))
+    format!(
+        "{}/v3/auth/tokens",
+        root.trim_end_matches('/').trim_end_matches("/v3")
+    )
 }
 
 fn login_request(client: &Client, conf: &ArmadaConf) -> Result<RequestBuilder> {
     let text = |key: &str| conf.text(AUTHTOKEN, key);
-    let need = |key: &str| text(key).ok_or_else(|| conf.invalid(key, "set under [keystone_authtoken]"));
+    let need =
+        |key: &str| text(key).ok_or_else(|| conf.invalid(key, "set under [keystone_authtoken]"));
     if text("auth_type").is_some_and(|it| !matches!(it.as_str(), "password" | "v3password")) {
         return Err(conf.invalid("auth_type", "`password`"));
     }
@@ -230,25 +269,37 @@ fn login_request(client: &Client, conf: &ArmadaConf) -> Result<RequestBuilder> {
     let url = Url::parse(&tokens_url(&need("auth_url")?)).ok();
     let url = url.filter(|it| matches!(it.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| conf.invalid("auth_url", "an HTTP or HTTPS URL"))?;
-    Ok(client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string()))
+    Ok(client
+        .post(url)
+        .header(CONTENT_TYPE, "application/json")
+        .body(body.to_string()))
 }
 
 fn client(conf: &ArmadaConf, env: &Env) -> Result<Client> {
-    let unusable = |key: &str, why: String| conf.invalid(key, &format!("a usable PEM file, but {why}"));
+    let unusable =
+        |key: &str, why: String| conf.invalid(key, &format!("a usable PEM file, but {why}"));
     let read = |key: &str| {
         let bytes = conf.text(AUTHTOKEN, key).map(std::fs::read).transpose();
         bytes.map_err(|error| unusable(key, error.to_string()))
     };
     let trusted = match read("cafile")? {
         _ if conf.flag(AUTHTOKEN, "insecure")? == Some(true) => TrustedServers::Any,
-        Some(pem) => TrustedServers::Only(certificates(&pem).map_err(|why| unusable("cafile", why))?),
+        Some(pem) => {
+            TrustedServers::Only(certificates(&pem).map_err(|why| unusable("cafile", why))?)
+        }
         None => TrustedServers::SystemAnd(Vec::new()),
     };
     let key = read("keyfile")?;
     let identity = read("certfile")?.map(|pem| client_identity(&pem, key.as_ref().unwrap_or(&pem)));
-    let identity = identity.transpose().map_err(|why| unusable("certfile", why))?;
-    let tls = trusted.client_config(identity).map_err(|error| unusable("cafile", error.to_string()))?;
-    let timeout = conf.number::<u32>(AUTHTOKEN, "http_connect_timeout")?.unwrap_or(10);
+    let identity = identity
+        .transpose()
+        .map_err(|why| unusable("certfile", why))?;
+    let tls = trusted
+        .client_config(identity)
+        .map_err(|error| unusable("cafile", error.to_string()))?;
+    let timeout = conf
+        .number::<u32>(AUTHTOKEN, "http_connect_timeout")?
+        .unwrap_or(10);
     let proxies = Proxies::new(None, env, &Events::silent())?;
     Client::builder()
         .user_agent(USER_AGENT)

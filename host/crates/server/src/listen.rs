@@ -33,17 +33,33 @@ const MAX_CONNECTIONS: usize = 512;
 const LINGER: Duration = Duration::from_secs(2);
 
 /// Serves until `stop` is cancelled, and returns once every run has wound down.
-pub async fn serve(settings: ServerSettings, conf: ArmadaConf, runner: Runner, stop: CancellationToken) -> Result<()> {
+pub async fn serve(
+    settings: ServerSettings,
+    conf: ArmadaConf,
+    runner: Runner,
+    stop: CancellationToken,
+) -> Result<()> {
     let server = Arc::new(Server::new(settings, conf, runner, stop.clone())?);
-    let tls = server.settings.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
+    let tls = server
+        .settings
+        .tls
+        .as_ref()
+        .map(TlsFiles::acceptor)
+        .transpose()?;
     let address = server.settings.listen;
     let unbound = |error| {
-        Error::new(code::server::CONFIG, format!("cannot listen on {address}: {error}"))
-            .hint("choose another address with --listen")
+        Error::new(
+            code::server::CONFIG,
+            format!("cannot listen on {address}: {error}"),
+        )
+        .hint("choose another address with --listen")
     };
     let listener = TcpListener::bind(address).await.map_err(unbound)?;
     let scheme = if tls.is_some() { "https" } else { "http" };
-    tracing::info!("listening on {scheme}://{}", listener.local_addr().map_err(unbound)?);
+    tracing::info!(
+        "listening on {scheme}://{}",
+        listener.local_addr().map_err(unbound)?
+    );
 
     let (router, mut connections) = (router(server.clone()), JoinSet::new());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
@@ -60,7 +76,10 @@ pub async fn serve(settings: ServerSettings, conf: ArmadaConf, runner: Runner, s
         if connections.len() >= MAX_CONNECTIONS {
             tracing::warn!("refused a connection, since {MAX_CONNECTIONS} are open");
             if let (None, Ok(mut stream)) = (&tls, stream.into_std()) {
-                let busy = last_answer(StatusCode::SERVICE_UNAVAILABLE, "too many connections are open");
+                let busy = last_answer(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "too many connections are open",
+                );
                 let _ = std::io::Write::write(&mut stream, busy.as_bytes());
             }
             continue;
@@ -82,7 +101,11 @@ pub async fn serve(settings: ServerSettings, conf: ArmadaConf, runner: Runner, s
 }
 
 /// Answers the requests of one connection.
-async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, stop: CancellationToken) {
+async fn converse(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    stop: CancellationToken,
+) {
     let service = hyper::service::service_fn(move |request: Request<Incoming>| {
         router.clone().oneshot(request.map(Body::new))
     });
@@ -104,8 +127,13 @@ async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, router: Route
     };
     let close = async {
         if ended.is_err_and(|error| error.is_timeout()) {
-            let message = format!("no request's headers arrived within {} s", HEADER_TIME.as_secs());
-            stream.write_all(last_answer(StatusCode::REQUEST_TIMEOUT, &message).as_bytes()).await?;
+            let message = format!(
+                "no request's headers arrived within {} s",
+                HEADER_TIME.as_secs()
+            );
+            stream
+                .write_all(last_answer(StatusCode::REQUEST_TIMEOUT, &message).as_bytes())
+                .await?;
             stream.shutdown().await?;
         }
         // Closing on a body that was refused unread would reset the connection, and lose the refusal.
@@ -118,5 +146,7 @@ async fn converse(mut stream: impl AsyncRead + AsyncWrite + Unpin, router: Route
 fn last_answer(status: StatusCode, message: &str) -> String {
     let body = Answer::error(status, message).body.to_string();
     let length = body.len();
-    format!("HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}")
+    format!(
+        "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}"
+    )
 }

@@ -9,7 +9,11 @@ pub struct Query(Vec<(String, String)>);
 
 impl Query {
     pub fn parse(text: &str) -> Self {
-        Self(url::form_urlencoded::parse(text.as_bytes()).into_owned().collect())
+        Self(
+            url::form_urlencoded::parse(text.as_bytes())
+                .into_owned()
+                .collect(),
+        )
     }
 
     /// Every value of a name that may be repeated.
@@ -27,13 +31,21 @@ impl Query {
         match self.list(name).pop().as_deref() {
             Some("" | "true" | "True" | "t" | "yes" | "y" | "1" | "on") => Ok(true),
             None | Some("false" | "False" | "f" | "no" | "n" | "0" | "off") => Ok(false),
-            Some(_) => Err(bad_request(format!("the query's `{name}` is not a boolean")).hint("write true or false")),
+            Some(_) => Err(
+                bad_request(format!("the query's `{name}` is not a boolean"))
+                    .hint("write true or false"),
+            ),
         }
     }
 
     pub fn number(&self, name: &str) -> Result<Option<u32>> {
-        let invalid = |_| bad_request(format!("the query's `{name}` is not a whole number")).hint("write digits only");
-        self.text(name).map(|text| text.parse().map_err(invalid)).transpose()
+        let invalid = |_| {
+            bad_request(format!("the query's `{name}` is not a whole number"))
+                .hint("write digits only")
+        };
+        self.text(name)
+            .map(|text| text.parse().map_err(invalid))
+            .transpose()
     }
 
     /// As in Armada, 0 means that no timeout was given.

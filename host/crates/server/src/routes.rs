@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
@@ -12,7 +13,6 @@ use axum::middleware::{self, Next};
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
-use axum::Router;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -44,7 +44,10 @@ const EVENT_BACKLOG: usize = 16_384;
 pub fn router(server: Arc<Server>) -> Router {
     let versions = async || Answer::ok(json!({"v1.0": {"path": "/api/v1.0", "status": "stable"}}));
     let metrics = async |State(server): State<Arc<Server>>| {
-        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], server.metrics.text())
+        (
+            [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            server.metrics.text(),
+        )
     };
     let mut router = Router::new()
         .route(VERSIONS, get(versions))
@@ -56,7 +59,11 @@ pub fn router(server: Arc<Server>) -> Router {
         (MethodFilter::POST, "validatedesign", Action::Validate),
         (MethodFilter::POST, "apply", Action::Apply),
         (MethodFilter::GET, "test/{first}", Action::TestRelease),
-        (MethodFilter::GET, "test/{first}/{second}", Action::TestRelease),
+        (
+            MethodFilter::GET,
+            "test/{first}/{second}",
+            Action::TestRelease,
+        ),
         (MethodFilter::POST, "tests", Action::TestManifest),
         (MethodFilter::POST, "rollback/{release}", Action::Rollback),
     ] {
@@ -65,11 +72,22 @@ pub fn router(server: Arc<Server>) -> Router {
     }
     let wrong_method = async |method: Method| match method {
         Method::OPTIONS => StatusCode::OK.into_response(),
-        _ => Answer::refused(StatusCode::METHOD_NOT_ALLOWED, "HTTPMethodNotAllowed", "The route has no such method").into_response(),
+        _ => Answer::refused(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "HTTPMethodNotAllowed",
+            "The route has no such method",
+        )
+        .into_response(),
     };
     router
         .method_not_allowed_fallback(wrong_method)
-        .fallback(async || Answer::refused(StatusCode::NOT_FOUND, "HTTPNotFound", "There is no such route"))
+        .fallback(async || {
+            Answer::refused(
+                StatusCode::NOT_FOUND,
+                "HTTPNotFound",
+                "There is no such route",
+            )
+        })
         .layer(middleware::from_fn_with_state(server.clone(), identify))
         .with_state(server)
 }
@@ -81,20 +99,29 @@ async fn identify(State(server): State<Arc<Server>>, request: Request, next: Nex
     let (method, path) = (parts.method.clone(), parts.uri.path().to_owned());
     let header = |name| Some(parts.headers.get(name)?.to_str().ok()?.to_owned());
     // Armada logs a marker only if it is a UUID in its usual form.
-    let marker = header("x-context-marker").filter(|it| Uuid::parse_str(it).is_ok_and(|uuid| uuid.to_string() == *it));
+    let marker = header("x-context-marker")
+        .filter(|it| Uuid::parse_str(it).is_ok_and(|uuid| uuid.to_string() == *it));
     let end_user = header("x-end-user");
-    let span = tracing::error_span!("request", %id, marker, user = field::Empty, end_user = field::Empty);
+    let span =
+        tracing::error_span!("request", %id, marker, user = field::Empty, end_user = field::Empty);
     let is_probe = [HEALTH, METRICS].contains(&path.as_str());
     let is_open = (is_probe || path == VERSIONS) && !server.authenticator.guards_every_route();
     let answer = async {
         let caller = match is_open {
             true => Ok(Identity::default()),
-            false => server.authenticator.identify(&parts.headers, &redactor).await,
+            false => {
+                server
+                    .authenticator
+                    .identify(&parts.headers, &redactor)
+                    .await
+            }
         };
         let response = match caller {
             Ok(caller) => {
                 let masked = |name: &Option<String>| name.as_ref().map(|name| redactor.line(name));
-                Span::current().record("user", masked(&caller.user_name)).record("end_user", masked(&end_user));
+                Span::current()
+                    .record("user", masked(&caller.user_name))
+                    .record("end_user", masked(&end_user));
                 parts.extensions.insert((caller, redactor.clone()));
                 next.run(Request::from_parts(parts, body)).await
             }
@@ -102,13 +129,19 @@ async fn identify(State(server): State<Arc<Server>>, request: Request, next: Nex
         };
         if !(is_probe && response.status().is_success()) {
             let (status, time) = (response.status().as_u16(), began.elapsed().as_millis());
-            tracing::info!("{}", redactor.line(&format!("{method} {path} {status} in {time} ms")));
+            tracing::info!(
+                "{}",
+                redactor.line(&format!("{method} {path} {status} in {time} ms"))
+            );
         }
         response
     };
     let mut response = answer.instrument(span).await;
     let headers = response.headers_mut();
-    headers.insert(VERSION_HEADER, HeaderValue::from_static(env!("CARGO_PKG_VERSION")));
+    headers.insert(
+        VERSION_HEADER,
+        HeaderValue::from_static(env!("CARGO_PKG_VERSION")),
+    );
     if !is_probe && let Ok(id) = HeaderValue::try_from(id.to_string()) {
         headers.insert("x-armada-req", id);
     }
@@ -119,26 +152,54 @@ async fn identify(State(server): State<Arc<Server>>, request: Request, next: Nex
 async fn admit(server: Arc<Server>, action: Action, request: Request) -> Result<Response, Answer> {
     let (mut parts, body) = request.into_parts();
     let known = parts.extensions.remove::<(Identity, Arc<Redactor>)>();
-    let Some((_, redactor)) = known.filter(|(caller, _)| server.policy.allows(action.rule(), caller)) else {
-        return Err(Answer::refused(StatusCode::FORBIDDEN, "ActionForbidden", "Action Forbidden"));
+    let Some((_, redactor)) =
+        known.filter(|(caller, _)| server.policy.allows(action.rule(), caller))
+    else {
+        return Err(Answer::refused(
+            StatusCode::FORBIDDEN,
+            "ActionForbidden",
+            "Action Forbidden",
+        ));
     };
-    let places = if action.writes() { &server.writers } else { &server.readers };
+    let places = if action.writes() {
+        &server.writers
+    } else {
+        &server.readers
+    };
     let place = places.clone().try_acquire_owned().map_err(|_| {
         let limit = server.settings.max_requests;
         let message = format!("the server is at its --max-requests of {limit}; try again later");
         Answer::error(StatusCode::SERVICE_UNAVAILABLE, &message).header("retry-after", "5".into())
     })?;
     let stopping = || Answer::error(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping");
-    let body = server.stop.run_until_cancelled(read_body(body)).await.ok_or_else(stopping)??;
+    let body = server
+        .stop
+        .run_until_cancelled(read_body(body))
+        .await
+        .ok_or_else(stopping)??;
     let names = RawPathParams::from_request_parts(&mut parts, &()).await;
-    let names = names.map_err(|_| Answer::error(StatusCode::BAD_REQUEST, "the path is not UTF-8"))?;
-    let header = |name| parts.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default();
-    let stream = header(ACCEPT).contains("text/event-stream").then(|| mpsc::channel(EVENT_BACKLOG));
+    let names =
+        names.map_err(|_| Answer::error(StatusCode::BAD_REQUEST, "the path is not UTF-8"))?;
+    let header = |name| {
+        parts
+            .headers
+            .get(name)
+            .and_then(|it| it.to_str().ok())
+            .unwrap_or_default()
+    };
+    let stream = header(ACCEPT)
+        .contains("text/event-stream")
+        .then(|| mpsc::channel(EVENT_BACKLOG));
     let (sender, events) = stream.unzip();
     let call = Call {
         names: names.iter().map(|(_, name)| name.to_owned()).collect(),
         query: Query::parse(parts.uri.query().unwrap_or_default()),
-        content_type: header(CONTENT_TYPE).split(';').next().unwrap_or_default().trim().to_lowercase(),
+        content_type: header(CONTENT_TYPE)
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_lowercase(),
         body,
         server,
         redactor,
@@ -168,7 +229,9 @@ async fn read_body(body: Body) -> Result<Bytes, Answer> {
     let read = async {
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
-            bytes.extend(chunk.map_err(|_| Answer::error(StatusCode::BAD_REQUEST, "the body broke off"))?);
+            bytes.extend(
+                chunk.map_err(|_| Answer::error(StatusCode::BAD_REQUEST, "the body broke off"))?,
+            );
             if bytes.len() as u64 > MAX_INPUT_BYTES {
                 return Err(too_large());
             }
@@ -190,7 +253,9 @@ async fn finished(work: JoinHandle<Answer>) -> Answer {
 fn event_stream(events: mpsc::Receiver<diagnostics::Event>, work: JoinHandle<Answer>) -> Response {
     let progress = stream::unfold(events, async |mut events| {
         let next = match timeout(KEEP_ALIVE, events.recv()).await {
-            Ok(event) => Event::default().event("progress").data(json!(event?).to_string()),
+            Ok(event) => Event::default()
+                .event("progress")
+                .data(json!(event?).to_string()),
             Err(_) => Event::default().comment(""),
         };
         Some((next, events))

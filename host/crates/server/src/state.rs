@@ -55,13 +55,24 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(mut settings: ServerSettings, conf: ArmadaConf, runner: Runner, stop: CancellationToken) -> Result<Self> {
+    pub fn new(
+        mut settings: ServerSettings,
+        conf: ArmadaConf,
+        runner: Runner,
+        stop: CancellationToken,
+    ) -> Result<Self> {
         let conf = conf.with_paste()?;
-        let seconds = conf.number::<u32>("DEFAULT", "lock_acquire_timeout")?.unwrap_or(60);
+        let seconds = conf
+            .number::<u32>("DEFAULT", "lock_acquire_timeout")?
+            .unwrap_or(60);
         settings.connect.lock_timeout = Some(Duration::from_secs(seconds.into()));
         let places = || Arc::new(Semaphore::new(settings.max_requests.into()));
         Ok(Self {
-            authenticator: Authenticator::new(settings.token_file.as_deref(), &conf, &settings.env)?,
+            authenticator: Authenticator::new(
+                settings.token_file.as_deref(),
+                &conf,
+                &settings.env,
+            )?,
             policy: PolicyFiles::load(&conf)?,
             metrics: Metrics::default(),
             readers: places(),

@@ -24,15 +24,23 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(url: Option<&str>, token: Option<&str>) -> Result<Self> {
         let usage = |message: &str| {
-            Error::new(code::run::USAGE, message).hint("write --api --url https://HOST:PORT --token TOKEN")
+            Error::new(code::run::USAGE, message)
+                .hint("write --api --url https://HOST:PORT --token TOKEN")
         };
         // Like Armada's client, this keeps only the scheme, the host and the port.
-        let root = url.and_then(|url| Url::parse(url).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
+        let root = url
+            .and_then(|url| Url::parse(url).ok())
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         let root = root.and_then(|url| url.origin().ascii_serialization().parse().ok());
-        let token = token.map(str::trim).filter(|it| !it.is_empty()).and_then(|it| it.try_into().ok());
+        let token = token
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .and_then(|it| it.try_into().ok());
         Ok(Self {
-            root: root.ok_or_else(|| usage("--api needs the server's HTTP or HTTPS address in --url"))?,
-            token: token.ok_or_else(|| usage("--api needs a token, in --token or ARMADA_RUN_TOKEN"))?,
+            root: root
+                .ok_or_else(|| usage("--api needs the server's HTTP or HTTPS address in --url"))?,
+            token: token
+                .ok_or_else(|| usage("--api needs a token, in --token or ARMADA_RUN_TOKEN"))?,
         })
     }
 }
@@ -56,14 +64,29 @@ pub struct ApiClient {
 impl ApiClient {
     /// Finds out which server it is.
     pub async fn connect(endpoint: Endpoint, net: &Net, cx: &Context) -> Result<Self> {
-        cx.events.redactor().learn(endpoint.token.to_str().unwrap_or_default());
+        cx.events
+            .redactor()
+            .learn(endpoint.token.to_str().unwrap_or_default());
         // A redirect would carry the token to wherever it leads.
         let builder = net.client_builder(None)?.redirect(redirect::Policy::none());
-        let client = builder.read_timeout(SILENCE).build().map_err(|error| endpoint.broken(error))?;
-        let versions = client.get(format!("{}versions", endpoint.root)).header("x-auth-token", &endpoint.token);
-        let response = versions.timeout(Duration::from_secs(60)).send().await.map_err(|error| endpoint.broken(error))?;
+        let client = builder
+            .read_timeout(SILENCE)
+            .build()
+            .map_err(|error| endpoint.broken(error))?;
+        let versions = client
+            .get(format!("{}versions", endpoint.root))
+            .header("x-auth-token", &endpoint.token);
+        let response = versions
+            .timeout(Duration::from_secs(60))
+            .send()
+            .await
+            .map_err(|error| endpoint.broken(error))?;
         let is_ours = response.headers().contains_key(server::VERSION_HEADER);
-        Ok(Self { endpoint, client, is_ours })
+        Ok(Self {
+            endpoint,
+            client,
+            is_ours,
+        })
     }
 
     /// The status and the body of the answer. Events are shown as they come.
@@ -79,21 +102,41 @@ impl ApiClient {
             Some((kind, bytes)) => self.client.post(url).header(CONTENT_TYPE, kind).body(bytes),
             None => self.client.get(url),
         };
-        let accepted = if self.is_ours { EVENT_STREAM } else { "application/json" };
-        let builder = builder.header(ACCEPT, accepted).header("x-auth-token", &self.endpoint.token);
-        let response = builder.send().await.map_err(|error| self.endpoint.broken(error))?;
-        if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == EVENT_STREAM) {
+        let accepted = if self.is_ours {
+            EVENT_STREAM
+        } else {
+            "application/json"
+        };
+        let builder = builder
+            .header(ACCEPT, accepted)
+            .header("x-auth-token", &self.endpoint.token);
+        let response = builder
+            .send()
+            .await
+            .map_err(|error| self.endpoint.broken(error))?;
+        if response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|kind| kind == EVENT_STREAM)
+        {
             return self.follow(response, cx).await;
         }
         let status = response.status().as_u16();
-        let body = response.bytes().await.map_err(|error| self.endpoint.broken(error))?;
+        let body = response
+            .bytes()
+            .await
+            .map_err(|error| self.endpoint.broken(error))?;
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 
     /// Reads the server's stream, in which each event's data is one line.
     async fn follow(&self, mut response: Response, cx: &Context) -> Result<(u16, Value)> {
         let (mut line, mut is_result) = (Vec::new(), false);
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.endpoint.broken(error))? {
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| self.endpoint.broken(error))?
+        {
             for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
                 line.extend(piece);
                 if !line.ends_with(b"\n") {
@@ -109,13 +152,19 @@ impl ApiClient {
                 }
                 // One of a kind that a later version added is passed over.
                 match serde_json::from_slice(data) {
-                    Ok(Event { chart: Some(chart), kind, .. }) => cx.events.for_chart(&chart).emit(kind),
+                    Ok(Event {
+                        chart: Some(chart),
+                        kind,
+                        ..
+                    }) => cx.events.for_chart(&chart).emit(kind),
                     Ok(Event { kind, .. }) => cx.events.emit(kind),
                     Err(_) => {}
                 }
             }
         }
-        Err(self.endpoint.unavailable("the stream ended before the result"))
+        Err(self
+            .endpoint
+            .unavailable("the stream ended before the result"))
     }
 }
 

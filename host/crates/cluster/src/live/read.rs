@@ -7,6 +7,7 @@ use std::time::Duration;
 use diagnostics::{Result, code};
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
 use crate::list::Filter;
@@ -50,9 +51,22 @@ impl LiveObjects {
     /// An object as of a few seconds ago at most. A list hands each out once; after that, or if it
     /// is not in the list, it is asked for by name.
     pub async fn get(&self, objects: &Objects, name: &str) -> Result<Option<Value>> {
+        let listed = self.list(objects).await?.as_mut().and_then(|(items, _)| items.remove(name));
+        match listed.and_then(|json| objects.value(&json).ok()) {
+            Some(object) => Ok(Some(object)),
+            None => objects.get(name).await,
+        }
+    }
+
+    /// Reads a list ahead of its use.
+    pub async fn prefetch(&self, objects: &Objects) -> Result<()> {
+        self.list(objects).await.map(drop)
+    }
+
+    async fn list(&self, objects: &Objects) -> Result<OwnedMutexGuard<Option<List>>> {
         let key = (objects.kind.clone(), objects.namespace.clone());
         let list = Arc::clone(locked(&self.lists).entry(key).or_default());
-        let mut list = list.lock().await;
+        let mut list = list.lock_owned().await;
         if list.as_ref().is_none_or(|(_, at)| at.elapsed() > FRESH_FOR) {
             let read = |json: &str| {
                 Ok((
@@ -75,11 +89,6 @@ impl LiveObjects {
             };
             *list = Some((HashMap::from_iter(items), Instant::now()));
         }
-        let listed = list.as_mut().and_then(|(items, _)| items.remove(name));
-        drop(list);
-        match listed.and_then(|json| objects.value(&json).ok()) {
-            Some(object) => Ok(Some(object)),
-            None => objects.get(name).await,
-        }
+        Ok(list)
     }
 }

@@ -87,6 +87,14 @@ impl WaitEngine {
         }
     }
 
+    /// Reads a type that waits are about to look at, if it is a workload, a Job or a pod. It stays read while the result is held.
+    pub async fn prefetch(&self, kind: &ApiType, namespace: &str) -> Option<impl Send + use<>> {
+        if !(rules::runs_pods(kind) || [ApiType::jobs(), ApiType::pods()].contains(kind)) {
+            return None;
+        }
+        Some(self.stores.get(kind, namespace).await)
+    }
+
     /// Whether any release has been written, or has had something that was not ready.
     pub fn has_written_or_waited(&self) -> bool {
         locked(&self.histories).values().any(|history| {

@@ -1,7 +1,7 @@
 //! Manifests and overrides.
 
 codes! {
-    UNREADABLE = "manifest.unreadable", Input, "A manifest, a `--values` file or `armada.conf` could not be read. Check the path and its permissions.";
+    UNREADABLE = "manifest.unreadable", Input, "A manifest, a `--values` file, `armada.lock` or `armada.conf` could not be read. Check the path and its permissions.";
     ENCODING = "manifest.encoding", Input, "A file is not text in UTF-8, or in UTF-16 with a byte order mark. Save it as UTF-8.";
     SYNTAX = "manifest.syntax", Input, "A file is not valid YAML. The usual causes are indentation, a missing quote, and a template that was never expanded.";
     LIMIT = "manifest.limit", Input, "The input is beyond a limit on size, nesting, alias expansion or dependencies. The manifest reference lists the limits.";
@@ -12,8 +12,12 @@ codes! {
     DUPLICATE = "manifest.duplicate", Input, "Two charts would share one release, a chart is listed twice, two Manifest or Plugin documents share a name, or two files define one chart or group differently.";
     CYCLE = "manifest.cycle", Input, "Charts depend on each other, or wait for each other, in a circle. The message shows it.";
     TARGET = "manifest.target", Input, "The input has no Manifest document, or has several and `--target-manifest` names none of them.";
+    ENVIRONMENT = "manifest.environment", Input, "The input has several environments and `-e` names none of them, or the environment is bound to another kubeconfig context.";
+    VARIABLE = "manifest.variable", Input, "A `${{ … }}` names no variable of the environment. Write `$${{` for the text itself.";
+    VALUES_FROM = "manifest.values-from", Input, "A file or an environment variable that `values_from` names is missing or cannot be read, or `sops` could not decrypt a file.";
+    HELMFILE = "manifest.helmfile", Input, "`helmfile build` failed, or the helmfile has a field that changes what is deployed and that armada-run does not carry out.";
     OVERRIDE = "manifest.override", Input, "A `--set`, `--set-json` or `--values` override is malformed or empty, or matches no document.";
-    ENCRYPTED = "manifest.encrypted", Input, "A file or a value is still encrypted with SOPS. Decrypt it first.";
+    ENCRYPTED = "manifest.encrypted", Input, "A file or a value is encrypted with SOPS, where nothing decrypts it. Name the file in `values_from`, or with `-f`.";
     UNRENDERED = "manifest.unrendered", Input, "A document has Deckhand substitutions that were never made, or an unresolved `ref+…://` reference. Render it first, or pass `--allow-unrendered`.";
     OLD_SPELLING = "manifest.old-spelling", Warning, "A document uses a form from an earlier Armada. It still works, and the warning gives the modern form.";
     IGNORED = "manifest.ignored", Warning, "A key or a document has no effect. Correct it or remove it.";

@@ -39,6 +39,8 @@ pub(super) struct KnownSecrets {
     lengths: HashMap<[u8; HEAD], BTreeSet<usize>>,
     /// A bit for each head in `lengths`.
     filter: Vec<u64>,
+    /// Those that are masked as a whole field, however short or common.
+    fields: HashSet<u64>,
     site_names: HashSet<Vec<u8>>,
     object_names: HashSet<Vec<u8>>,
 }
@@ -67,6 +69,20 @@ impl KnownSecrets {
         for line in secret.lines().map(str::trim).filter(is_noise) {
             self.insert(line, certainty);
         }
+    }
+
+    pub fn learn_field(&mut self, secret: &str) {
+        // Masking every `1` would garble the output, and hide nothing.
+        if secret.len() > 2 {
+            self.fields.insert(self.hasher.hash_one(secret));
+        }
+    }
+
+    /// A name of the site is not one: output is bound to show it.
+    pub fn is_field(&self, text: &str) -> bool {
+        !self.fields.is_empty()
+            && self.fields.contains(&self.hasher.hash_one(text))
+            && !self.site_names.contains(text.as_bytes())
     }
 
     pub fn site_name(&mut self, name: &str) {

@@ -56,6 +56,33 @@ impl Redactor {
         self.write().learn(secret, Certainty::Sure);
     }
 
+    /// Learns every text and number in `value`, whatever its key. In values and objects, a field
+    /// that is exactly one of them is masked even if it is short or a common word.
+    pub fn learn_all(&self, value: &Value) {
+        placement::each_text(value, &mut |text| {
+            self.learn_text(text, Some(Certainty::Sure));
+            self.write().learn_field(text);
+        });
+    }
+
+    /// Masks the secrets in an object that other programs will read, and changes nothing else.
+    pub fn object(&self, object: &mut Value) {
+        fn mask_texts(redactor: &Redactor, value: &mut Value) {
+            match value {
+                Value::String(text) => *text = redactor.mask(text),
+                Value::Array(items) => items.iter_mut().for_each(|it| mask_texts(redactor, it)),
+                Value::Object(fields) => {
+                    fields.values_mut().for_each(|it| mask_texts(redactor, it))
+                }
+                _ => {}
+            }
+        }
+        if !self.showing {
+            self.conceal(object);
+            mask_texts(self, object);
+        }
+    }
+
     /// Learns a name that output is bound to show: a chart's, a release's or a namespace's.
     ///
     /// A password that is this name, or a word of it, is masked only where it stands as a
@@ -349,13 +376,23 @@ impl Redactor {
                 }
                 return;
             }
-            Value::String(text) if by_context && !text.is_empty() || self.spans_lines(text) => {
+            Value::String(text)
+                if by_context && !text.is_empty()
+                    || self.is_secret_field(text)
+                    || self.spans_lines(text) =>
+            {
                 text.clone()
             }
-            Value::Number(number) if by_context => number.to_string(),
+            Value::Number(number) if by_context || self.is_secret_field(&number.to_string()) => {
+                number.to_string()
+            }
             _ => return,
         };
         *value = self.write().token(&secret).into();
+    }
+
+    fn is_secret_field(&self, text: &str) -> bool {
+        self.read().is_field(text)
     }
 
     /// Whether `text` holds a secret that masking line by line would miss.

@@ -8,23 +8,29 @@ use release::interrupted;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::{cleanup, final_check, preflight};
+use super::{cleanup, final_check, look_ahead, preflight};
 use crate::connection::Writer;
 use crate::graph::Graph;
 use crate::output::{ChartResult, Outcome, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
 use crate::site::PreparedSite;
+use crate::steps::run_commands;
 
 /// Brings the cluster to the manifest. The summary tells what happened, after a failure too.
 pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
     let (began, mut summary) = (Instant::now(), site.summary());
     let ended = site
         .connection
-        .locked(&site.site.release_prefix, async |writer| {
+        .locked(site.site.lock_name(), async |writer| {
             site.prefetch().await?;
             site.announce();
-            walk(site, writer, began, &mut summary).await?;
+            let kinds = writer.unless_stopped(async { Ok::<_, Error>(look_ahead::kinds(site).await) }).await?;
+            tokio::select! {
+                biased;
+                never = look_ahead::read_lists(site, kinds) => never,
+                walked = walk(site, writer, began, &mut summary) => walked,
+            }?;
             cleanup::record_namespaces(site, writer, None).await?;
             if summary.all_errors().next().is_some() {
                 return Ok(());
@@ -70,6 +76,9 @@ async fn walk(
         let result = &mut summary.charts[row(chart)];
         *result = ChartProgress::start(result.clone(), began, &writer.events).finish(Err(error));
         failed = true;
+    }
+    if !failed {
+        cleanup::uninstall(site, writer, &mut summary.cleanup).await?;
     }
     loop {
         while let Some((chart, previous)) = free
@@ -121,7 +130,19 @@ async fn run_chart(
     let target = site.targets.get(chart)?.as_ref()?;
     let mut progress = ChartProgress::start(target.result.clone(), began, &writer.events);
     progress.result.concurrency = concurrency;
-    let mut reconciler = ReleaseReconciler::new(&site, target, progress);
-    let ending = pipeline::reconcile(&mut reconciler, &writer).await;
+    let completed = async {
+        run_commands(&target.chart, false, &mut progress, &writer).await?;
+        site.complete(target, &progress.events).await
+    };
+    let completed = match completed.await {
+        Ok(completed) => completed,
+        Err(error) => return Some((chart, progress.finish(Err(error)))),
+    };
+    let mut reconciler =
+        ReleaseReconciler::new(&site, completed.as_ref().unwrap_or(target), progress);
+    let ending = Box::pin(pipeline::reconcile(&mut reconciler, &writer)).await;
+    // As in helmfile, these run after a failure too.
+    let after = run_commands(&target.chart, true, &mut reconciler.progress, &writer).await;
+    let ending = ending.and_then(|outcome| after.map(|()| outcome));
     Some((chart, reconciler.progress.finish(ending)))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use diagnostics::{Error, EventKind, Result, closest, code};
 use manifest::{ChartDocument, Protected, Test};
-use release::{Release, ReleaseId, ReleaseQuery};
+use release::{Release, ReleaseId, ReleaseQuery, SiteOwner};
 use tokio::time::Instant;
 
 use crate::connection::{Connection, RunContext, Writer};
@@ -20,7 +20,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The releases that a command handles, in order.
 pub struct ReleaseBatch {
-    connection: Arc<Connection>,
+    pub connection: Arc<Connection>,
     manifest: String,
     pub items: Vec<BatchItem>,
 }
@@ -28,8 +28,10 @@ pub struct ReleaseBatch {
 pub struct BatchItem {
     pub chart: Arc<ChartDocument>,
     group: String,
-    /// The prefix whose lock covers it.
-    pub release_prefix: String,
+    /// Of the lock that covers it.
+    lock_name: String,
+    /// The site that lists it, unless it was asked for by name.
+    pub site: Option<SiteOwner>,
 }
 
 /// Reaches the back end that holds the named releases, and lists all that is installed there.
@@ -68,7 +70,8 @@ impl ReleaseBatch {
                 .map(|((group, chart), _)| BatchItem {
                     chart: Arc::clone(chart),
                     group: group.to_owned(),
-                    release_prefix: site.release_prefix.clone(),
+                    lock_name: site.lock_name().to_owned(),
+                    site: Some(SiteOwner::of(&site)),
                 });
         Ok(Self {
             connection: cx
@@ -118,14 +121,8 @@ impl ReleaseBatch {
     ) -> Summary {
         let (began, mut summary) = (Instant::now(), self.begin());
         let mut first = 0;
-        for items in self
-            .items
-            .chunk_by(|a, b| a.release_prefix == b.release_prefix)
-        {
-            let (range, prefix) = (
-                first..first + items.len(),
-                &self.items[first].release_prefix,
-            );
+        for items in self.items.chunk_by(|a, b| a.lock_name == b.lock_name) {
+            let (range, prefix) = (first..first + items.len(), &self.items[first].lock_name);
             first = range.end;
             let visit = async |writer: &Writer| {
                 visit(
@@ -238,11 +235,12 @@ fn with_defaults(Release { id, labels, .. }: &Release) -> BatchItem {
     BatchItem {
         chart: Arc::new(chart),
         group: String::new(),
-        release_prefix: labels
+        lock_name: labels
             .owner
             .as_ref()
-            .map_or(&id.name, |owner| &owner.prefix)
-            .clone(),
+            .map_or(&*id.name, SiteOwner::lock_name)
+            .to_owned(),
+        site: None,
     }
 }
 

@@ -1,8 +1,9 @@
 //! The releases that a site once had and has dropped: named, and with `--enable-chart-cleanup` removed.
+//! Those with `installed: false` are always removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use diagnostics::{Result, code};
+use diagnostics::{Error, Result, code};
 use release::deletions::Intent;
 use release::{Release, ReleaseId, Status, short_digest};
 
@@ -18,6 +19,9 @@ const RECORDERS: usize = 16;
 /// The releases to remove, and the same as a plan shows it.
 pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     let (connection, owner, deletes) = (&site.connection, site.owner(), site.options.cleanup);
+    if site.site.shares_name {
+        return Ok(Default::default());
+    }
     let list = async {
         match connection.list(None).await {
             Err(error) if error.code == code::cluster::FORBIDDEN => {
@@ -51,7 +55,11 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     };
     let (mut remove, mut cleanup) = (Vec::new(), Cleanup::default());
     for release @ Release { id, labels, .. } in &releases {
-        if !id.has_prefix(&site.site.release_prefix) || listed.contains(id) {
+        let may_be_ours = match site.site.release_prefix.as_str() {
+            "" => labels.owner.as_ref() == Some(&owner),
+            prefix => id.has_prefix(prefix),
+        };
+        if !may_be_ours || listed.contains(id) || site.uninstall.contains(id) {
             continue;
         }
         // Two tenants may share both prefix and name, and differ only in their namespaces.
@@ -59,7 +67,12 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
         let reason = match (&labels.owner, moved(id)) {
             (owned, _) if !deletes && owned.as_ref() != Some(&owner) => continue,
             (None, _) => "no run of this manifest has installed or adopted it".into(),
-            (Some(other), _) if *other != owner => "it belongs to another manifest".into(),
+            (Some(other), _) if *other != owner => {
+                match other.manifest == owner.manifest && other.prefix == owner.prefix {
+                    true => "it belongs to another environment".into(),
+                    false => "it belongs to another manifest".into(),
+                }
+            }
             (_, Some(new)) if !deletes || !is_known => {
                 format!("its chart now deploys to the namespace `{}`", new.namespace)
             }
@@ -84,9 +97,48 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     Ok((remove, cleanup))
 }
 
-/// What a cleanup would do.
+/// The releases that have `installed: false` and are still there.
+pub async fn unwanted(site: &PreparedSite) -> Result<Vec<Release>> {
+    let mut unwanted = Vec::new();
+    for id in &site.uninstall {
+        let latest = site
+            .connection
+            .unless_stopped(site.connection.releases().get_cached(id))
+            .await?;
+        let Some(release) = latest.filter(|it| it.id == *id && it.status != Status::Uninstalled)
+        else {
+            continue;
+        };
+        let refusal = match &release.labels.owner {
+            _ if release.labels.protected => {
+                Some((code::release::PROTECTED, "is protected".to_owned()))
+            }
+            Some(owner) if site.owner().conflicts_with(owner) => {
+                Some((code::release::OWNED, format!("belongs to {owner}")))
+            }
+            _ => None,
+        };
+        if let Some((code, why)) = refusal {
+            return Err(Error::new(
+                code,
+                format!("release {id} has `installed: false`, but it {why}"),
+            )
+            .hint("to leave it as it is, use `enabled: false`"));
+        }
+        unwanted.push(release);
+    }
+    Ok(unwanted)
+}
+
+/// Removes those, before any chart starts: one may take their place.
+pub async fn uninstall(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) -> Result<()> {
+    remove_all(unwanted(site).await?, writer, done).await
+}
+
+/// What a run would remove and keep.
 pub async fn plan(site: &PreparedSite) -> Result<Cleanup> {
-    let (remove, mut cleanup) = find(site).await?;
+    let (dropped, mut cleanup) = find(site).await?;
+    let remove = [unwanted(site).await?, dropped].concat();
     cleanup.removed = remove.iter().map(|release| release.id.clone()).collect();
     for release in &remove {
         let plan = UninstallPlan::new(
@@ -107,8 +159,13 @@ pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) 
     if !site.options.cleanup {
         return Ok(());
     }
-    let remove;
-    (remove, *done) = find(site).await?;
+    let (remove, found) = find(site).await?;
+    done.kept = found.kept;
+    remove_all(remove, writer, done).await?;
+    record_namespaces(site, writer, Some(&done.kept)).await
+}
+
+async fn remove_all(remove: Vec<Release>, writer: &Writer, done: &mut Cleanup) -> Result<()> {
     let leaving = Vec::from_iter(remove.iter().map(|release| release.id.clone()));
     for release in remove {
         writer.check().await?;
@@ -130,7 +187,7 @@ pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) 
         done.data.extend(data);
         done.removed.push(release.id);
     }
-    record_namespaces(site, writer, Some(&done.kept)).await
+    Ok(())
 }
 
 /// Records the site's namespaces on some of its releases, so that cleanup may enter one that the site

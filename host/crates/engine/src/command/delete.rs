@@ -2,7 +2,7 @@
 
 use diagnostics::{Error, Phase, Result, code};
 use release::deletions::Intent;
-use release::{Release, ReleaseId, SiteOwner, Status};
+use release::{Release, ReleaseId, Status};
 
 use super::batch::{BatchItem, ReleaseBatch};
 use crate::connection::{Connection, RunContext};
@@ -36,7 +36,7 @@ pub async fn delete(
                       item: &BatchItem,
                       release: &Release,
                       progress: &mut ChartProgress| {
-        if let Some(outcome) = exempt(item, release, is_site, options.purge, progress)? {
+        if let Some(outcome) = exempt(item, release, options.purge, progress)? {
             return Ok::<_, Error>(Err(outcome));
         }
         let plan = UninstallPlan::new(
@@ -81,11 +81,10 @@ pub async fn delete(
 fn exempt(
     item: &BatchItem,
     release: &Release,
-    is_site: bool,
     purge: bool,
     progress: &mut ChartProgress,
 ) -> Result<Option<Outcome>> {
-    let (id, ours) = (&release.id, SiteOwner::new(&item.release_prefix, "").prefix);
+    let id = &release.id;
     match (item.chart.protected, &release.labels.owner) {
         (Some(protected), _) if protected.continue_processing => Ok(Some(Outcome::Protected)),
         (Some(_), _) => Err(Error::new(
@@ -96,9 +95,13 @@ fn exempt(
             "to delete it, take `protected` out of its chart document, \
              and run `delete` with that manifest",
         )),
-        (_, Some(SiteOwner { prefix, manifest })) if is_site && *prefix != ours => {
-            let message =
-                format!("release {id} belongs to Manifest `{manifest}` with the prefix `{prefix}`");
+        (_, Some(owner))
+            if item
+                .site
+                .as_ref()
+                .is_some_and(|site| site.conflicts_with(owner)) =>
+        {
+            let message = format!("release {id} belongs to {owner}");
             Err(Error::new(code::release::OWNED, message)
                 .hint(format!("if it should go, run `{}`", delete_command(id))))
         }

@@ -5,11 +5,18 @@ mod batch;
 mod cleanup;
 mod delete;
 mod final_check;
+mod history;
+mod lock;
+mod look_ahead;
 pub mod plan;
 mod preflight;
+mod render;
 mod rollback;
 mod status;
 mod test;
+mod validate;
+
+pub use validate::resolve;
 
 use std::sync::Arc;
 
@@ -43,5 +50,17 @@ pub async fn run(command: RunCommand, cx: &RunContext) -> Result<Output, Vec<Err
             Output::Summary(rollback::rollback(release, options, cx).await?)
         }
         RunCommand::List(named) => Output::Releases(batch::installed(&named, cx).await?.1.into()),
+        RunCommand::History(named) => {
+            Output::History(cx.unless_stopped(history::history(&named, cx)).await?)
+        }
+        RunCommand::Validate(site) => {
+            Output::Validation(cx.unless_stopped(validate::validate(site, cx)).await?)
+        }
+        RunCommand::Render(site, options) => {
+            Output::Rendered(cx.unless_stopped(render::render(site, options, cx)).await?)
+        }
+        RunCommand::Lock(site, update) => {
+            Output::Lock(cx.unless_stopped(lock::lock(site, update, cx)).await?)
+        }
     })
 }

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use diagnostics::{Error, EventKind, Result, code};
 use futures::{StreamExt, stream};
+use manifest::{ClusterKey, ValuesOrigin};
 use release::{
     Content, Status, Step, Why, awaits_crd,
-    diff::{Change, Diff},
+    diff::{Change, Diff, ObjectDiff},
+    may_render_differently,
 };
 use tokio::time::Instant;
 
@@ -14,13 +16,20 @@ use super::cleanup;
 use crate::output::{DataEntry, Outcome, Plan, PlannedChart, StepName, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
+use crate::select::add_predecessors;
 use crate::site::{PreparedSite, Target};
 
 /// How many charts are planned together. `--concurrency` still limits Helm.
 pub const AT_ONCE: usize = 64;
 
-/// The current revision, if one is installed, and the next.
-type Revisions = (Option<Arc<Content>>, Arc<Content>);
+/// What a diff is made of.
+struct Revisions {
+    /// The current one, if one is installed.
+    before: Option<Arc<Content>>,
+    after: Arc<Content>,
+    /// A second render, if it may differ from the first.
+    again: Option<Content>,
+}
 
 /// Decides and renders every selected chart. Takes no lock.
 pub async fn plan(site: &PreparedSite) -> Result<Plan> {
@@ -30,7 +39,12 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
     let planned: Vec<_> = planning.buffered(AT_ONCE).collect().await;
     // Only now does the redactor know every chart's secrets, and one chart's diff may quote another's.
     let diff = |(mut chart, revisions): (PlannedChart, Option<Revisions>)| {
-        if let Some((before, after)) = revisions {
+        if let Some(Revisions {
+            before,
+            after,
+            again,
+        }) = revisions
+        {
             let (unrendered, redactor) = (
                 chart.diff.unreadable.take(),
                 site.connection.events.redactor(),
@@ -38,7 +52,7 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
             chart.diff = Diff::new(
                 &chart.release,
                 before.as_deref(),
-                &after,
+                (&after, again.as_ref()),
                 unrendered,
                 redactor,
             );
@@ -54,13 +68,9 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
         }
         chart
     };
-    let charts: Vec<_> = planned.into_iter().map(diff).collect();
+    let mut charts: Vec<_> = planned.into_iter().map(diff).collect();
+    mark_unknown(site, &mut charts);
     let cleanup = cleanup::plan(site).await?;
-    let changes = |chart: &PlannedChart| {
-        !matches!(chart.step, StepName::Keep | StepName::Skip)
-            || !chart.actions.is_empty()
-            || chart.tests
-    };
     Ok(Plan {
         manifest: site.site.name.clone(),
         backend: site.connection.releases().name(),
@@ -68,6 +78,74 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
         charts,
         cleanup,
     })
+}
+
+fn changes(chart: &PlannedChart) -> bool {
+    !matches!(chart.step, StepName::Keep | StepName::Skip)
+        || !chart.actions.is_empty()
+        || chart.tests
+}
+
+/// Replaces the plan of each chart that takes a value from what an earlier chart has yet to make or change.
+fn mark_unknown(site: &PreparedSite, charts: &mut [PlannedChart]) {
+    let selected = Vec::from_iter(
+        site.targets
+            .iter()
+            .enumerate()
+            .filter_map(|(at, target)| Some((at, target.as_ref()?))),
+    );
+    for (row, (at, target)) in selected
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.1.values.later().next().is_some())
+    {
+        let mut follows = Vec::from_iter((0..site.order.len()).map(|chart| chart == *at));
+        add_predecessors(&mut follows, &site.order);
+        let earlier = selected
+            .iter()
+            .zip(&*charts)
+            .filter(|((other, _), _)| other != at && follows[*other]);
+        let earlier = Vec::from_iter(earlier.map(|pair| pair.1));
+        let is_missing = charts[row]
+            .error
+            .as_ref()
+            .is_some_and(|error| error.code == code::run::VALUE_MISSING);
+        let may_be_made = is_missing && earlier.iter().any(|it| changes(it));
+        let is_changed = |key: &ClusterKey| {
+            let is_it = |chart: &PlannedChart, object: &ObjectDiff| {
+                (
+                    &*object.kind,
+                    &object.name,
+                    object
+                        .namespace
+                        .as_ref()
+                        .unwrap_or(&chart.release.namespace),
+                ) == (key.kind(), &key.name, &key.namespace)
+            };
+            earlier
+                .iter()
+                .any(|chart| chart.diff.objects.iter().any(|object| is_it(chart, object)))
+        };
+        let is_stale = target
+            .values
+            .later()
+            .any(|item| matches!(&item.origin, ValuesOrigin::Cluster(key) if is_changed(key)));
+        if may_be_made || is_stale && charts[row].error.is_none() {
+            let chart = std::mem::take(&mut charts[row]);
+            charts[row] = PlannedChart {
+                step: if chart.revision.is_some() {
+                    StepName::Upgrade
+                } else {
+                    StepName::Install
+                },
+                reason: "its values are unknown until an earlier chart has made them".into(),
+                error: None,
+                writes: false,
+                diff: Diff::default(),
+                ..chart
+            };
+        }
+    }
 }
 
 /// A plan, told as the summary of a run.
@@ -99,6 +177,12 @@ async fn plan_chart(site: &PreparedSite, target: &Target) -> (PlannedChart, Opti
         chart: target.result.chart.clone(),
         group: target.result.group.clone(),
         release: target.result.release.clone(),
+        commands: target
+            .chart
+            .commands
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
         reason: "its release cannot be examined".to_owned(),
         ..PlannedChart::default()
     };
@@ -107,12 +191,36 @@ async fn plan_chart(site: &PreparedSite, target: &Target) -> (PlannedChart, Opti
         Instant::now(),
         &site.connection.events,
     );
-    let mut r = ReleaseReconciler::new(site, target, progress);
-    let revisions = describe(&mut r, &mut chart).await;
+    let completed = site.complete(target, &progress.events).await;
+    let mut r = ReleaseReconciler::new(
+        site,
+        completed
+            .as_ref()
+            .ok()
+            .and_then(Option::as_ref)
+            .unwrap_or(target),
+        progress,
+    );
+    let revisions = match &completed {
+        Ok(_) => describe(&mut r, &mut chart).await,
+        Err(error) => {
+            chart.revision = r
+                .get_cached()
+                .await
+                .ok()
+                .flatten()
+                .map(|latest| latest.revision);
+            Err(error.clone())
+        }
+    };
     chart.error = revisions.as_ref().err().cloned();
     r.progress.events.emit(EventKind::Finished {
         text: chart.reason.clone(),
-        error: chart.error.clone(),
+        // Whether a missing value is an error shows only once all charts are planned.
+        error: chart
+            .error
+            .clone()
+            .filter(|error| error.code != code::run::VALUE_MISSING),
     });
     (chart, revisions.ok().flatten())
 }
@@ -131,6 +239,10 @@ async fn describe(
     }
     (chart.step, chart.reason) = plan.describe();
     chart.revision = latest.as_ref().map(|release| release.revision);
+    chart.old_version = plan
+        .latest()
+        .map(|latest| latest.content.chart_version.clone())
+        .filter(|it| !it.is_empty());
     chart.drift = plan.observed.drift.entries(&r.progress.events);
     chart.crds = plan.crds.entries();
     plan.check()?;
@@ -142,6 +254,7 @@ async fn describe(
         chart.tests = plan.runs_tests(r, &kept.content);
         return Ok(None);
     }
+    chart.new_version = Some(r.target.desired.chart.version());
     let (after, is_rendered) = match plan.render(r, latest.as_ref()).await {
         Ok(after) => (
             after.clone(),
@@ -174,8 +287,19 @@ async fn describe(
     let installed = plan
         .latest()
         .filter(|latest| latest.release.status != Status::Uninstalled);
-    Ok(Some((
-        installed.map(|latest| latest.content.clone()),
+    let mut again = None;
+    if is_rendered && installed.is_some() && may_render_differently(&r.target.desired) {
+        let (_slot, call) = (r.slot().await?, r.call());
+        again = Some(
+            r.connection
+                .releases()
+                .render(&r.target.desired, latest.as_ref(), &call)
+                .await?,
+        );
+    }
+    Ok(Some(Revisions {
+        before: installed.map(|latest| latest.content.clone()),
         after,
-    )))
+        again,
+    }))
 }

@@ -47,6 +47,9 @@ pub async fn failures(site: &PreparedSite) -> Vec<(usize, Error)> {
 /// The latest revision, if a new one will follow it.
 async fn will_write(site: &PreparedSite, target: &Target) -> Result<Option<Option<Release>>> {
     let (connection, options) = (&site.connection, &site.options);
+    if target.values.later().next().is_some() {
+        return Ok(None);
+    }
     let latest = connection.releases().get_cached(&target.desired.id).await?;
     let writes = match &latest {
         Some(latest) if latest.status == Status::Deployed => {
@@ -83,6 +86,12 @@ async fn check(
         .await;
     drop(slot);
     let reads_the_cluster = reads_the_cluster(&target.desired);
+    // What these will change is not known yet.
+    let has_others = !site.uninstall.is_empty()
+        || site
+            .selected()
+            .any(|it| !it.chart.commands.is_empty() || it.values.later().next().is_some());
+    let is_alone = writes.len() == 1 && !has_others;
     let follows_a_write = || {
         let mut before = Vec::from_iter((0..site.order.len()).map(|chart| chart == *at));
         add_predecessors(&mut before, &site.order);
@@ -95,7 +104,7 @@ async fn check(
             CrdPlan::new(site, target, &call.events)
                 .await?
                 .check(&content.objects(&call.events)?)?;
-            if !reads_the_cluster || writes.len() == 1 {
+            if !reads_the_cluster || is_alone {
                 target.keep_render(latest.as_ref(), content);
             }
             Ok(())
@@ -107,7 +116,7 @@ async fn check(
                 code => code != code::release::TOO_LARGE,
             };
             let is_for_later =
-                writes.len() > 1 && awaits_crd(&error) || may_pass && follows_a_write();
+                !is_alone && awaits_crd(&error) || may_pass && (has_others || follows_a_write());
             if is_for_later { Ok(()) } else { Err(error) }
         }
     }

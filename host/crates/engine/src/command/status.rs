@@ -1,25 +1,33 @@
 //! `status`: each release's plan and readiness, with no write and no waiting.
 
-use diagnostics::{Events, Result};
+use diagnostics::{Events, Result, code};
 use futures::{StreamExt, TryStreamExt, stream};
 use release::{Status, Step};
 use tokio::time::Instant;
 
 use super::plan::AT_ONCE;
-use crate::output::{ChartStatus, SiteStatus};
+use crate::output::{ChartStatus, Kept, SiteStatus};
 use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
 use crate::site::{PreparedSite, Target};
+use crate::steps::delete_command;
 
 pub async fn status(site: &PreparedSite) -> Result<SiteStatus> {
     site.prefetch().await?;
     let charts = stream::iter(site.selected()).map(|target| status_of(site, target));
     let charts: Vec<ChartStatus> = charts.buffered(AT_ONCE).try_collect().await?;
+    let unwanted = super::cleanup::unwanted(site).await?;
+    let mut dropped = super::cleanup::find(site).await?.1.kept;
+    dropped.extend(unwanted.iter().map(|release| Kept {
+        release: release.id.clone(),
+        reason: "it has `installed: false`".into(),
+        command: delete_command(&release.id),
+    }));
     Ok(SiteStatus {
-        matches: charts.iter().all(|chart| chart.matches),
+        matches: unwanted.is_empty() && charts.iter().all(|chart| chart.matches),
         ready: charts.iter().all(|chart| chart.ready),
         charts,
-        dropped: super::cleanup::find(site).await?.1.kept,
+        dropped,
     })
 }
 
@@ -27,7 +35,11 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
     // The table says it all, but the redactor must still learn what is read.
     let quiet = Events::new(site.connection.events.redactor().clone(), |_| {});
     let progress = ChartProgress::start(target.result.clone(), Instant::now(), &quiet);
-    let mut r = ReleaseReconciler::new(site, target, progress);
+    let (completed, missing) = match site.complete(target, &quiet).await {
+        Err(error) if error.code == code::run::VALUE_MISSING => (None, Some(error.message.clone())),
+        completed => (completed?, None),
+    };
+    let mut r = ReleaseReconciler::new(site, completed.as_ref().unwrap_or(target), progress);
     let latest = r.get_cached().await?;
     let plan = pipeline::plan(&mut r, latest.clone(), false).await?;
     let mut readiness = None;
@@ -42,6 +54,7 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
         }
     }
     let reason = match plan.step {
+        _ if missing.is_some() => missing,
         Step::Keep if !plan.repairs() => {
             let untested = plan
                 .latest()

@@ -40,8 +40,10 @@ impl Mask for Diff {
         let Self {
             values,
             objects,
+            volatile,
             unreadable,
         } = self;
+        volatile.mask(redactor);
         *values = redactor.text(values);
         unreadable.mask(redactor);
         for ObjectDiff {

@@ -31,6 +31,11 @@ pub struct PlannedChart {
     pub reason: String,
     /// The current revision.
     pub revision: Option<u32>,
+    /// The version of the chart in the current revision, and in the next if there will be one.
+    pub old_version: Option<String>,
+    pub new_version: Option<String>,
+    /// A helmfile's hooks, which run on every apply and count as no change.
+    pub commands: Vec<String>,
     /// The actions that would run, such as `upgrade.pre: delete job db-sync`.
     pub actions: Vec<String>,
     /// Whether the chart's tests would run.
@@ -49,5 +54,5 @@ pub struct PlannedChart {
 
 mask_fields! {
     Plan { manifest, backend, charts, cleanup; changes }
-    PlannedChart { chart, group, release, reason, actions, crds, drift, diff, data, deleted_claims, error; step, revision, tests, writes }
+    PlannedChart { chart, group, release, reason, old_version, new_version, commands, actions, crds, drift, diff, data, deleted_claims, error; step, revision, tests, writes }
 }

@@ -1,4 +1,4 @@
-//! The results of `status` and `releases`.
+//! The results of `status`, `releases` and `history`.
 
 use release::{Release, ReleaseId, Status};
 use serde::Serialize;
@@ -53,7 +53,26 @@ pub struct ListedRelease {
     pub manifest: Option<String>,
 }
 
+/// The stored revisions of a release, oldest first.
+#[derive(Debug, Default, Serialize)]
+pub struct History {
+    pub release: ReleaseId,
+    pub revisions: Vec<HistoryEntry>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct HistoryEntry {
+    pub revision: u32,
+    pub status: Status,
+    pub since: String,
+    pub chart: String,
+    pub chart_version: String,
+    pub description: String,
+}
+
 mask_fields! {
+    History { release, revisions; }
+    HistoryEntry { chart, chart_version, description; revision, status, since }
     SiteStatus { charts, dropped; matches, ready }
     ChartStatus { chart, release, reason, not_ready, drift; revision, status, matches, ready }
     ReleaseList { releases; }

@@ -23,6 +23,7 @@ pub async fn before_write(
     writer: &Writer,
 ) -> Result<Option<Release>> {
     let (mut over, id) = (plan.observed.release().cloned(), &r.target.desired.id);
+    plan.namespace.apply(&id.namespace, writer).await?;
     if plan.crds.writes() && plan.step != Step::Keep {
         plan.render(r, over.as_ref()).await?;
     }

@@ -1,10 +1,12 @@
 //! The pipeline of one release: desired, observe, decide, plan, execute, verify.
 //!
 //! `plan`, `status` and `--dry-run` stop at the [`ReleasePlan`]. `apply` executes that same value.
+//! Each stage is boxed, so that a chart holds only the state of the one that it is in.
 
 mod execute;
 mod impact;
 mod monitor;
+mod namespace;
 mod observe;
 mod plan;
 mod reconciler;
@@ -29,16 +31,16 @@ pub async fn plan<'a>(
     latest: Option<Release>,
     resumed: bool,
 ) -> Result<ReleasePlan<'a>> {
-    let observed = observe::observe(r, latest, resumed).await?;
+    let observed = Box::pin(observe::observe(r, latest, resumed)).await?;
     let step = decide(observed.release(), &observed.state, &r.policy());
-    ReleasePlan::new(r, observed, step).await
+    Box::pin(ReleasePlan::new(r, observed, step)).await
 }
 
 /// Brings a release to what the manifest says, and returns once it is ready.
 pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result<Outcome> {
     let (latest, mut settling) = (r.get_cached().await?, settle::Settling::default());
     let mut plan = plan(r, latest, false).await?;
-    while settling.pending_revision(r, &plan, writer).await? {
+    while Box::pin(settling.pending_revision(r, &plan, writer)).await? {
         let latest = r.observe().await?;
         plan = self::plan(r, latest, settling.resumed).await?;
     }
@@ -52,14 +54,14 @@ pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result
         return Ok(Outcome::Protected);
     }
 
-    let impact = Impact::of(r, &plan).await?;
-    let over = execute::before_write(r, &plan, &impact, writer).await?;
+    let impact = Box::pin(Impact::of(r, &plan)).await?;
+    let over = Box::pin(execute::before_write(r, &plan, &impact, writer)).await?;
     let deployed = async {
-        let revision = execute::write(r, &plan, &impact, over.as_ref(), writer).await?;
-        verify::verify(r, &plan, revision, writer).await
+        let revision = Box::pin(execute::write(r, &plan, &impact, over.as_ref(), writer)).await?;
+        Box::pin(verify::verify(r, &plan, revision, writer)).await
     };
     match deployed.await {
         Ok(()) => Ok(plan.outcome()),
-        Err(error) => Err(rollback::on_failure(r, &plan, error, writer).await),
+        Err(error) => Err(Box::pin(rollback::on_failure(r, &plan, error, writer)).await),
     }
 }

@@ -42,6 +42,9 @@ pub async fn observe(
     let latest = observed
         .latest
         .insert(connection.unless_stopped(read).await?);
+    r.target
+        .values
+        .learn_former_secrets(&latest.content.values, r.progress.events.redactor());
     if latest.release.status != Status::Deployed {
         match latest.release.status {
             Status::Failed => state.disposable = is_disposable(connection, latest).await?,

@@ -7,10 +7,11 @@ use cluster::KubeObject;
 use diagnostics::{Error, Phase, Result, code};
 use manifest::{Action, DriftMode};
 use plugin::ActionPhase;
-use release::{Content, Hook, Inputs, PendingStep, Release, Status, Step};
+use release::{Content, Hook, Inputs, PendingStep, Release, SiteOwner, Status, Step};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::namespace::NamespacePlan;
 use super::observe::Observed;
 use super::reconciler::{PhaseActions, ReleaseReconciler};
 use crate::crds::CrdPlan;
@@ -26,6 +27,7 @@ pub struct ReleasePlan<'a> {
     /// Whether the write brings the release up for the first time, whichever verb does it.
     pub installs: bool,
     pub crds: CrdPlan,
+    pub namespace: NamespacePlan,
     pub pre_actions: PhaseActions<'a>,
     /// The work that follows the write, with what earlier runs left undone.
     pub pending: BTreeSet<PendingStep>,
@@ -98,6 +100,10 @@ impl<'a> ReleasePlan<'a> {
             _ => CrdPlan::default(),
         };
         Ok(Self {
+            namespace: r
+                .connection
+                .unless_stopped(NamespacePlan::new(r, latest))
+                .await?,
             post_actions,
             crds,
             refusal,
@@ -125,7 +131,10 @@ impl<'a> ReleasePlan<'a> {
 
     /// Whether the release stays at its revision, and its live objects are patched.
     pub fn repairs(&self) -> bool {
-        self.step == Step::Keep && (!self.observed.drift.drifted.is_empty() || self.crds.writes())
+        self.step == Step::Keep
+            && (!self.observed.drift.drifted.is_empty()
+                || self.crds.writes()
+                || self.namespace.changes_labels())
     }
 
     /// Whether the chart's tests run, once the release has this content.
@@ -207,6 +216,11 @@ impl<'a> ReleasePlan<'a> {
                 );
                 objects.dedup();
                 objects.extend(self.crds.writes().then(|| "CRDs".to_owned()));
+                objects.extend(
+                    self.namespace
+                        .changes_labels()
+                        .then(|| "the namespace's labels".to_owned()),
+                );
                 let step = if self.refusal.is_some() {
                     StepName::Halt
                 } else {
@@ -235,7 +249,9 @@ impl<'a> ReleasePlan<'a> {
             actions.map(move |action| format!("{key}: {action}"))
         };
         let restart = self.pending.get(&PendingStep::Restart);
-        describe(self.pre_actions)
+        self.namespace
+            .describe()
+            .chain(describe(self.pre_actions))
             .chain(restart.map(|_| "recreate_pods: a rolling restart".to_owned()))
             .chain(self.post_actions.iter().flat_map(|post| describe(post.1)))
             .collect()
@@ -267,7 +283,7 @@ impl<'a> ReleasePlan<'a> {
 }
 
 /// Names the site whose release this is, if it is another's. Airship's sites share releases between
-/// Manifests on purpose, so it is refused only if the prefix or the chart differs too.
+/// Manifests on purpose, so it is refused only if the prefix, the environment or the chart differs too.
 fn check_owner(
     r: &ReleaseReconciler<'_>,
     Revision {
@@ -283,13 +299,19 @@ fn check_owner(
     else {
         return Ok(());
     };
-    let message = format!(
-        "release {} belongs to Manifest `{}` with the prefix `{}`",
-        release.id, owner.manifest, owner.prefix
-    );
+    // A site that gains its first Environment document is still the same site.
+    if *owner
+        == (SiteOwner {
+            environment: None,
+            ..ours.clone()
+        })
+    {
+        return Ok(());
+    }
+    let message = format!("release {} belongs to {owner}", release.id);
     let is_other_chart =
         !content.chart.is_empty() && content.chart != r.target.desired.chart.name();
-    if r.site.options.take_over || owner.prefix == ours.prefix && !is_other_chart {
+    if r.site.options.take_over || !ours.conflicts_with(owner) && !is_other_chart {
         r.progress.events.warn(Error::new(
             code::release::SHARED,
             format!("{message}, and this site takes it over"),

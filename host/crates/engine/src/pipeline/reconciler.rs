@@ -124,6 +124,11 @@ impl<'a> ReleaseReconciler<'a> {
         ReleaseLabels {
             owner: Some(self.site.owner()),
             protected: self.target.chart.protected.is_some(),
+            labels_namespace: self
+                .site
+                .site
+                .namespace_labels
+                .contains_key(&self.target.chart.namespace),
             ..labels
         }
     }

@@ -17,7 +17,7 @@ pub async fn on_failure(
     error: Error,
     writer: &Writer,
 ) -> Error {
-    let applies = r.site.options.rollback_on_failure
+    let applies = (r.site.options.rollback_on_failure || r.target.chart.rollback_on_failure)
         && !plan.installs
         // After a race, the latest revision is someone else's.
         && ![code::run::INTERRUPTED, code::release::RACE].contains(&error.code);

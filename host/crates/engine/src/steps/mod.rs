@@ -1,5 +1,6 @@
 //! Operations on one release that the pipeline and the other commands share.
 
+mod command;
 mod history;
 mod restart;
 mod rollback;
@@ -7,6 +8,7 @@ mod test;
 mod uninstall;
 mod wait;
 
+pub use command::run_commands;
 pub use history::{AppliedObjects, clear_residue, patch_ahead};
 pub use restart::restart;
 pub use rollback::RollbackPlan;

@@ -64,6 +64,10 @@ impl ReleaseReader for FakeBackend {
         Ok(self.latest.lock().unwrap().clone())
     }
 
+    async fn history(&self, id: &ReleaseId) -> Result<Vec<Release>> {
+        Ok(Vec::from_iter(self.observe(id).await?))
+    }
+
     async fn changed(&self, _: &Release) -> Result<()> {
         tokio::time::sleep(self.settles_after.unwrap_or(Duration::MAX)).await;
         self.latest.lock().unwrap().as_mut().unwrap().status = Status::Deployed;
@@ -158,7 +162,7 @@ impl Backend for FakeBackend {
     }
 }
 
-/// A cluster that has no objects but the run's Lease.
+/// A cluster that has no objects but the run's Lease, and the claim `data`.
 pub fn empty_cluster(events: &Events) -> Cluster {
     let lease = Arc::<OnceLock<Value>>::default();
     let answer = move |request: Request<Body>| {
@@ -172,6 +176,8 @@ pub fn empty_cluster(events: &Events) -> Cluster {
                     .clone();
                 lease["metadata"]["resourceVersion"] = "1".into();
                 (200, lease.to_string())
+            } else if uri.ends_with("/persistentvolumeclaims/data") {
+ (200, json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}}).to_string())
             } else if uri.contains("watch=") {
                 (200, String::new())
             } else if uri.contains("limit=") {

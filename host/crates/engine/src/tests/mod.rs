@@ -126,15 +126,23 @@ impl Case {
             &events,
         );
         let backend = Arc::new(self.backend);
-        let prepared = PreparedSite {
+        let fetched = crate::site::FetchedSite {
+            allow_unrendered: false,
+            uninstall: Vec::new(),
             plugins: plugins.await.unwrap(),
             order: site.order(false),
             site,
             options: self.options,
             targets: vec![Some(Target::new(&chart, "", fetched, None))],
-            connection: Connection::new(&cx, empty_cluster(&events), backend.clone()),
         };
-        (Arc::new(prepared), backend)
+        let connection = Connection::new(&cx, empty_cluster(&events), backend.clone());
+        (
+            Arc::new(PreparedSite {
+                fetched,
+                connection,
+            }),
+            backend,
+        )
     }
 
     /// Asserts the step that a plan names, that it writes nothing, and what an apply then writes.

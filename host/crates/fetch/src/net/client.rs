@@ -10,6 +10,7 @@ use rustls_pki_types::CertificateDer;
 use tokio::sync::OnceCell;
 
 use super::address::conceal;
+use super::login::RegistryLogins;
 use super::session::Session;
 use super::{Proxies, STALL_TIMEOUT, TrustedServers, certificates};
 use crate::{Allowlist, Env, locked};
@@ -20,7 +21,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 10;
 
 /// How to trust servers, and how to log in to them.
-#[derive(Debug, Default, Clone)]
+#[derive(Default, Clone)]
 pub struct NetSettings {
     /// PEM certificates to trust besides the system's.
     pub ca_bundle: Option<PathBuf>,
@@ -28,6 +29,8 @@ pub struct NetSettings {
     pub insecure: bool,
     /// The key for git sources with `auth_method: SSH`.
     pub ssh_key: Option<PathBuf>,
+    /// A user and a password by registry, ahead of those that Helm and Docker have stored.
+    pub registry_logins: RegistryLogins,
 }
 
 /// A cheap handle to the network.
@@ -127,7 +130,9 @@ impl Net {
             return Ok(client.clone());
         }
         let builder = self.client_builder(proxy)?.read_timeout(STALL_TIMEOUT);
-        let builder = builder.referer(false).redirect(redirects(self.allowlist.clone()));
+        let builder = builder
+            .referer(false)
+            .redirect(redirects(self.allowlist.clone()));
         let client = builder.build().map_err(tls_setup)?;
         clients.insert(key, client.clone());
         Ok(client)

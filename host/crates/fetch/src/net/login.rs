@@ -14,6 +14,8 @@ use diagnostics::{Error, Events, code};
 /// A helper may have to ask a cloud, or have a keychain unlocked.
 const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
 
+pub type RegistryLogins = std::collections::BTreeMap<String, (String, String)>;
+
 #[derive(Clone)]
 pub(super) enum Login {
     Password(String, String),
@@ -24,7 +26,16 @@ pub(super) enum Login {
 }
 
 /// Helm's login for `host`, or else Docker's, as in `NewClient` of Helm's `pkg/registry`.
-pub(super) async fn find(host: &str, env: &Env, events: &Events) -> Option<Login> {
+pub(super) async fn find(
+    host: &str,
+    given: &RegistryLogins,
+    env: &Env,
+    events: &Events,
+) -> Option<Login> {
+    if let Some((user, password)) = given.get(host) {
+        events.redactor().learn(password);
+        return Some(Login::Password(user.clone(), password.clone()));
+    }
     for file in files(env).into_iter().flatten() {
         match in_file(&file, host, env).await {
             Ok(None) => {}
@@ -46,10 +57,15 @@ pub(super) async fn find(host: &str, env: &Env, events: &Events) -> Option<Login
     None
 }
 
-fn files(env: &Env) -> [Option<PathBuf>; 2] {
+/// The folder of Helm's own settings.
+pub fn helm_settings(env: &Env) -> Option<PathBuf> {
     let path = |name| env.text(name).map(PathBuf::from);
     let settings = path("XDG_CONFIG_HOME").or(env.in_home(".config"));
-    let helm = path("HELM_CONFIG_HOME").or(settings.map(|it| it.join("helm")));
+    path("HELM_CONFIG_HOME").or(settings.map(|it| it.join("helm")))
+}
+
+fn files(env: &Env) -> [Option<PathBuf>; 2] {
+    let (path, helm) = (|name| env.text(name).map(PathBuf::from), helm_settings(env));
     let docker = path("DOCKER_CONFIG").or(env.in_home(".docker"));
     [
         path("HELM_REGISTRY_CONFIG").or(helm.map(|it| it.join("registry/config.json"))),
@@ -160,9 +176,13 @@ mod tests {
                 &file
             };
             let env = Env::from_iter([("HOME", home.path()), (variable, path)]);
-            let login = find("r.test", &env, &Events::silent()).await;
+            let login = find("r.test", &RegistryLogins::new(), &env, &Events::silent()).await;
             assert!(matches!(login, Some(Login::IdentityToken(token)) if token == variable));
-            assert!(find("r.test:1", &env, &Events::silent()).await.is_none());
+            assert!(
+                find("r.test:1", &RegistryLogins::new(), &env, &Events::silent())
+                    .await
+                    .is_none()
+            );
         }
     }
 }

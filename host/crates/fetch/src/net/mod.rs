@@ -17,6 +17,8 @@ mod tls;
 pub use address::{conceal, shown, split_login};
 pub use blob::{Blob, Transfer, scratch, sha256_hex};
 pub use client::{Net, NetSettings, USER_AGENT};
+pub use login::RegistryLogins;
+pub(crate) use login::helm_settings;
 pub use proxy::{Proxies, with_scheme};
 pub use reference::{OciReference, sha256_of};
 pub use registry::Registry;

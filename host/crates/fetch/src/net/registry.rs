@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LINK, LOCATION};
 use reqwest::{RequestBuilder, Response};
 use url::Url;
 
@@ -35,7 +35,14 @@ impl Net {
         let cell = Arc::clone(locked(&self.shared.registries).entry(key).or_default());
         let open = || async {
             let client = self.client(proxy)?;
-            let session = Session::open(&address.host, client, self.settings().insecure, self.allowlist(), self.env(), &self.events);
+            let session = Session::open(
+                &address.host,
+                client,
+                self.settings(),
+                self.allowlist(),
+                self.env(),
+                &self.events,
+            );
             session.await.map(Arc::new)
         };
         Ok(Registry {
@@ -58,6 +65,46 @@ impl Registry<'_> {
             Some(pinned) if pinned != sha256_hex(&bytes) => Err(self.wrong_digest()),
             _ => Ok(bytes),
         }
+    }
+
+    /// Every tag of the repository.
+    pub async fn tags(&self) -> Result<Vec<String>> {
+        const MAX_PAGES: usize = 1000;
+
+        let (mut url, mut tags) = (self.url("tags/list"), Vec::new());
+        for _ in 0..MAX_PAGES {
+            let list = || async {
+                let response = self
+                    .send(&url, "pull", |url| self.session.client.get(url))
+                    .await?;
+                let link = response
+                    .headers()
+                    .get(LINK)
+                    .and_then(|link| link.to_str().ok());
+                // Only the query is taken, so that the next page cannot be on another host.
+                let next = link
+                    .and_then(|link| Some(link.split_once('?')?.1.split_once('>')?.0.to_owned()));
+                Ok((read_small(response, &self.shown).await?, next))
+            };
+            let (page, next) = retry(self.events, &self.shown, list).await?;
+            let page: serde_json::Value = serde_json::from_slice(&page).unwrap_or_default();
+            tags.extend(
+                page["tags"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|tag| Some(tag.as_str()?.to_owned())),
+            );
+            if next.is_none() {
+                return Ok(tags);
+            }
+            url.set_query(next.as_deref());
+        }
+        Err(Error::new(
+            code::net::REFUSED,
+            format!("{} has over {MAX_PAGES} pages of tags", self.shown),
+        )
+        .hint("name one version"))
     }
 
     /// The blob with this hex digest, checked against it.

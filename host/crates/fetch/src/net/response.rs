@@ -57,7 +57,10 @@ pub(super) fn status_failure(shown: &str, response: &Response, login_hint: &str)
 pub(super) fn transport_failure(shown: &str, error: &reqwest::Error) -> FetchFailure {
     let source = std::error::Error::source(error);
     if let Some(refusal) = source.and_then(|source| source.downcast_ref::<Error>()) {
-        return refusal.clone().context(format_args!("{shown} redirects")).into();
+        return refusal
+            .clone()
+            .context(format_args!("{shown} redirects"))
+            .into();
     }
     // Only the root cause: the outer ones repeat the URL, with its query.
     let outer: &dyn std::error::Error = error;

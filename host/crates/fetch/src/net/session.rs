@@ -25,6 +25,7 @@ pub(super) struct Session {
     pub root: Url,
     host: String,
     allowlist: Allowlist,
+    logins: super::RegistryLogins,
     env: Env,
     events: Events,
     login: Mutex<Option<Login>>,
@@ -36,7 +37,7 @@ impl Session {
     pub async fn open(
         host: &str,
         client: Client,
-        insecure: bool,
+        settings: &super::NetSettings,
         allowlist: &Allowlist,
         env: &Env,
         events: &Events,
@@ -52,16 +53,17 @@ impl Session {
         };
         let secure = root("https")?;
         // A certificate that is not trusted still counts as TLS.
-        let is_plain = (insecure || is_loopback(&secure))
+        let is_plain = (settings.insecure || is_loopback(&secure))
             && (client.head(secure.clone()).send().await).is_err_and(|it| !tls::is_untrusted(&it));
         Ok(Self {
             client,
             root: if is_plain { root("http")? } else { secure },
             host: host.to_owned(),
             allowlist: allowlist.clone(),
+            logins: settings.registry_logins.clone(),
             env: env.clone(),
             events: events.clone(),
-            login: Mutex::new(login::find(host, env, events).await),
+            login: Mutex::new(login::find(host, &settings.registry_logins, env, events).await),
             authorizations: Mutex::default(),
         })
     }
@@ -91,7 +93,7 @@ impl Session {
         if response.status() == StatusCode::UNAUTHORIZED && is_registry(response.url()) {
             if known.is_some() {
                 // It has expired, and the login behind it may have too.
-                let login = login::find(&self.host, &self.env, &self.events).await;
+                let login = login::find(&self.host, &self.logins, &self.env, &self.events).await;
                 *locked(&self.login) = login;
             }
             let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
@@ -152,7 +154,9 @@ impl Session {
             return Err(Error::new(code::net::REFUSED, message).hint(hint));
         };
         if realm.origin() != self.root.origin() {
-            self.allowlist.check_url(&realm).map_err(|error| error.context(shown))?;
+            self.allowlist
+                .check_url(&realm)
+                .map_err(|error| error.context(shown))?;
         }
         let scope = parameter("scope")
             .filter(|it| it != scope)

@@ -22,8 +22,8 @@ pub(super) fn check(source: &Source, allowlist: &Allowlist) -> Result<()> {
     let location = source.location.as_str();
     let is_file = !location.contains("://") || location.starts_with("file://");
     let checked = match (source.kind.as_str(), Url::parse(location)) {
-        ("local", _) => allowlist.check_path(&local::chart_folder(source)),
-        ("oci", _) => allowlist.check_address(&oci::address_of(source)?.unversioned()),
+        ("local" | "manifests", _) => allowlist.check_path(&local::chart_folder(source)),
+        ("oci", _) => allowlist.check_address(&oci::repository(source)?.unversioned()),
         ("git", _) => match git_url(location) {
             Some(url) => allowlist.check_address(&url),
             None => allowlist.check_path(&local::location(source)),

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::lfs::refuse_pointers;
+use super::subcharts::Unbuilt;
 use crate::range::Range;
 use crate::version::Version;
 use diagnostics::{Error, Result, code};
-use manifest::chart::Chart;
+use manifest::chart::{Chart, Loader, Parts};
 use manifest::{Dependency, Source};
 
 /// A chart with its dependencies attached.
@@ -35,6 +36,8 @@ pub(super) struct SourceRequest {
 #[derive(Default)]
 pub(super) struct Loaded {
     pub charts: HashMap<String, Fetched>,
+    /// Those of them that lack subcharts which can be fetched.
+    pub unbuilt: Vec<(SourceRequest, Unbuilt)>,
     pub errors: Vec<Error>,
 }
 
@@ -47,6 +50,35 @@ impl SourceRequest {
 }
 
 impl Loaded {
+    /// Reads the chart in `folder`. `explain` adds to an error.
+    pub fn read(
+        &mut self,
+        request: SourceRequest,
+        loader: &mut Loader<'_>,
+        folder: &std::path::Path,
+        started: Instant,
+        explain: impl Fn(Error) -> Error,
+    ) {
+        // Armada gave Helm these as folders. The other types are packaged charts.
+        let is_folder = matches!(request.source.kind.as_str(), "local" | "git" | "tar");
+        let chart = loader.load(
+            folder,
+            Parts {
+                ignore: is_folder,
+                subcharts: request.subcharts,
+            },
+        );
+        let chart = chart.and_then(|chart| {
+            if is_folder && request.subcharts {
+                let unbuilt = Unbuilt::read(&chart, &request.name, folder, loader)?;
+                self.unbuilt
+                    .extend(unbuilt.map(|unbuilt| (request.clone(), unbuilt)));
+            }
+            Ok(chart)
+        });
+        self.record(request, chart.map_err(explain), started);
+    }
+
     pub fn record(&mut self, request: SourceRequest, chart: Result<Arc<Chart>>, started: Instant) {
         let elapsed = started.elapsed();
         // Whoever packed an archive chose its files, and its user could not mend them.
@@ -182,7 +214,7 @@ fn check_release(
         ),
         None => (
             "its charts/ folder lacks",
-            "list a Chart document for it under `dependencies`, or run `helm dependency build` in the chart",
+            "give it a `repository` in Chart.yaml, or list a Chart document for it under `dependencies`",
         ),
     };
     let missing = missing.join("`, `");

@@ -1,4 +1,4 @@
-//! Fetches each origin once, and reads the charts that are wanted from it.
+//! Fetches each origin once.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,11 +11,14 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::assemble::{self, Fetched, Loaded, SourceRequest};
-use super::{Cache, MAX_DOWNLOAD, allowed, blocking, git, local, oci};
+use super::read::{from_archive, from_disk};
+use super::{
+    Cache, HelmRepositories, MAX_DOWNLOAD, Resolved, SourcePins, allowed, blocking, git, local,
+    manifests, oci,
+};
 use crate::net::{Blob, Net};
 use diagnostics::{Error, Events, Result, closest, code};
 use manifest::Source;
-use manifest::chart::{Archive, Limits, Loader, Parts, Tree};
 
 /// Origins fetched at once.
 const PARALLEL: usize = 8;
@@ -33,6 +36,7 @@ struct Fetcher<'a> {
     net: &'a Net,
     cache: Cache,
     plugins: Option<&'a dyn PluginSources>,
+    pins: &'a SourcePins,
     events: &'a Events,
 }
 
@@ -51,6 +55,7 @@ impl Origin {
         let location = match source.kind.as_str() {
             "local" => return Self::default(),
             "git" | "tar" => resolved(source),
+            "manifests" => local::chart_folder(source).to_string_lossy().into_owned(),
             _ => source.location.clone(),
         };
         Self {
@@ -79,7 +84,8 @@ impl Fetcher<'_> {
         let mut origins: BTreeMap<Origin, Vec<SourceRequest>> = BTreeMap::new();
         for request in requests {
             let source = &request.source;
-            match check(source, &types).and_then(|()| allowed::check(source, self.net.allowlist())) {
+            match check(source, &types).and_then(|()| allowed::check(source, self.net.allowlist()))
+            {
                 Ok(()) => origins
                     .entry(Origin::of(&request.source))
                     .or_default()
@@ -93,9 +99,44 @@ impl Fetcher<'_> {
             .map(|requests| self.origin(requests, &slots));
         for part in join_all(fetches).await {
             loaded.charts.extend(part.charts);
+            loaded.unbuilt.extend(part.unbuilt);
             loaded.errors.extend(part.errors);
         }
         loaded
+    }
+
+    /// Fetches the subcharts that charts lack, and puts them in.
+    async fn build_dependencies(&self, loaded: &mut Loaded) {
+        let unbuilt = std::mem::take(&mut loaded.unbuilt);
+        if unbuilt.is_empty() {
+            return;
+        }
+        let (started, known, mut requests) =
+            (Instant::now(), HelmRepositories::read(self.net), Vec::new());
+        for (parent, unbuilt) in &unbuilt {
+            let added = unbuilt.requests(&parent.source, &known, &mut requests);
+            loaded
+                .errors
+                .extend(added.err().map(|error| parent.locate(error)));
+        }
+        let downloads = self.load(requests).await;
+        for (parent, unbuilt) in unbuilt {
+            let Some(own) = loaded.charts.remove(&parent.name) else {
+                continue;
+            };
+            match unbuilt.build(&downloads) {
+                Some(Ok(chart)) => drop(loaded.charts.insert(
+                    parent.name,
+                    Fetched {
+                        chart,
+                        elapsed: own.elapsed + started.elapsed(),
+                    },
+                )),
+                Some(Err(error)) => loaded.errors.push(parent.locate(error)),
+                None => {}
+            }
+        }
+        loaded.errors.extend(downloads.errors);
     }
 
     async fn origin(&self, requests: Vec<SourceRequest>, slots: &Semaphore) -> Loaded {
@@ -108,10 +149,17 @@ impl Fetcher<'_> {
             let disk = allowed::AllowedDisk(self.net.allowlist().clone());
             return blocking(move || from_disk(&disk, requests)).await;
         }
-        let shown = self.net.conceal(&first.source.location);
-        let loaded = match self.archive(&first.source).await {
-            Ok(blob) => blocking(move || from_archive(blob, &shown, requests, started)).await,
-            Err(error) => Err(error),
+        let loaded = match first.source.kind.as_str() {
+            "manifests" => manifests::chart(&first.source, self.net)
+                .await
+                .map(|chart| {
+                    let (chart, mut loaded) = (Arc::new(chart), Loaded::default());
+                    requests
+                        .into_iter()
+                        .for_each(|request| loaded.record(request, Ok(chart.clone()), started));
+                    loaded
+                }),
+            _ => self.unpack(&first.source, requests, started).await,
         };
         loaded.unwrap_or_else(|error| Loaded {
             errors: vec![first.locate(error)],
@@ -119,11 +167,34 @@ impl Fetcher<'_> {
         })
     }
 
-    /// The origin's files as a tar archive, checked against `sha256`.
-    async fn archive(&self, source: &Source) -> Result<Blob> {
-        let Some(pin) = &source.sha256 else {
-            return self.download(source).await;
+    /// Reads charts from the archive of `source`, or of what the lock pins it to.
+    async fn unpack(
+        &self,
+        source: &Source,
+        requests: Vec<SourceRequest>,
+        started: Instant,
+    ) -> Result<Loaded> {
+        let (shown, pinned) = (self.net.conceal(&source.location), self.pins.apply(source)?);
+        let (blob, mut resolved) = match &pinned.sha256 {
+            Some(pin) => (
+                self.pinned_archive(&pinned, pin).await?,
+                Resolved::default(),
+            ),
+            None => self.download(&pinned).await?,
         };
+        let names = Vec::from_iter(requests.iter().map(|request| request.name.clone()));
+        let loaded = blocking(move || from_archive(blob, &shown, requests, started)).await?;
+        if !matches!(source.kind.as_str(), "git" | "tar") {
+            resolved.version = names
+                .iter()
+                .find_map(|name| Some(loaded.charts.get(name)?.chart.version()));
+        }
+        self.pins.record(source, names, resolved);
+        Ok(loaded)
+    }
+
+    /// The origin's files as a tar archive that has the digest `pin`.
+    async fn pinned_archive(&self, source: &Source, pin: &str) -> Result<Blob> {
         if source.kind == "tar" && !is_http(&source.location) {
             return self.download_pinned(source, pin).await;
         }
@@ -138,7 +209,7 @@ impl Fetcher<'_> {
         ]);
         let name = name.to_string();
         let cached = self.cache.get_named(&name).await;
-        if let Some(blob) = cached.filter(|blob| blob.sha256() == *pin) {
+        if let Some(blob) = cached.filter(|blob| blob.sha256() == pin) {
             return Ok(blob);
         }
         match self.download_pinned(source, pin).await {
@@ -156,40 +227,60 @@ impl Fetcher<'_> {
     }
 
     async fn download_pinned(&self, source: &Source, pin: &str) -> Result<Blob> {
-        let blob = self.download(source).await?;
+        let (blob, _) = self.download(source).await?;
         let found = blob.sha256();
         if found != pin {
             let shown = self.net.conceal(&source.location);
             let message = format!("{shown} does not have the pinned checksum");
             return Err(Error::new(code::source::CHECKSUM, message)
                 .details([format!("pinned: {pin}"), format!("found:  {found}")])
-                .hint("if the archive was meant to change, update `sha256`"));
+                .hint("if the archive was meant to change, update `sha256`, or run `armada-run lock --update`"));
         }
         Ok(blob)
     }
 
-    async fn download(&self, source: &Source) -> Result<Blob> {
+    async fn download(&self, source: &Source) -> Result<(Blob, Resolved)> {
         let location = &source.location;
-        match source.kind.as_str() {
+        let by_digest = |hex: &str| Resolved {
+            digest: Some(format!("sha256:{hex}")),
+            ..Resolved::default()
+        };
+        let blob = match source.kind.as_str() {
             "git" => {
                 let location = allowed::git_location(resolved(source), self.net.allowlist())?;
-                git::snapshot(source, location, self.net, &self.cache, self.events).await
+                let (blob, commit) =
+                    git::snapshot(source, location, self.net, &self.cache, self.events).await?;
+                return Ok((
+                    blob,
+                    Resolved {
+                        commit: Some(commit),
+                        ..Resolved::default()
+                    },
+                ));
             }
-            "oci" => oci::chart(source, self.net, &self.cache).await,
+            "oci" => {
+                let pulled = oci::chart(source, self.net, &self.cache).await?;
+                return Ok((
+                    pulled.layer,
+                    by_digest(pulled.pinned.pinned().unwrap_or_default()),
+                ));
+            }
             "tar" if location.contains("://") && !location.starts_with("file://") => {
                 let proxy = source.proxy_server.as_deref();
-                self.net.download(location, proxy, MAX_DOWNLOAD).await
+                self.net.download(location, proxy, MAX_DOWNLOAD).await?
             }
             "tar" => {
                 let path = local::location(source);
-                blocking(move || local::archive(&path)).await
+                blocking(move || local::archive(&path)).await?
             }
             kind => {
                 let plugins = self.plugins.ok_or_else(|| unknown_type(kind))?;
                 let bytes = plugins.fetch(source, self.events).await?;
-                blocking(move || Blob::of(&bytes)).await
+                blocking(move || Blob::of(&bytes)).await?
             }
-        }
+        };
+        let resolved = by_digest(&blob.sha256());
+        Ok((blob, resolved))
     }
 }
 
@@ -214,84 +305,12 @@ fn check(source: &Source, types: &[String]) -> Result<()> {
         };
         return Err(unknown_type(kind).hint(hint));
     }
-    if source.sha256.is_some() && matches!(kind, "git" | "local") {
+    if source.sha256.is_some() && matches!(kind, "git" | "local" | "manifests") {
         let message = format!("`sha256` pins an archive, and a `{kind}` source has none");
         return Err(Error::new(code::source::INVALID, message)
             .hint("remove it; a full commit id in `reference` pins a git source"));
     }
     Ok(())
-}
-
-fn from_disk(disk: &dyn Tree, requests: Vec<SourceRequest>) -> Loaded {
-    let mut loader = Loader::new(disk);
-    let mut loaded = Loaded::default();
-    for request in requests {
-        let (started, folder) = (Instant::now(), local::chart_folder(&request.source));
-        let chart = loader.load(&folder, parts(&request));
-        let chart = chart.map_err(|error| if_not_found(error, || local::hint(&folder)));
-        loaded.record(request, chart, started);
-    }
-    loaded
-}
-
-fn from_archive(
-    blob: Blob,
-    shown: &str,
-    requests: Vec<SourceRequest>,
-    started: Instant,
-) -> Result<Loaded> {
-    let is_git = requests.iter().any(|request| request.source.kind == "git");
-    let archive = unpack(blob, is_git).map_err(|error| error.context(shown))?;
-    let mut loader = Loader::new(&archive);
-    let mut loaded = Loaded::default();
-    for request in requests {
-        let subpath = &request.source.subpath;
-        let hint = || subpath_hint(&archive, subpath);
-        let chart = loader.load(&archive.chart_folder(subpath), parts(&request));
-        let chart = chart.map_err(|error| if_not_found(error, hint).context(shown));
-        loaded.record(request, chart, started);
-    }
-    Ok(loaded)
-}
-
-fn if_not_found(error: Error, hint: impl Fn() -> String) -> Error {
-    match error.code {
-        code::chart::NOT_FOUND => error.hint(hint()),
-        _ => error,
-    }
-}
-
-fn unpack(mut blob: Blob, is_git: bool) -> Result<Archive> {
-    if is_git {
-        // A repository holds more than charts, so its links are checked only when followed.
-        return Archive::unpack(blob.reader()?, Limits::REPOSITORY);
-    }
-    let archive = Archive::unpack(blob.reader()?, Limits::SOURCE)?;
-    archive.check_links()?;
-    Ok(archive)
-}
-
-fn subpath_hint(archive: &Archive, subpath: &str) -> String {
-    let charts = archive.charts();
-    let names = || charts.iter().map(String::as_str);
-    let below = format!("/{}", subpath.trim_matches('/'));
-    let close = names().find(|name| name.ends_with(&below));
-    match close.or_else(|| closest(subpath, names())) {
-        Some(close) => format!("did you mean `subpath: {close}`?"),
-        None if charts.is_empty() => "it holds no chart at all: check `location`".to_owned(),
-        None => {
-            let some = names().take(8).collect::<Vec<_>>().join(", ");
-            format!("set `subpath` to a chart's folder, such as: {some}")
-        }
-    }
-}
-
-fn parts(request: &SourceRequest) -> Parts {
-    Parts {
-        // Armada gave Helm these as folders. The other types are packaged charts.
-        ignore: matches!(request.source.kind.as_str(), "local" | "git" | "tar"),
-        subcharts: request.subcharts,
-    }
 }
 
 /// Fetches every source once, in parallel, and returns the charts in the order given.
@@ -300,14 +319,17 @@ pub async fn fetch_all(
     net: &Net,
     cache_dir: &Path,
     plugins: Option<&dyn PluginSources>,
+    pins: &SourcePins,
     events: &Events,
 ) -> Result<Vec<Fetched>, Vec<Error>> {
     let fetcher = Fetcher {
         net,
         cache: Cache::new(cache_dir, events),
         plugins,
+        pins,
         events,
     };
-    let loaded = fetcher.load(assemble::requests(charts)).await;
+    let mut loaded = fetcher.load(assemble::requests(charts)).await;
+    fetcher.build_dependencies(&mut loaded).await;
     assemble::releases(charts, loaded)
 }

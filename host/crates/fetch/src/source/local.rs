@@ -24,11 +24,8 @@ fn locate(source: &Source, path: PathBuf) -> PathBuf {
     if path.is_absolute() || path.exists() {
         return path;
     }
-    let manifest = Path::new(&*source.at.file);
-    let beside = manifest.parent().map(|folder| folder.join(&path));
-    beside
-        .filter(|beside| manifest.is_file() && beside.exists())
-        .unwrap_or(path)
+    let beside = manifest::folder_of(&source.at).map(|folder| folder.join(&path));
+    beside.filter(|beside| beside.exists()).unwrap_or(path)
 }
 
 pub(super) fn path_of(location: &str) -> PathBuf {
@@ -74,4 +71,16 @@ pub(super) fn archive(path: &Path) -> Result<Blob> {
         return Err(refuse(code::chart::TOO_LARGE, why, "pack only the charts"));
     }
     File::open(path).and_then(Blob::copy_of).map_err(missing)
+}
+
+/// A regular file of at most `limit` bytes. Blocking.
+pub fn read_file(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
+    match path.metadata()? {
+        // Opening a pipe could block for ever.
+        metadata if !metadata.is_file() => Err(std::io::Error::other("it is not a file")),
+        metadata if metadata.len() > limit => Err(std::io::Error::other(format!(
+            "it is over the limit of {limit} bytes"
+        ))),
+        _ => std::fs::read(path),
+    }
 }

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use super::{Cache, MAX_DOWNLOAD};
 use crate::net::{Blob, Net, OciReference, sha256_hex, sha256_of};
+use crate::range::Range;
+use crate::version::Version;
 use diagnostics::{Error, Result, code};
 use manifest::Source;
 
@@ -60,19 +62,71 @@ pub async fn pull(
 }
 
 /// The archive of an `oci` source.
-pub(super) async fn chart(source: &Source, net: &Net, cache: &Cache) -> Result<Blob> {
-    let address = address_of(source)?;
+pub(super) async fn chart(source: &Source, net: &Net, cache: &Cache) -> Result<Pulled> {
+    let reference = highest_in_range(source, net)
+        .await?
+        .or(source.reference.clone());
+    let address = address_of(&Source {
+        reference,
+        ..source.clone()
+    })?;
     let proxy = source.proxy_server.as_deref();
     let pulled = pull(&address, &CHART_TYPES, proxy, net, cache).await?;
     let message = format!("{address} is not a Helm chart");
     let error = Error::new(code::source::INVALID, message).hint("upload charts with `helm push`");
-    Ok(pulled.ok_or(error)?.layer)
+    pulled.ok_or(error)
 }
 
-pub(super) fn address_of(source: &Source) -> Result<OciReference> {
+/// The tag that `reference` chooses, if it is a range.
+async fn highest_in_range(source: &Source, net: &Net) -> Result<Option<String>> {
+    let is_range = |text: &&str| {
+        text.contains(['~', '^', '<', '>', '=', '*', ' ', '|']) || text.ends_with(".x")
+    };
+    let reference = source.reference.as_deref().filter(is_range);
+    let Some((reference, range)) = reference.and_then(|text| Some((text, Range::parse(text)?)))
+    else {
+        return Ok(None);
+    };
+    let address = repository(source)?;
+    let tags = net
+        .registry(&address, source.proxy_server.as_deref())
+        .await?
+        .tags()
+        .await?;
+    let tags = Vec::from_iter(tags.iter().map(|tag| tag.replace('_', "+")));
+    let versions = tags
+        .iter()
+        .filter_map(|tag| Some((Version::parse(tag)?, tag)));
+    let (_, tag) = versions
+        .filter(|(version, _)| range.allows(version))
+        .max()
+        .ok_or_else(|| {
+            let message = format!(
+                "no version in {} matches `{reference}`",
+                address.unversioned()
+            );
+            Error::new(code::source::NOT_FOUND, message)
+                .hint("check `reference` against the registry's tags")
+        })?;
+    Ok(Some(tag.clone()))
+}
+
+pub(super) fn names_a_digest(source: &Source) -> bool {
+    address_of(source).is_ok_and(|address| address.pinned().is_some())
+}
+
+/// What `location` alone names.
+pub(super) fn repository(source: &Source) -> Result<OciReference> {
+    parse(source.location.trim_end_matches('/'))
+}
+
+/// A tag cannot hold a version's `+`, so Helm pushes it as `_`.
+fn parse(text: &str) -> Result<OciReference> {
+    OciReference::parse(&text.replace('+', "_"))
+}
+
+fn address_of(source: &Source) -> Result<OciReference> {
     let location = source.location.trim_end_matches('/');
-    // A tag cannot hold a version's `+`, so Helm pushes it as `_`.
-    let parse = |text: &str| OciReference::parse(&text.replace('+', "_"));
     let address = parse(location)?;
     let invalid = |why: &str, hint: &str| {
         let location = crate::net::shown(location);
@@ -84,7 +138,10 @@ pub(super) fn address_of(source: &Source) -> Result<OciReference> {
             parse(&format!("{location}@{digest}"))
         }
         (Some(tag), false) => parse(&format!("{location}:{tag}")),
-        (None, false) => invalid("has no version", "set `reference` to a version or a digest"),
+        (None, false) => invalid(
+            "has no version",
+            "set `reference` to a version, a range or a digest",
+        ),
         (Some(_), true) => invalid("has two versions", "drop the one in `location`"),
     }
 }

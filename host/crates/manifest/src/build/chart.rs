@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{actions, names, values, wait};
+use super::{actions, names, values, values_from, wait};
 use crate::findings::Findings;
 use crate::format::{At, ChartData, Seconds, SourceData, TestSetting, Typed};
-use crate::{ChartDocument, Protected, Source, Test, UpgradeOptions, Version};
+use crate::{ChartDocument, Presence, Protected, Source, Test, UpgradeOptions, Version};
 use diagnostics::code;
 
 const DEFAULT_TIMEOUT: Seconds = Seconds(Duration::from_secs(900));
@@ -21,22 +21,53 @@ pub fn build(
     findings: &mut Findings,
 ) -> Option<ChartDocument> {
     let (data, version) = (document.data.as_ref()?, document.version);
+    let outline = ChartDocument {
+        name: name.into(),
+        at: document.at.clone(),
+        labels: document.labels.clone(),
+        presence: match (data.enabled, data.installed) {
+            (Some(false), _) => Presence::Disabled,
+            (_, Some(false)) => Presence::Uninstalled,
+            _ => Presence::Installed,
+        },
+        needs: (data.needs.as_ref())
+            .map(|needs| needs.iter().map(|need| need.value.clone()).collect()),
+        ..ChartDocument::default()
+    };
+    if outline.presence == Presence::Disabled {
+        return Some(outline);
+    }
     warn_of_old_keys(data, version, findings);
+    if data.source.value.r#type == "manifests"
+        && (data.values.is_some() || data.values_from.is_some())
+    {
+        let message = "values have no effect on a `manifests` source, which is never a template";
+        findings.ignored(
+            &data.source.at,
+            message,
+            "remove them, or make a chart of the folder",
+        );
+    }
     warn_of_misspelt_type(&data.source, findings);
     let release = names::release(name, prefix, &data.release, findings);
     let namespace = names::namespace(name, &data.namespace, findings);
     let timeout = data.wait.as_ref().and_then(|wait| wait.timeout);
     let timeout = timeout.or(data.timeout.as_ref().map(|timeout| timeout.value));
     let delete_timeout = data.delete.as_ref().and_then(|delete| delete.timeout);
+    let options = data
+        .upgrade
+        .as_ref()
+        .and_then(|upgrade| upgrade.options.as_ref());
     Some(ChartDocument {
-        name: name.into(),
-        at: document.at.clone(),
         version,
+        requires_namespace: data.create_namespace == Some(false),
+        values_from: values_from::build(
+            data.values_from.as_ref(),
+            namespace.as_deref().unwrap_or("default"),
+            findings,
+        ),
+        rollback_on_failure: options.and_then(|options| options.rollback_on_failure) == Some(true),
         source: source(&data.source, findings),
-        needs: data
-            .needs
-            .as_ref()
-            .map(|needs| needs.iter().map(|need| need.value.clone()).collect()),
         protected: data.protected.as_ref().map(|protected| Protected {
             continue_processing: protected.continue_processing.unwrap_or(false),
         }),
@@ -52,7 +83,7 @@ pub fn build(
         unrendered: document.unrendered.clone(),
         release: release?,
         namespace: namespace?,
-        ..ChartDocument::default()
+        ..outline
     })
 }
 

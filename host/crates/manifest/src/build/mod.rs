@@ -9,6 +9,8 @@ mod order;
 mod reference;
 mod site;
 mod values;
+mod values_from;
 mod wait;
 
+pub use order::needs_first;
 pub use site::Builder;

@@ -13,7 +13,7 @@ const RELEASE_HINT: &str =
 
 /// A Manifest's prefix. A bad one is reported once, and a stand-in lets its charts be checked.
 pub fn prefix<'a>(prefix: &'a At<String>, findings: &mut Findings) -> &'a str {
-    if is_subdomain(&format!("{}-x", prefix.value)) {
+    if prefix.value.is_empty() || is_subdomain(&format!("{}-x", prefix.value)) {
         return &prefix.value;
     }
     findings.invalid(
@@ -34,7 +34,11 @@ pub fn release(
     release: &Nullable,
     findings: &mut Findings,
 ) -> Option<String> {
-    let name = format!("{prefix}-{}", given(chart, "release", release, findings)?);
+    let dash = if prefix.is_empty() { "" } else { "-" };
+    let name = format!(
+        "{prefix}{dash}{}",
+        given(chart, "release", release, findings)?
+    );
     if name.len() > MAX_RELEASE {
         let message = format!(
             "release name `{name}` has {} characters, and Helm allows {MAX_RELEASE}",

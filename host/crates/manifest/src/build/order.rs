@@ -1,17 +1,18 @@
 //! Checks that `needs` names charts of the site, and leaves an order in which they can all start.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use super::reference::follow;
 use crate::findings::Findings;
 use crate::format::{ChartData, DocumentsOfKind};
-use crate::{ChartDocument, Follows, Site};
+use crate::{ChartDocument, Follows, Presence, Site};
 use diagnostics::{Error, Location, code};
 
 pub fn check_needs(
     site: &Site,
     documents: &DocumentsOfKind<ChartData>,
-    listed: &HashMap<&str, &Location>,
+    listed: &HashMap<&str, Location>,
     findings: &mut Findings,
 ) {
     let charts: Vec<&ChartDocument> = site.charts().map(|chart| &**chart).collect();
@@ -69,6 +70,68 @@ pub fn check_needs(
         .find(|chart| chart.needs.is_some())
         .map(|chart| chart.at.clone());
     findings.error(error);
+}
+
+/// The names in their own order, except that each comes after those that it needs.
+pub fn needs_first<'a>(charts: &[(&'a str, Vec<&'a str>)]) -> Vec<&'a str> {
+    let mut waiting: HashMap<_, _> = charts.iter().map(|(name, needs)| (*name, needs)).collect();
+    let mut open = Vec::from_iter(charts.iter().rev().map(|chart| (chart.0, false)));
+    let mut sorted = Vec::new();
+    while let Some((name, is_free)) = open.pop() {
+        if is_free {
+            sorted.push(name);
+        } else if let Some(needs) = waiting.remove(name) {
+            open.push((name, true));
+            open.extend(needs.iter().rev().map(|need| (*need, false)));
+        }
+    }
+    sorted
+}
+
+/// Takes the charts that are not deployed out of their groups. Whatever needs one of them follows
+/// what that would have followed.
+pub fn set_aside_absent(site: &mut Site) {
+    let is_absent = |chart: &ChartDocument| chart.presence != Presence::Installed;
+    if !site.charts().any(|chart| is_absent(chart)) {
+        return;
+    }
+    let (charts, order) = (Vec::from_iter(site.charts().cloned()), site.order(false));
+    let predecessors = |chart: usize| match &order[chart] {
+        Follows::First(count) => Vec::from_iter(0..*count),
+        Follows::Named(charts) => charts.clone(),
+    };
+    let listed = site.groups.iter_mut().flat_map(|group| &mut group.charts);
+    for (position, chart) in listed
+        .enumerate()
+        .filter(|(_, chart)| chart.needs.is_some() && !is_absent(chart))
+    {
+        let (mut open, mut seen) = (predecessors(position), BTreeSet::new());
+        while let Some(next) = open.pop() {
+            if seen.insert(next) && is_absent(&charts[next]) {
+                open.extend(predecessors(next));
+            }
+        }
+        let present = seen
+            .into_iter()
+            .map(|at| &charts[at])
+            .filter(|chart| !is_absent(chart));
+        Arc::make_mut(chart).needs = Some(present.map(|chart| chart.name.clone()).collect());
+    }
+    let release = |chart: &ChartDocument| (chart.namespace.clone(), chart.release.clone());
+    let deployed: HashSet<_> = charts
+        .iter()
+        .filter(|chart| !is_absent(chart))
+        .map(|chart| release(chart))
+        .collect();
+    for group in &mut site.groups {
+        for mut chart in group.charts.extract_if(.., |chart| is_absent(chart)) {
+            // Two charts may take turns at one release, and the one that is deployed keeps it.
+            if deployed.contains(&release(&chart)) {
+                Arc::make_mut(&mut chart).presence = Presence::Disabled;
+            }
+            site.absent.push((group.name.clone(), chart));
+        }
+    }
 }
 
 /// Charts each of which waits for the next, and the last for the first. Linear, with no recursion.

@@ -7,8 +7,10 @@ use super::dependencies::Resolver;
 use super::reference::follow;
 use super::{chart, names, order, values};
 use crate::findings::{Findings, quoted};
-use crate::format::{At, DocumentIndex, DocumentsOfKind, ManifestData, PluginData, Typed};
-use crate::{Capabilities, ChartDocument, Grant, Group, KubeRule, Site, Values};
+use crate::format::{
+    At, ChartData, DocumentIndex, DocumentsOfKind, ManifestData, PluginData, Typed,
+};
+use crate::{Capabilities, ChartDocument, Grant, Group, KubeRule, Labels, Presence, Site, Values};
 use diagnostics::{Error, Location, code};
 
 /// Builds the sites of the documents. What it cannot build, it reports and leaves out.
@@ -24,9 +26,10 @@ pub struct Builder<'a> {
 struct Listing<'a> {
     prefix: &'a str,
     /// Where each chart was listed.
-    charts: HashMap<&'a str, &'a Location>,
+    charts: HashMap<&'a str, Location>,
     /// The chart of each namespace and release.
     releases: HashMap<(String, String), &'a str>,
+    namespace_labels: BTreeMap<String, Labels>,
 }
 
 impl<'a> Builder<'a> {
@@ -107,21 +110,40 @@ impl<'a> Builder<'a> {
             prefix: names::prefix(&data.release_prefix, self.findings),
             charts: HashMap::new(),
             releases: HashMap::new(),
+            namespace_labels: BTreeMap::new(),
         };
         let mut groups = Vec::new();
         let mut listed = HashMap::new();
-        for reference in &data.chart_groups {
+        match (&data.charts, &data.chart_groups) {
+            (Some(all), None) => groups.push(self.all_charts(&all.at, &mut listing)),
+            (None, Some(_)) => {}
+            (Some(all), Some(_)) => self.findings.invalid(
+                &all.at,
+                "`charts` stands in place of `chart_groups`",
+                "remove one of the two",
+            ),
+            (None, None) => {
+                let message = format!("manifest `{name}`: `data` has no `chart_groups`");
+                let hint = "add `chart_groups`, or `charts: all` to deploy every chart";
+                self.findings
+                    .fail(code::manifest::MISSING_KEY, &manifest.at, message, hint);
+            }
+        }
+        for reference in data.chart_groups.iter().flatten() {
             match listed.insert(&reference.value, &reference.at) {
                 Some(first) => self.listed_twice("chart group", reference, first),
                 None => groups.extend(self.group(name, reference, &mut listing)),
             }
         }
-        let site = Site {
+        let mut site = Site {
             name: name.into(),
+            at: manifest.at.clone(),
+            namespace_labels: listing.namespace_labels,
             release_prefix: data.release_prefix.value.clone(),
             groups,
             unrendered: manifest.unrendered.clone(),
             grants: grants(&self.documents.plugins),
+            ..Site::default()
         };
         order::check_needs(
             &site,
@@ -129,7 +151,39 @@ impl<'a> Builder<'a> {
             &listing.charts,
             self.findings,
         );
+        order::set_aside_absent(&mut site);
         Some(site)
+    }
+
+    /// One group of every chart that has a release, each after those that it needs.
+    fn all_charts(&mut self, at: &Location, listing: &mut Listing<'a>) -> Group {
+        let mut documents = Vec::from_iter(&self.documents.charts);
+        documents.retain(|(_, chart)| {
+            chart
+                .data
+                .as_ref()
+                .is_none_or(|data| data.release.0.value.is_some())
+        });
+        documents.sort_by_key(|(_, chart)| &chart.at);
+        let needs =
+            |data: &'a ChartData| data.needs.iter().flatten().map(|need| need.value.as_str());
+        let charts = documents
+            .into_iter()
+            .map(|(name, chart)| (name.as_str(), chart.data.iter().flat_map(needs).collect()));
+        let mut group = Group {
+            name: "all".into(),
+            ..Group::default()
+        };
+        for name in order::needs_first(&Vec::from_iter(charts)) {
+            let reference = At {
+                at: at.clone(),
+                value: name.to_owned(),
+            };
+            group
+                .charts
+                .extend(self.release("", &reference, None, listing).map(Arc::new));
+        }
+        group
     }
 
     fn group(
@@ -170,11 +224,10 @@ impl<'a> Builder<'a> {
     fn release(
         &mut self,
         who: &str,
-        reference: &'a At<String>,
+        reference: &At<String>,
         test_charts: Option<bool>,
         listing: &mut Listing<'a>,
     ) -> Option<ChartDocument> {
-        let name = reference.value.as_str();
         let document = follow(
             &self.documents.charts,
             "chart",
@@ -182,8 +235,14 @@ impl<'a> Builder<'a> {
             reference,
             self.findings,
         )?;
-        if let Some(first) = listing.charts.insert(name, &reference.at) {
-            self.listed_twice("chart", reference, first);
+        let name = self
+            .documents
+            .charts
+            .get_key_value(&reference.value)?
+            .0
+            .as_str();
+        if let Some(first) = listing.charts.insert(name, reference.at.clone()) {
+            self.listed_twice("chart", reference, &first);
             return None;
         }
         let data = document.data.as_ref()?;
@@ -195,6 +254,26 @@ impl<'a> Builder<'a> {
             dependencies,
             ..chart::build(name, document, listing.prefix, test_charts, self.findings)?
         };
+        if chart.presence != Presence::Installed {
+            return Some(chart);
+        }
+        for (key, value) in names::labels(data.namespace_labels.as_ref(), self.findings) {
+            let labels = listing
+                .namespace_labels
+                .entry(chart.namespace.clone())
+                .or_default();
+            if let Some(other) = labels
+                .insert(key.clone(), value.clone())
+                .filter(|other| *other != value)
+            {
+                let message = format!(
+                    "chart `{name}` gives namespace `{}` the label `{key}={value}`, and another `{key}={other}`",
+                    chart.namespace
+                );
+                self.findings
+                    .invalid(&chart.at, message, "make their `namespace_labels` agree");
+            }
+        }
         if let Some(other) = listing
             .releases
             .insert((chart.namespace.clone(), chart.release.clone()), name)

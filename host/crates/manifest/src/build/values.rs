@@ -14,11 +14,16 @@ pub fn of_chart(values: Option<&FreeMap>, findings: &mut Findings) -> Values {
     let Some(FreeMap(node)) = values else {
         return Values::new();
     };
-    inspect("values", node, findings);
-    match node.to_json(Dialect::Armada) {
+    match of_node(node, findings) {
         Value::Object(values) => values,
         _ => Values::new(),
     }
+}
+
+/// The same for any part of them.
+pub fn of_node(node: &Node, findings: &mut Findings) -> Value {
+    inspect("values", node, findings);
+    node.to_json(Dialect::Armada)
 }
 
 /// A plugin's `with`. Armada never read these, so keys stay as typed and there is no base 60.

@@ -5,6 +5,7 @@ mod ignore;
 mod limits;
 mod load;
 mod model;
+mod objects;
 mod tree;
 mod unpack;
 mod write;

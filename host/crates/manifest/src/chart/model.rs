@@ -43,6 +43,16 @@ impl Chart {
         &self.own.metadata
     }
 
+    /// The version in `Chart.yaml`.
+    pub fn version(&self) -> String {
+        text(&self.own.metadata, "version").unwrap_or_default()
+    }
+
+    /// One of its own files, parsed; null if it has none of that name.
+    pub fn document(&self, path: &str) -> Result<Value> {
+        parse(&self.own.files, path)
+    }
+
     /// Whether it only lends templates to other charts.
     pub fn is_library(&self) -> bool {
         self.own.metadata.get("type").and_then(Value::as_str) == Some("library")

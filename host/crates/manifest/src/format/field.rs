@@ -196,6 +196,36 @@ impl Field for FreeMap {
 
 schema!(FreeMap, |_| json_schema!({"type": "object"}));
 
+/// Any value, null included; `None` if the key is absent.
+#[derive(Default)]
+pub struct Anything(pub Option<Node>);
+
+impl Field for Anything {
+    fn read(node: &Node, _: &mut FieldReader<'_>) -> Option<Self> {
+        Some(Self(Some(node.clone())))
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self(None))
+    }
+}
+
+schema!(Anything, |_| json_schema!({}));
+
+/// The word `all`.
+pub struct All;
+
+impl Field for All {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        let expected = ("`all`", "to list charts, use `chart_groups`");
+        (node.text() == Some("all"))
+            .then_some(Self)
+            .or_else(|| reader.mismatch(node, expected))
+    }
+}
+
+schema!(All, |_| json_schema!({"const": "all"}));
+
 /// A SHA-256 digest in lower-case hex.
 pub struct Sha256(pub String);
 

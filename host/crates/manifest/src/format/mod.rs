@@ -12,9 +12,9 @@ pub use field::{At, FreeMap, Nullable, Seconds};
 pub use schema::json_schema;
 pub use types::*;
 
-use super::Version;
 use super::document::{Document, DocumentKind};
 use super::findings::Findings;
+use super::{Labels, Version};
 use diagnostics::{Error, Location, code};
 use reader::{Field, FieldReader};
 
@@ -22,6 +22,8 @@ use reader::{Field, FieldReader};
 pub struct Typed<T> {
     pub at: Location,
     pub version: Version,
+    /// Those of `metadata.labels` that are not lists or mappings.
+    pub labels: Labels,
     /// Substitutions that were never made.
     pub unrendered: Option<Error>,
     /// `None` if it is too broken to use, which has been reported.
@@ -38,6 +40,7 @@ pub struct DocumentIndex {
     pub groups: DocumentsOfKind<GroupData>,
     pub charts: DocumentsOfKind<ChartData>,
     pub plugins: DocumentsOfKind<PluginData>,
+    environments: DocumentsOfKind<EnvironmentData>,
 }
 
 impl DocumentIndex {
@@ -50,6 +53,7 @@ impl DocumentIndex {
                 DocumentKind::Group => insert(&mut index.groups, document, findings),
                 DocumentKind::Chart => insert(&mut index.charts, document, findings),
                 DocumentKind::Plugin => insert(&mut index.plugins, document, findings),
+                DocumentKind::Environment => insert(&mut index.environments, document, findings),
             }
         }
         index
@@ -70,6 +74,7 @@ fn insert<T: Field>(
             Typed {
                 at,
                 version,
+                labels: labels(document).unwrap_or_default(),
                 unrendered: document.unrendered.clone(),
                 data,
             },
@@ -88,9 +93,17 @@ fn insert<T: Field>(
                         to change a document from another file, pass that with `--values`";
             findings.warn(code::manifest::SHADOWED, at, message, hint);
         }
-        DocumentKind::Manifest | DocumentKind::Plugin => {
+        DocumentKind::Manifest | DocumentKind::Plugin | DocumentKind::Environment => {
             let hint = "rename or remove one";
             findings.fail(code::manifest::DUPLICATE, at, message, hint);
         }
     }
+}
+
+fn labels(document: &Document) -> Option<Labels> {
+    let entries = document.labels.as_ref()?.mapping()?.entries();
+    let labels = entries
+        .iter()
+        .filter_map(|it| Some((it.name().to_owned(), it.value.text()?.to_owned())));
+    Some(labels.collect())
 }

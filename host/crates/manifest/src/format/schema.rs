@@ -3,7 +3,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::{ChartData, GroupData, ManifestData, PluginData};
+use super::{ChartData, EnvironmentData, GroupData, ManifestData, PluginData};
 use crate::document::{DocumentKind, SCHEMAS};
 
 /// A schema that checks each of our documents by its `schema` key, and lets foreign ones pass.
@@ -16,6 +16,7 @@ pub fn json_schema() -> Value {
             DocumentKind::Group => generator.subschema_for::<GroupData>(),
             DocumentKind::Chart => generator.subschema_for::<ChartData>(),
             DocumentKind::Plugin => generator.subschema_for::<PluginData>(),
+            DocumentKind::Environment => generator.subschema_for::<EnvironmentData>(),
         };
         json!({
             "if": {"type": "object", "required": ["schema"], "properties": {"schema": {"const": name}}},

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::field::{At, FreeMap, Label, Nullable, Seconds, Sha256, scalar};
+use super::field::{All, Anything, At, FreeMap, Label, Nullable, Seconds, Sha256, scalar};
 use super::reader::{Field, FieldReader};
 use super::record::records;
 use crate::MinReady;
@@ -20,10 +20,45 @@ records! {
 
     /// A site: its groups, in order.
     struct ManifestData {
-        /// Each Helm release is named `PREFIX-RELEASE`.
+        /// Each Helm release is named `PREFIX-RELEASE`, or with `""` just `RELEASE`.
         release_prefix: At<String>,
         /// Names of ChartGroup documents, in the order in which they are deployed.
-        chart_groups: Vec<At<String>>,
+        chart_groups: Option<Vec<At<String>>>,
+        /// In place of `chart_groups`: every Chart that has a release, ordered by `needs` alone.
+        charts: Option<At<All>>,
+    }
+
+    /// One of the places that a site is deployed to.
+    struct EnvironmentData {
+        /// The kubeconfig's context to use. Any other is refused.
+        #[expect(dead_code, reason = "it is read before variables are filled in")]
+        kube_context: Option<String>,
+        /// What `${{ vars.NAME }}` stands for.
+        #[expect(dead_code, reason = "it is read before variables are filled in")]
+        vars: Option<FreeMap>,
+    }
+
+    /// Values from one of `file`, `env`, `secret`, `config_map` and `value`.
+    struct ValuesItemData {
+        /// A file beside this document, which SOPS may have encrypted.
+        file: Option<String>,
+        /// The name of an environment variable.
+        env: Option<String>,
+        /// A Secret in the cluster: `NAME` or `NAMESPACE/NAME`.
+        secret: Option<String>,
+        /// A ConfigMap in the cluster: `NAME` or `NAMESPACE/NAME`.
+        config_map: Option<String>,
+        /// The key of that Secret or ConfigMap.
+        key: Option<String>,
+        /// The value itself.
+        #[schemars(default)]
+        value: Anything,
+        /// Where its text goes, as in `helm --set`. By default, the text is a values file.
+        at: Option<At<String>>,
+        /// Go on if it is missing.
+        optional: Option<bool>,
+        /// Leave `${{ … }}` in the file as text.
+        literal: Option<bool>,
     }
 
     /// Charts that are deployed together.
@@ -48,6 +83,16 @@ records! {
         namespace: Nullable,
         /// Where the chart comes from.
         source: At<SourceData>,
+        /// If false, the chart is left out, and only cleanup removes its release.
+        enabled: Option<bool>,
+        /// If false, its release is uninstalled.
+        installed: Option<bool>,
+        /// If false, the namespace must exist already.
+        create_namespace: Option<bool>,
+        /// Labels that the namespace must have.
+        namespace_labels: Option<LabelData>,
+        /// Further values, merged in order. `values` goes over them.
+        values_from: Option<Vec<At<ValuesItem>>>,
         /// The chart's values.
         values: Option<FreeMap>,
         /// Chart documents to embed. A list, even an empty one, replaces the chart's own `charts/`.
@@ -176,6 +221,8 @@ records! {
         force: Option<bool>,
         /// Restart the release's pods.
         recreate_pods: Option<bool>,
+        /// Return to the last good revision if the upgrade fails.
+        rollback_on_failure: Option<bool>,
         /// Which live CRDs follow the chart's `crds/` folder: `auto` (the default), `force` or `skip`.
         crds: Option<At<String>>,
     }
@@ -248,7 +295,7 @@ records! {
 
     /// Where a chart comes from.
     struct SourceData {
-        /// `git`, `tar`, `local`, `oci`, or a plugin's type such as `helm-repo`.
+        /// `git`, `tar`, `local`, `oci`, `manifests`, or a plugin's type such as `helm-repo`.
         r#type: String,
         /// A URL or a path.
         location: String,
@@ -338,6 +385,25 @@ impl Field for TypeSetting {
             Some(Value::Bool(enabled)) => Some(Self::Switch(enabled)),
             _ if node.items().is_some() => Vec::read(node, reader).map(Self::Several),
             _ => ResourceData::read(node, reader).map(|entry| Self::One(Box::new(entry))),
+        }
+    }
+}
+
+/// An item of `values_from`: a file's name, or a mapping.
+#[derive(schemars::JsonSchema)]
+#[schemars(untagged)]
+pub enum ValuesItem {
+    File(String),
+    Detailed(Box<ValuesItemData>),
+}
+
+impl Field for ValuesItem {
+    fn read(node: &Node, reader: &mut FieldReader<'_>) -> Option<Self> {
+        match node.mapping() {
+            Some(_) => {
+                ValuesItemData::read(node, reader).map(|data| Self::Detailed(Box::new(data)))
+            }
+            None => String::read(node, reader).map(Self::File),
         }
     }
 }

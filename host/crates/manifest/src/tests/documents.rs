@@ -260,8 +260,8 @@ fn names_that_helm_or_kubernetes_would_refuse_are_errors() {
         ),
         (
             "release_prefix: p",
-            "release_prefix: ''".into(),
-            "release names that start with ``",
+            "release_prefix: '-p'".into(),
+            "release names that start with `-p`",
         ),
         (
             "namespace: ns",

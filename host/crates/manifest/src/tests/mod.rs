@@ -1,6 +1,7 @@
 //! Tests of the whole way from bytes to a site.
 
 mod documents;
+mod environments;
 mod misread;
 mod overrides;
 mod references;

@@ -197,19 +197,19 @@ fn an_override_that_is_malformed_or_matches_nothing_is_an_error() {
     ];
     assert_snapshot!(overridden(VALUES, &files, &set, &["chart:web:values.s=hunter2"]).errors(), @"
     --set: this override has no `=` [manifest.override]
-      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest` and `plugin` work alike
+      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest`, `environment` and `plugin` work alike
     --set chart:wbe:a: this override is for chart `wbe`, but no chart has that name [manifest.override]
       hint: did you mean `web`?
     --set chart:web:values..a: this override's path has an empty key, or too many [manifest.override]
-      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest` and `plugin` work alike
+      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest`, `environment` and `plugin` work alike
     --set chart:web:values.l.0: `l` is a list, and a path cannot lead into one [manifest.override]
       hint: give the whole list with `--set-json`
     --set chart:web:wait.timeout: chart `web`: `wait.timeout` must be a whole number of seconds [manifest.invalid]
       hint: write it with no unit, as in `300`
     --set charts:web:a: `charts` is not a kind of document [manifest.override]
-      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest` and `plugin` work alike
+      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest`, `environment` and `plugin` work alike
     --set replicas: this override does not start with `KIND:NAME:` [manifest.override]
-      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest` and `plugin` work alike
+      hint: write `--set chart:NAME:values.KEY=VALUE`; `chart_group`, `manifest`, `environment` and `plugin` work alike
     --set-json chart:web:values.s: the value is not JSON: expected value at line 1 column 1 [manifest.override]
       hint: text needs double quotes, which the shell must not remove
     values.yaml:1:1: this override has no `schema` of Armada's, so it matches nothing [manifest.override]

@@ -142,6 +142,23 @@ impl HelmCommand {
             .fold(line, |line, api| line.arg(format!("--api-versions={api}")))
     }
 
+    /// Renders a first install with no cluster.
+    pub(super) fn offline(
+        major: Major,
+        desired: &Desired,
+        folder: &Path,
+        version: Option<&str>,
+        apis: &[String],
+        call: &CallContext,
+    ) -> Self {
+        let line = Self::new(major, "template", &desired.id, call)
+            .chart(desired, folder)
+            .arg("--include-crds");
+        let version = version.map(|version| format!("--kube-version={version}"));
+        let apis = apis.iter().map(|api| format!("--api-versions={api}"));
+        version.into_iter().chain(apis).fold(line, Self::arg)
+    }
+
     pub(super) fn rollback(major: Major, id: &ReleaseId, to: Rollback, call: &CallContext) -> Self {
         Self::new(major, "rollback", id, call)
             .arg(to.revision.to_string())

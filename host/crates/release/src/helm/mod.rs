@@ -4,6 +4,7 @@ mod check;
 mod command;
 mod compare;
 mod folders;
+mod offline;
 mod program;
 mod read;
 mod record;
@@ -11,5 +12,6 @@ mod storage;
 mod values;
 mod write;
 
+pub use offline::Renderer;
 pub use read::Helm;
 pub use record::Driver;

@@ -16,6 +16,7 @@ use super::record::Driver;
 use crate::{CallContext, failure::classify};
 use cluster::Cluster;
 use diagnostics::{Error, Result, code};
+use fetch::Env;
 
 /// How much longer than its own `--timeout` Helm may run, so that it reports the timeout itself.
 const GRACE: Duration = Duration::from_secs(10);
@@ -30,8 +31,9 @@ pub(super) enum Major {
 /// The `helm` program.
 pub(super) struct Program {
     path: PathBuf,
-    cluster: Cluster,
-    driver: Driver,
+    env: Env,
+    /// `None` for rendering with no cluster.
+    cluster: Option<(Cluster, Driver)>,
     major: OnceCell<Result<Major>>,
 }
 
@@ -52,11 +54,11 @@ pub(super) struct Output {
 }
 
 impl Program {
-    pub(super) fn new(path: PathBuf, cluster: Cluster, driver: Driver) -> Self {
+    pub(super) fn new(path: PathBuf, env: Env, cluster: Option<(Cluster, Driver)>) -> Self {
         Self {
             path,
+            env,
             cluster,
-            driver,
             major: OnceCell::new(),
         }
     }
@@ -67,7 +69,7 @@ impl Program {
     }
 
     async fn ask_version(&self) -> Result<Major> {
-        let mut command = self.cluster.env().command(&self.path);
+        let mut command = self.env.command(&self.path);
         command
             .args(["version", "--short"])
             .stdin(Stdio::null())
@@ -163,17 +165,19 @@ impl Program {
         writer
             .write_all(input.get(..head).unwrap_or_default())
             .map_err(failed)?;
-        let mut command = self.cluster.env().command(&self.path);
+        let mut command = self.env.command(&self.path);
         command
             .args(args)
             .stdin(reader)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        command
-            .envs(self.cluster.helm_env()?)
-            .env("HELM_DRIVER", self.driver.name())
-            .env_remove("HELM_DEBUG");
-        if self.cluster.env().get("GOGC").is_none() {
+        if let Some((cluster, driver)) = &self.cluster {
+            command
+                .envs(cluster.helm_env()?)
+                .env("HELM_DRIVER", driver.name());
+        }
+        command.env_remove("HELM_DEBUG");
+        if self.env.get("GOGC").is_none() {
             // A short-lived process gains a tenth of its time by collecting less often.
             command.env("GOGC", "400");
         }

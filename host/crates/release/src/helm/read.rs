@@ -36,7 +36,11 @@ impl Helm {
         Self {
             cluster: cluster.clone(),
             storage: HelmStorage::new(cluster.clone(), driver),
-            program: Program::new(program, cluster.clone(), driver),
+            program: Program::new(
+                program,
+                cluster.env().clone(),
+                Some((cluster.clone(), driver)),
+            ),
             folders: Folders::new(),
             prefix: SiteOwner::new(release_prefix, "").prefix,
         }
@@ -221,6 +225,10 @@ impl ReleaseReader for Helm {
 
     async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
         self.storage.observe(id).await
+    }
+
+    async fn history(&self, id: &ReleaseId) -> Result<Vec<Release>> {
+        self.storage.history(id).await
     }
 
     async fn changed(&self, release: &Release) -> Result<()> {

@@ -26,6 +26,14 @@ pub(super) struct HelmRecord {
     config: Option<Values>,
     #[serde(default)]
     chart: ChartName,
+    #[serde(default)]
+    info: Info,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Info {
+    description: String,
 }
 
 #[derive(Deserialize, Default)]
@@ -93,11 +101,16 @@ impl HelmRecord {
             events: hook.events.unwrap_or_default(),
             manifest: hook.manifest,
         };
-        Content {
-            chart: self.chart.metadata["name"]
+        let text = |key: &str| {
+            self.chart.metadata[key]
                 .as_str()
                 .unwrap_or_default()
-                .to_owned(),
+                .to_owned()
+        };
+        Content {
+            chart: text("name"),
+            chart_version: text("version"),
+            description: self.info.description,
             manifest: self.manifest,
             hooks: self.hooks.into_iter().flatten().map(hook).collect(),
             values: self.config.unwrap_or_default(),

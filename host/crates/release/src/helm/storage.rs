@@ -17,7 +17,7 @@ use manifest::Labels;
 
 /// How long a cached release is used.
 const FRESH_FOR: Duration = Duration::from_secs(10);
-const NAMESPACES_AT_ONCE: usize = 16;
+const NAMESPACES_AT_ONCE: usize = 32;
 
 /// Helm's storage, and what we last saw in it.
 pub(super) struct HelmStorage {
@@ -146,13 +146,25 @@ impl HelmStorage {
     /// The latest revision, read now.
     pub(super) async fn observe(&self, id: &ReleaseId) -> Result<Option<Release>> {
         self.forget(id);
-        let (objects, selector) = (
-            self.objects(Some(&id.namespace)),
-            format!("owner=helm,name={}", id.name),
-        );
-        let release = latest_of(&objects.list_metadata(&selector).await?).remove(id);
+        let release = latest_of(&self.records(id).await?).remove(id);
         self.remember(id, release.clone());
         Ok(release)
+    }
+
+    pub(super) async fn history(&self, id: &ReleaseId) -> Result<Vec<Release>> {
+        Ok(self
+            .records(id)
+            .await?
+            .iter()
+            .filter_map(revision_of)
+            .collect())
+    }
+
+    async fn records(&self, id: &ReleaseId) -> Result<Vec<Value>> {
+        let selector = format!("owner=helm,name={}", id.name);
+        self.objects(Some(&id.namespace))
+            .list_metadata(&selector)
+            .await
     }
 
     /// One revision, read now. Its `last_good` is right only if it is deployed.

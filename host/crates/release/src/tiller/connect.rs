@@ -39,10 +39,10 @@ pub async fn connect(
 
 /// Whether the labels of Tiller's storage show a release of this prefix. It does not ask Tiller,
 /// and storage that we may not read counts as empty.
-pub async fn holds_prefix(
+pub async fn holds_any(
     options: &TillerOptions,
     cluster: &Cluster,
-    release_prefix: &str,
+    is_wanted: impl Fn(&ReleaseId) -> bool,
 ) -> bool {
     let namespace = options.namespace(cluster.env());
     let records = |kind: ApiType| {
@@ -72,7 +72,7 @@ pub async fn holds_prefix(
     }
     latest
         .iter()
-        .any(|(id, (_, status))| id.has_prefix(release_prefix) && *status != "DELETED")
+        .any(|(id, (_, status))| is_wanted(id) && *status != "DELETED")
 }
 
 impl Tiller {

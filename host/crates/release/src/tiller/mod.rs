@@ -26,5 +26,5 @@ mod stored;
 mod tls;
 mod write;
 
-pub use connect::{Tiller, connect, holds_prefix};
+pub use connect::{Tiller, connect, holds_any};
 pub use options::{TillerOptions, Tls};

@@ -54,6 +54,10 @@ impl ReleaseReader for Tiller {
         Ok(self.storage.observe(&id.name).await?.release(&id.name))
     }
 
+    async fn history(&self, id: &ReleaseId) -> Result<Vec<Release>> {
+        self.storage.history(&id.name).await
+    }
+
     async fn changed(&self, release: &Release) -> Result<()> {
         let name = &release.id.name;
         loop {

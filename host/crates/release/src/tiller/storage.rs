@@ -110,6 +110,12 @@ impl TillerStorage {
         self.client.scan(names, statuses, fold).await
     }
 
+    pub(super) async fn history(&self, name: &str) -> Result<Vec<Release>> {
+        let fold =
+            |all: &mut Vec<Release>, row| all.push(Note::default().describe(&Head::of(&row), None));
+        self.client.scan(&[name.to_owned()], EVERY, fold).await
+    }
+
     /// The latest revision of every release.
     pub(super) async fn list(&self) -> Result<Vec<Release>> {
         let (all, mut notes) = tokio::try_join!(

@@ -137,6 +137,7 @@ impl LastDeployed {
 pub(super) struct Stored {
     pub head: Head,
     chart: String,
+    chart_version: String,
     pub manifest: String,
     pub hooks: Vec<hapi::Hook>,
     /// The overrides, as YAML.
@@ -160,11 +161,10 @@ impl Stored {
             .chart
             .as_ref()
             .and_then(|chart| chart.metadata.as_ref());
+        let metadata = metadata.filter(|_| !head.description.starts_with(INTERIM));
         Self {
-            chart: metadata
-                .filter(|_| !head.description.starts_with(INTERIM))
-                .map(|it| it.name.clone())
-                .unwrap_or_default(),
+            chart: metadata.map(|it| it.name.clone()).unwrap_or_default(),
+            chart_version: metadata.map(|it| it.version.clone()).unwrap_or_default(),
             outline: record
                 .chart
                 .filter(|_| head.code == Code::Deployed)
@@ -196,6 +196,8 @@ impl Stored {
         })?;
         Ok(Content {
             chart: self.chart.clone(),
+            chart_version: self.chart_version.clone(),
+            description: self.head.description.clone(),
             manifest: self.manifest.clone(),
             hooks: self.hooks.iter().map(|hook| self.hook(hook)).collect(),
             values,

@@ -28,7 +28,8 @@ struct Places {
 impl PolicyFiles {
     pub fn load(conf: &ArmadaConf) -> Result<Self> {
         let setting = |key, default: &str| conf.text("oslo_policy", key).unwrap_or(default.into());
-        let paths = |list: String| Vec::from_iter(list.split(',').map(|it| conf.folder.join(it.trim())));
+        let paths =
+            |list: String| Vec::from_iter(list.split(',').map(|it| conf.folder.join(it.trim())));
         let places = Places {
             // oslo.policy falls back to the name that was once its default.
             files: paths(setting("policy_file", "policy.yaml,policy.json")),
@@ -37,21 +38,31 @@ impl PolicyFiles {
         };
         let texts = places.read()?;
         let policy = Policy::parse(&texts, &places.default_rule)?;
-        Ok(Self { places, current: Mutex::new((Ok(texts), policy)) })
+        Ok(Self {
+            places,
+            current: Mutex::new((Ok(texts), policy)),
+        })
     }
 
     pub fn allows(&self, rule: &str, caller: &Identity) -> bool {
         let (seen, policy) = &mut *locked(&self.current);
         let texts = self.places.read();
         if texts != *seen {
-            match texts.clone().and_then(|texts| Policy::parse(&texts, &self.places.default_rule)) {
+            match texts
+                .clone()
+                .and_then(|texts| Policy::parse(&texts, &self.places.default_rule))
+            {
                 Ok(new) => {
                     tracing::info!("read the changed policy");
                     *policy = new;
                 }
                 Err(error) => {
                     let file = error.location.clone().unwrap_or_default();
-                    tracing::error!("{}", Redactor::default().line(&format!("keeping the old policy: {error} {file}")));
+                    tracing::error!(
+                        "{}",
+                        Redactor::default()
+                            .line(&format!("keeping the old policy: {error} {file}"))
+                    );
                 }
             }
             *seen = texts;
@@ -63,14 +74,29 @@ impl PolicyFiles {
 impl Places {
     fn read(&self) -> Result<Texts> {
         let unreadable = |path: &PathBuf, error: std::io::Error| {
-            invalid(error.to_string()).at(&Location::file(path.display())).hint("make it readable")
+            invalid(error.to_string())
+                .at(&Location::file(path.display()))
+                .hint("make it readable")
         };
-        let mut paths = Vec::from_iter(self.files.iter().find(|it| !matches!(it.try_exists(), Ok(false))).cloned());
-        for folder in self.folders.iter().filter(|it| !matches!(it.try_exists(), Ok(false))) {
-            let listed = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths = Vec::from_iter(
+            self.files
+                .iter()
+                .find(|it| !matches!(it.try_exists(), Ok(false)))
+                .cloned(),
+        );
+        for folder in self
+            .folders
+            .iter()
+            .filter(|it| !matches!(it.try_exists(), Ok(false)))
+        {
+            let listed = folder
+                .read_dir()
+                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
             let mut found: Vec<PathBuf> = listed.map_err(|error| unreadable(folder, error))?;
             found.retain(|path| {
-                let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+                let is_hidden = path
+                    .file_name()
+                    .is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
                 !is_hidden && !path.is_dir()
             });
             found.sort();

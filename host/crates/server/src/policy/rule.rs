@@ -14,7 +14,10 @@ pub(super) enum Rule {
     /// In lower case.
     Role(String),
     Named(String),
-    Credential { key: String, value: String },
+    Credential {
+        key: String,
+        value: String,
+    },
     Not(Box<Rule>),
     All(Vec<Rule>),
     Any(Vec<Rule>),
@@ -27,10 +30,16 @@ impl Rule {
     pub fn from_value(value: &Value) -> Parsed {
         let single = |item: &Value| check(item.as_str().ok_or("a list may hold only text")?);
         let all = |item: &Value| match item {
-            Value::Array(checks) => checks.iter().map(single).collect::<Result<_, _>>().map(Self::All),
+            Value::Array(checks) => checks
+                .iter()
+                .map(single)
+                .collect::<Result<_, _>>()
+                .map(Self::All),
             _ => single(item),
         };
-        let is_empty = |item: &Value| item.is_null() || item == "" || item.as_array().is_some_and(Vec::is_empty);
+        let is_empty = |item: &Value| {
+            item.is_null() || item == "" || item.as_array().is_some_and(Vec::is_empty)
+        };
         match value {
             _ if is_empty(value) => Ok(Self::Constant(true)),
             Value::String(text) => Self::parse(text),
@@ -47,7 +56,9 @@ impl Rule {
         let rule = any(&mut tokens, 0)?;
         match tokens.next() {
             None => Ok(rule),
-            Some(extra) => Err(format!("`{extra}` stands where `and`, `or` or the end should be")),
+            Some(extra) => Err(format!(
+                "`{extra}` stands where `and`, `or` or the end should be"
+            )),
         }
     }
 }
@@ -62,7 +73,9 @@ fn tokens(word: &str) -> impl Iterator<Item = &str> {
 }
 
 fn takes<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>, word: &str) -> bool {
-    tokens.next_if(|next| next.eq_ignore_ascii_case(word)).is_some()
+    tokens
+        .next_if(|next| next.eq_ignore_ascii_case(word))
+        .is_some()
 }
 
 fn any<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>, depth: usize) -> Parsed {
@@ -86,7 +99,9 @@ fn operand<'a>(tokens: &mut Peekable<impl Iterator<Item = &'a str>>, depth: usiz
         "not" => Ok(Rule::Not(Box::new(operand(tokens, depth + 1)?))),
         "(" => {
             let inner = any(tokens, depth + 1)?;
-            takes(tokens, ")").then_some(inner).ok_or("a `(` is not closed".into())
+            takes(tokens, ")")
+                .then_some(inner)
+                .ok_or("a `(` is not closed".into())
         }
         "and" | "or" | ")" => Err(format!("`{token}` stands where a check should be")),
         _ if unquoted(token).is_some() => Err(format!("{token} is quoted text, not a check")),
@@ -117,6 +132,9 @@ fn check(text: &str) -> Parsed {
         }
         ("role", _) => Rule::Role(plain.to_lowercase()),
         (_, Some(literal)) => Rule::Constant(literal == plain),
-        (_, None) => Rule::Credential { key: key.to_owned(), value: plain },
+        (_, None) => Rule::Credential {
+            key: key.to_owned(),
+            value: plain,
+        },
     })
 }

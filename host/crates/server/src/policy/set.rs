@@ -35,14 +35,23 @@ pub struct Policy {
 impl Policy {
     /// Lays each file, given by its name and text, over the defaults.
     pub fn parse(files: &[(String, String)], default_rule: &str) -> Result<Self> {
-        let mut policy = Self { rules: BTreeMap::new(), default_rule: default_rule.to_owned() };
-        let files = files.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        let mut policy = Self {
+            rules: BTreeMap::new(),
+            default_rule: default_rule.to_owned(),
+        };
+        let files = files
+            .iter()
+            .map(|(name, text)| (name.as_str(), text.as_str()));
         for (file, text) in [("", DEFAULTS)].into_iter().chain(files) {
-            policy.read(text).map_err(|why| invalid(why).at(&Location::file(file)))?;
+            policy
+                .read(text)
+                .map_err(|why| invalid(why).at(&Location::file(file)))?;
         }
         for (name, rule) in &policy.rules {
             if !policy.ends(rule, MAX_DEPTH) {
-                return Err(invalid(format!("rule `{name}` leads to rules that refer to each other in a circle")));
+                return Err(invalid(format!(
+                    "rule `{name}` leads to rules that refer to each other in a circle"
+                )));
             }
         }
         Ok(policy)
@@ -54,7 +63,8 @@ impl Policy {
             [] | [Value::Null] => {}
             [Value::Object(rules)] => {
                 for (name, value) in rules {
-                    let rule = Rule::from_value(value).map_err(|why| format!("rule `{name}`: {why}"))?;
+                    let rule =
+                        Rule::from_value(value).map_err(|why| format!("rule `{name}`: {why}"))?;
                     self.rules.insert(name.clone(), rule);
                 }
             }
@@ -70,7 +80,9 @@ impl Policy {
     /// Whether no chain of references from `rule` is longer than `room`.
     fn ends(&self, rule: &Rule, room: usize) -> bool {
         match rule {
-            Rule::Named(name) => self.find(name).is_none_or(|next| room > 0 && self.ends(next, room - 1)),
+            Rule::Named(name) => self
+                .find(name)
+                .is_none_or(|next| room > 0 && self.ends(next, room - 1)),
             Rule::Not(inner) => self.ends(inner, room),
             Rule::All(rules) | Rule::Any(rules) => rules.iter().all(|it| self.ends(it, room)),
             Rule::Constant(_) | Rule::Role(_) | Rule::Credential { .. } => true,
@@ -96,6 +108,9 @@ impl Policy {
 }
 
 pub(super) fn invalid(why: String) -> Error {
-    Error::new(code::server::POLICY, format!("cannot use the policy: {why}"))
-        .hint(r#"write each rule in quotes, as in "armada:create_endpoints": "role:admin or role:ops""#)
+    Error::new(
+        code::server::POLICY,
+        format!("cannot use the policy: {why}"),
+    )
+    .hint(r#"write each rule in quotes, as in "armada:create_endpoints": "role:admin or role:ops""#)
 }

@@ -10,7 +10,10 @@ fn policy(text: &str) -> diagnostics::Result<Policy> {
 }
 
 fn with_roles(roles: &[&str]) -> Identity {
-    Identity { roles: roles.iter().map(|&role| role.into()).collect(), ..Identity::default() }
+    Identity {
+        roles: roles.iter().map(|&role| role.into()).collect(),
+        ..Identity::default()
+    }
 }
 
 #[test]
@@ -46,14 +49,31 @@ fn a_policy_that_would_be_misread_is_refused() {
 
 /// A rule's text, and its verdict on a caller with only the role `a`.
 fn rules() -> impl Strategy<Value = (String, bool)> {
-    let checks = [("role:a", true), ("role:b", false), ("@", true), ("!", false)];
-    let check = proptest::sample::select(checks.map(|(text, holds)| (text.to_owned(), holds)).to_vec());
+    let checks = [
+        ("role:a", true),
+        ("role:b", false),
+        ("@", true),
+        ("!", false),
+    ];
+    let check = proptest::sample::select(
+        checks
+            .map(|(text, holds)| (text.to_owned(), holds))
+            .to_vec(),
+    );
     check.prop_recursive(5, 40, 3, |inner| {
         let three = || (inner.clone(), inner.clone(), inner.clone());
         prop_oneof![
-            inner.clone().prop_map(|(text, holds)| (format!("NOT {text}"), !holds)),
-            three().prop_map(|(a, b, c)| (format!("({} or {} and {})", a.0, b.0, c.0), a.1 || b.1 && c.1)),
-            three().prop_map(|(a, b, c)| (format!("( {} And {} or {} )", a.0, b.0, c.0), a.1 && b.1 || c.1)),
+            inner
+                .clone()
+                .prop_map(|(text, holds)| (format!("NOT {text}"), !holds)),
+            three().prop_map(|(a, b, c)| (
+                format!("({} or {} and {})", a.0, b.0, c.0),
+                a.1 || b.1 && c.1
+            )),
+            three().prop_map(|(a, b, c)| (
+                format!("( {} And {} or {} )", a.0, b.0, c.0),
+                a.1 && b.1 || c.1
+            )),
         ]
     })
 }

@@ -12,9 +12,10 @@ use crate::net::{Blob, Net, Transfer, scratch};
 use diagnostics::{Error, Events, Result, code};
 use manifest::Source;
 use program::Git;
+pub(super) use refs::is_full_id;
 use refs::{GitTarget, Refs};
 
-/// The files at the source's `reference`. `location` is its URL, or its path as found.
+/// The files at the source's `reference`, and their commit. `location` is its URL, or its path as found.
 ///
 /// A name is looked up on every run, so a moved branch is never stale. A full commit id that is
 /// cached needs no network.
@@ -24,7 +25,7 @@ pub(super) async fn snapshot(
     net: &Net,
     cache: &Cache,
     events: &Events,
-) -> Result<Blob> {
+) -> Result<(Blob, String)> {
     let reference = source.reference.as_deref();
     let git = Git::new(location, source, net, events)?;
     reference.map_or(Ok(()), refs::check)?;
@@ -32,14 +33,14 @@ pub(super) async fn snapshot(
     let target = target?;
     let cache_name = |commit: &str| format!("git {commit} {}{filters}", git.shown);
     if let Some(blob) = cache.get_named(&cache_name(target.commit())).await {
-        return Ok(blob);
+        return Ok((blob, target.commit().to_owned()));
     }
     let _progress = Transfer::unmetered(events, &git.shown);
     let repository = tempfile::tempdir().map_err(scratch)?;
     let commit = fetch(&git, repository.path(), &target).await?;
     let blob = export(&git, repository.path(), &commit).await?;
     // Under the commit that came, since the branch may have moved again meanwhile.
-    Ok(cache.put_named(&cache_name(&commit), blob).await)
+    Ok((cache.put_named(&cache_name(&commit), blob).await, commit))
 }
 
 async fn resolve(git: &Git<'_>, reference: Option<&str>) -> Result<GitTarget> {

@@ -154,7 +154,11 @@ impl<'a> Git<'a> {
         let settings = self.local(Path::new("/dev/null"), &query).await;
         let skip = match self.net.allowlist().restricts_urls() {
             true => "1",
-            false => self.net.env().text("GIT_LFS_SKIP_SMUDGE").unwrap_or_default(),
+            false => self
+                .net
+                .env()
+                .text("GIT_LFS_SKIP_SMUDGE")
+                .unwrap_or_default(),
         };
         settings.map_or(String::new(), |settings| format!(" {settings}{skip}"))
     }
@@ -190,7 +194,8 @@ impl<'a> Git<'a> {
         }
         if self.net.allowlist().restricts_urls() {
             // A redirect, or a repository's `.lfsconfig`, could name any host.
-            git.args(["-c", "http.followRedirects=false"]).env("GIT_LFS_SKIP_SMUDGE", "1");
+            git.args(["-c", "http.followRedirects=false"])
+                .env("GIT_LFS_SKIP_SMUDGE", "1");
         }
         self.location.configure(&mut git, self.net.env());
         if self.net.settings().insecure {

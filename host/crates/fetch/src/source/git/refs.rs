@@ -83,7 +83,7 @@ fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-pub(super) fn is_full_id(reference: &str) -> bool {
+pub fn is_full_id(reference: &str) -> bool {
     matches!(reference.len(), 40 | 64) && is_hex(reference)
 }
 

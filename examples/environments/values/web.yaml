@@ -1,0 +1,2 @@
+replicas: ${{ vars.replicas }}
+logLevel: debug
