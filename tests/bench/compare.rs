@@ -75,13 +75,28 @@ fn measure_runner(s: &Scenario, size: usize, runner: Runner) -> Vec<String> {
     );
 
     let repaired = median(repeats, || {
-        let edit = ["patch", "configmap", &name(0), "-n", &s.namespace, "-p", r#"{"data": {"version": "edited"}}"#];
+        let edit = [
+            "patch",
+            "configmap",
+            &name(0),
+            "-n",
+            &s.namespace,
+            "-p",
+            r#"{"data": {"version": "edited"}}"#,
+        ];
         s.program(tool(Tool::Kubectl)).args(edit).run().succeeds();
         site.deploy(s, runner)
     });
     assert_eq!(s.kube.get("configmaps", &name(0))["data"]["version"], "1");
     let on_helmfile = (runner == Runner::Helmfile).then(|| {
-        let apply = || measure(s, s.armada(["helmfile.yaml", "--helm"]).arg(s.helm_program()).with_tool(Tool::Helmfile));
+        let apply = || {
+            measure(
+                s,
+                s.armada(["helmfile.yaml", "--helm"])
+                    .arg(s.helm_program())
+                    .with_tool(Tool::Helmfile),
+            )
+        };
         let revision = s.revision(&name(0));
         // The first run adopts the releases.
         apply();
@@ -146,7 +161,13 @@ pub struct BenchSite {
 
 impl BenchSite {
     pub fn of(size: usize) -> Self {
-        Self { size, group_size: GROUP_SIZE, namespaces: 1, delay: "", last_version: 1 }
+        Self {
+            size,
+            group_size: GROUP_SIZE,
+            namespaces: 1,
+            delay: "",
+            last_version: 1,
+        }
     }
 
     /// Neighbours share one, so each group brings namespaces of its own.
@@ -159,7 +180,11 @@ impl BenchSite {
 
     pub fn deploy(&self, s: &Scenario, runner: Runner) -> Measurement {
         let charts: Vec<_> = (0..self.size)
-            .map(|number| small_chart(number).set("values", self.values(number)).set("namespace", self.namespace(s, number)))
+            .map(|number| {
+                small_chart(number)
+                    .set("values", self.values(number))
+                    .set("namespace", self.namespace(s, number))
+            })
             .collect();
         s.write_site(
             &charts
@@ -167,15 +192,21 @@ impl BenchSite {
                 .map(parallel)
                 .collect::<Vec<_>>(),
         );
-        let namespaces = std::collections::BTreeSet::from_iter((0..self.size).map(|number| self.namespace(s, number)));
-        let namespaces = Vec::from_iter(namespaces.iter().map(|name| s.kube.create_namespace(name)));
+        let namespaces = std::collections::BTreeSet::from_iter(
+            (0..self.size).map(|number| self.namespace(s, number)),
+        );
+        let namespaces =
+            Vec::from_iter(namespaces.iter().map(|name| s.kube.create_namespace(name)));
         settle();
         let run = if runner == Runner::Helmfile {
             measure(s, self.helmfile(s))
         } else {
             measure::apply(s)
         };
-        assert_eq!(namespaces.iter().map(ready_deployments).sum::<usize>(), self.size);
+        assert_eq!(
+            namespaces.iter().map(ready_deployments).sum::<usize>(),
+            self.size
+        );
         run
     }
 
@@ -194,7 +225,13 @@ impl BenchSite {
             let earlier = number.checked_sub(self.group_size);
             let needs: Vec<_> = earlier
                 .iter()
-                .map(|earlier| format!("{}/{}", self.namespace(s, *earlier), s.release(&name(*earlier))))
+                .map(|earlier| {
+                    format!(
+                        "{}/{}",
+                        self.namespace(s, *earlier),
+                        s.release(&name(*earlier))
+                    )
+                })
                 .collect();
             json!({
                 "name": s.release(&name(number)),

@@ -14,24 +14,59 @@ const ROUND_TRIP: Duration = Duration::from_millis(40);
 const NAMESPACES: usize = 20;
 
 pub fn run(size: usize, helm: Backend, runners: &[Runner]) {
-    let title = format!("{size} small releases in {NAMESPACES} namespaces, {} away, on {}", show(ROUND_TRIP), name_of(helm));
-    table(&title, &["Runner", "Install", "Unchanged", "Unchanged, with no delay", "Round trips"]);
-    let site = BenchSite { namespaces: NAMESPACES, ..BenchSite::of(size) };
+    let title = format!(
+        "{size} small releases in {NAMESPACES} namespaces, {} away, on {}",
+        show(ROUND_TRIP),
+        name_of(helm)
+    );
+    table(
+        &title,
+        &[
+            "Runner",
+            "Install",
+            "Unchanged",
+            "Unchanged, with no delay",
+            "Round trips",
+        ],
+    );
+    let site = BenchSite {
+        namespaces: NAMESPACES,
+        ..BenchSite::of(size)
+    };
     for &runner in runners.iter().filter(|runner| **runner != Runner::Loop) {
         let s = Scenario::private(helm);
         let near = s.read("kubeconfig");
-        let server = near.split("https://").nth(1).unwrap().split('"').next().unwrap();
-        s.write("kubeconfig", near.replace(server, &delaying_proxy(server.to_owned())));
+        let server = near
+            .split("https://")
+            .nth(1)
+            .unwrap()
+            .split('"')
+            .next()
+            .unwrap();
+        s.write(
+            "kubeconfig",
+            near.replace(server, &delaying_proxy(server.to_owned())),
+        );
         let install = show(site.deploy(&s, runner).time);
         if runner == Runner::Helmfile {
-            row(&["helmfile sync".into(), install, show(site.deploy(&s, runner).time), String::new(), String::new()]);
+            row(&[
+                "helmfile sync".into(),
+                install,
+                show(site.deploy(&s, runner).time),
+                String::new(),
+                String::new(),
+            ]);
             continue;
         }
         let far = median(REPEATS, || site.deploy(&s, runner)).time;
         s.write("kubeconfig", near);
         let near = median(REPEATS, || site.deploy(&s, runner)).time;
         let trips = |time: Duration| time.div_duration_f64(ROUND_TRIP);
-        let trips = format!("{:.1} added; the whole run is as long as {:.1}", trips(far.saturating_sub(near)), trips(far));
+        let trips = format!(
+            "{:.1} added; the whole run is as long as {:.1}",
+            trips(far.saturating_sub(near)),
+            trips(far)
+        );
         row(&["armada-run".into(), install, show(far), show(near), trips]);
     }
 }
@@ -60,7 +95,10 @@ fn relay(from: &TcpStream, to: &TcpStream, connected: Instant) -> io::Result<()>
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
-            let _ = sender.send((Instant::now().max(connected) + ROUND_TRIP / 2, buffer[..length].to_vec()));
+            let _ = sender.send((
+                Instant::now().max(connected) + ROUND_TRIP / 2,
+                buffer[..length].to_vec(),
+            ));
         }
     });
     thread::spawn(move || {

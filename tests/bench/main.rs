@@ -4,6 +4,7 @@
 #[path = "../e2e/support/mod.rs"]
 pub mod support;
 
+mod airship;
 mod compare;
 mod distance;
 mod measure;
@@ -60,6 +61,8 @@ enum Name {
     Tiller,
     /// `--version`, and `validate` on a large manifest (51 runs)
     Startup,
+    /// Rendering an Airship site, and one with more documents (10 times as many)
+    Airship,
     /// From a pod turning ready to the next chart's Helm starting (100 times)
     Latency,
     /// API requests in a short wait and in a long one (60 seconds)
@@ -105,6 +108,7 @@ fn main() {
             Name::Large => scale::large_charts(size(40), helms[0]),
             Name::Tiller => scale::through_tiller(size(200)),
             Name::Startup => startup::run(size(51)),
+            Name::Airship => airship::run(size(10)),
             Name::Latency => waiting::latency(size(100), helms[0]),
             Name::Idle => waiting::idle(size(60), helms[0]),
             Name::Plugins => plugins::run(size(5000)),

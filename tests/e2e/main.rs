@@ -4,6 +4,7 @@
 #[macro_use]
 pub mod support;
 
+mod airship;
 mod authoring;
 mod bundles;
 mod connecting;

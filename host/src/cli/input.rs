@@ -1,5 +1,6 @@
 //! The arguments that say which manifests to read, and how to reach what they name.
 
+mod airship;
 mod gather;
 mod helmfile;
 
@@ -56,6 +57,9 @@ pub struct InputArgs {
     pub allow_unrendered: bool,
 
     #[command(flatten)]
+    airship: airship::AirshipArgs,
+
+    #[command(flatten)]
     downloads: DownloadArgs,
 }
 
@@ -98,6 +102,11 @@ impl InputArgs {
     /// The client for downloads.
     pub fn net(&self, cx: &Context) -> Result<Net> {
         self.downloads.net(cx)
+    }
+
+    /// Whether the documents are to be rendered first.
+    pub fn is_layered(&self) -> bool {
+        self.airship.is_layered()
     }
 
     /// The bytes of every manifest and override, unless a signal comes first.
@@ -179,7 +188,15 @@ impl InputArgs {
         let mut input = match self.is_helmfile() {
             true => self.read_helmfile(connect, net).await?,
             false => SiteInput {
-                files: gatherer.read(&self.manifests).await,
+                files: match self
+                    .airship
+                    .collect(&self.manifests, &mut gatherer, cx)
+                    .await?
+                {
+                    Some(files) => files,
+                    None => gatherer.read(&self.manifests).await,
+                },
+                layering: self.airship.layering(cx),
                 environment: self.environment(),
                 ..SiteInput::default()
             },

@@ -19,7 +19,7 @@ use client::{ApiClient, ApiRequest};
 
 /// The flags that the client itself heeds, or that go into the path or the body.
 const LOCAL: &str = "output quiet debug show_secrets cache_dir api no_api url token ca_bundle insecure \
-    manifests file values set set_json use_doc_ref skip_pre_flight release status releases";
+    manifests file site layered values set set_json use_doc_ref skip_pre_flight release status releases";
 
 /// The flags that travel in the query under their own names: those that Armada's server knows
 /// too, and those that only ours does. Armada ignores `dry_run`, and would really apply.
@@ -175,6 +175,13 @@ async fn body(
         ..PostedSite::default()
     };
     if by_href {
+        if args.is_layered() {
+            return Err(usage(
+                "the server does not render what --use-doc-ref names".into(),
+                "leave out --use-doc-ref",
+            )
+            .into());
+        }
         if !args.values.is_empty() || !is_ours && !args.set_json.is_empty() {
             return Err(usage(
                 "--use-doc-ref takes its overrides from --set".into(),
@@ -184,7 +191,7 @@ async fn body(
         }
         posted.hrefs = json!(args.manifests);
     } else {
-        let site: SiteInput = args.read(cx).await?;
+        let mut site: SiteInput = args.read(cx).await?;
         let lock = |file: &Input| {
             manifest::folder_of(&Location::file(&file.name))
                 .map(|it| it.join(LOCK_FILE))
@@ -205,6 +212,12 @@ async fn body(
         }
         if !is_ours {
             return Ok(("application/x-yaml", site.merged(&cx.events)?.into_bytes()));
+        }
+        if args.is_layered() {
+            site.files = vec![Input {
+                name: "resolve --documents".into(),
+                bytes: site.stream(&cx.events)?.into_bytes(),
+            }];
         }
         let post = |file: Input| PostedFile {
             text: manifest::decode(&file.bytes).0.into_owned(),

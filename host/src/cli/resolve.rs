@@ -10,12 +10,36 @@ use manifest::{ChartDocument, Group, Site};
 /// The arguments of `resolve`.
 #[derive(clap::Args)]
 pub struct ResolveArgs {
+    /// Print the documents as YAML instead, rendered but with no Manifest resolved
+    #[arg(long, conflicts_with_all = ["target_manifest", "values", "set", "set_json"])]
+    documents: bool,
     #[command(flatten)]
     input: InputArgs,
 }
 
 /// Prints one JSON document, whether or not the input is valid.
 pub async fn run(args: ResolveArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
+    if args.documents {
+        let input = args.input.read(cx).await?;
+        for (chart, hook) in input
+            .commands
+            .iter()
+            .flat_map(|(chart, hooks)| hooks.iter().map(move |hook| (chart, hook)))
+        {
+            let message = format!(
+                "chart `{chart}`: the {hook} is left out, since a document cannot run a program"
+            );
+            cx.events.warn(
+                Error::new(code::manifest::IGNORED, message)
+                    .hint("use a plugin, a `manifests` source or a step of your pipeline"),
+            );
+        }
+        let stream = input.stream(&cx.events)?;
+        return Ok(Reply {
+            verbatim: true,
+            ..Reply::new(stream, Value::Null)
+        });
+    }
     let site = async {
         engine::resolve(
             &args.input.read(cx).await?,

@@ -112,14 +112,20 @@ impl Endpoint {
         let tls = credentials.trusted.clone().client_config(identity);
         let tls = tls.map_err(|why| invalid("server", why))?;
         let name = self.config.tls_server_name.clone().map(TryInto::try_into);
-        let name = name.transpose().map_err(|why| invalid("tls-server-name", why))?;
+        let name = name
+            .transpose()
+            .map_err(|why| invalid("tls-server-name", why))?;
         let [multiplexed, separate] = [true, false].map(|multiplexes| {
-            let mut https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+            let mut https = HttpsConnectorBuilder::new()
+                .with_tls_config(tls.clone())
+                .https_or_http();
             if let Some(name) = name.clone() {
                 https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
             }
             let mut connector = TimeoutConnector::new(match multiplexes {
-                true => https.enable_all_versions().wrap_connector(connector.clone()),
+                true => https
+                    .enable_all_versions()
+                    .wrap_connector(connector.clone()),
                 false => https.enable_http1().wrap_connector(connector.clone()),
             });
             connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
@@ -133,7 +139,10 @@ impl Endpoint {
         // HTTP/2 spares a new request the two round trips of a new connection. But a server limits the
         // streams of one connection, which watches would use up, and a port-forward needs HTTP/1.1.
         let pool = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-            let is_watch = request.uri().query().is_some_and(|query| query.starts_with("watch=true"));
+            let is_watch = request
+                .uri()
+                .query()
+                .is_some_and(|query| query.starts_with("watch=true"));
             match is_watch || request.headers().contains_key(UPGRADE) {
                 true => separate.request(request),
                 false => multiplexed.request(request),

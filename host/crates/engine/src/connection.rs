@@ -13,8 +13,8 @@ use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
 use plugin::Sandbox;
 use release::{
-    Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseQuery, ReleaseReader, SiteOwner,
-    interrupted, short_digest,
+    Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseQuery,
+    ReleaseReader, SiteOwner, interrupted, short_digest,
 };
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;

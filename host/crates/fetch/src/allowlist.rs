@@ -13,10 +13,12 @@ use diagnostics::{Error, Result, code};
 
 const VARIABLE: &str = "ARMADA_RUN_ALLOW_ENV";
 /// These unlock the signing key, the cluster and the server, so no input has a use for them.
-const CREDENTIALS: [&str; 3] = [
+const CREDENTIALS: [&str; 5] = [
     "COSIGN_PASSWORD",
     "ARMADA_RUN_BEARER_TOKEN",
     "ARMADA_RUN_TOKEN",
+    "PEGLEG_PASSPHRASE",
+    "PEGLEG_SALT",
 ];
 
 /// What a run's input may reach. Whatever reads on the input's behalf asks it first.

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use diagnostics::{Code, Error, Events, Location, closest, code};
 
@@ -19,6 +20,10 @@ pub struct Findings {
     suggestion_work: Cell<usize>,
     /// By message, with every place: an old site makes the same mistake in each chart.
     warnings: BTreeMap<String, (Error, BTreeSet<Location>)>,
+    /// Texts that the redactor must learn before anything is reported.
+    pub secrets: Vec<Rc<str>>,
+    /// Each layered document by where it starts, so that an error can say whose value it is about.
+    pub origins: BTreeMap<Location, String>,
 }
 
 impl Findings {
@@ -107,6 +112,16 @@ impl Findings {
 
     /// Emits the warnings, and gives `value` if there was no error. Both come in file order.
     pub fn finish<T>(mut self, value: Option<T>, events: &Events) -> Result<T, Vec<Error>> {
+        for secret in &self.secrets {
+            events.redactor().learn(secret);
+        }
+        for error in &mut self.errors {
+            let origin = error.location.as_ref().and_then(|at| {
+                let (start, name) = self.origins.range(..=at).next_back()?;
+                (start.file == at.file).then(|| format!("written in {name}"))
+            });
+            error.details.extend(origin);
+        }
         let mut warnings: Vec<Error> = self.warnings.into_values().map(with_places).collect();
         warnings.sort_by(|a, b| a.location.cmp(&b.location));
         warnings

@@ -1,12 +1,13 @@
 //! Turns bytes and overrides into a typed, validated site. Every schema version and old spelling
 //! ends here, and nothing here does I/O.
 //!
-//! The stages: [`yaml`] reads trees, `document` finds Armada's among them, `overrides` edits them,
-//! `environment` fills in variables, `spelling` modernises them,
-//! `format` types them, and `build` follows their references.
+//! The stages: [`yaml`] reads trees, `airship` renders layered ones, `document` finds Armada's
+//! among them, `overrides` edits them, `environment` fills in variables, `spelling` modernises them,
+//! `format` types them, and `build` follows their references. [`helmfile`] goes before them all.
 
 #![cfg_attr(not(test), deny(unused_crate_dependencies))]
 
+mod airship;
 mod build;
 pub mod chart;
 mod document;
@@ -22,13 +23,14 @@ mod overrides;
 mod placeholders;
 mod site;
 mod spelling;
-mod substitutions;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
 mod values;
 pub mod yaml;
 
+pub use airship::{Layering, SiteDefinition};
 pub use drift::{CrdPolicy, DriftIgnore, DriftMode, DriftSpec};
 pub use environment::Environment;
 pub use format::json_schema;

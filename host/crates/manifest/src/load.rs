@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::airship::{self, Layering};
 use super::build::Builder;
 use super::document::{self, Document};
 use super::findings::Findings;
@@ -10,7 +11,7 @@ use super::format::DocumentIndex;
 use super::yaml::{self, Budget, Dialect, Node};
 use super::{
     Environment, HookCommand, Input, Overrides, Site, flat, overrides, placeholders, spelling,
-    substitutions,
+    stream,
 };
 use diagnostics::{Error, Events, Location, Result, code};
 
@@ -34,6 +35,8 @@ pub struct SiteInput {
     pub registry_logins: BTreeMap<String, (String, String)>,
     /// See [`Site::shares_name`].
     pub shares_name: bool,
+    /// `--site` or `--layered`: the files are Deckhand's layered documents.
+    pub layering: Option<Layering>,
 }
 
 impl SiteInput {
@@ -130,8 +133,15 @@ impl SiteInput {
         findings.finish(stream, events)
     }
 
-    /// Our documents, with their overrides applied.
-    fn documents(&self, findings: &mut Findings) -> Option<Vec<Document>> {
+    /// The documents that the manifest reader is given, as a YAML stream with secrets in clear.
+    pub fn stream(&self, events: &Events) -> Result<String, Vec<Error>> {
+        let mut findings = Findings::default();
+        let trees = self.trees(&mut findings);
+        findings.finish(trees.map(|(trees, _)| stream::write(&trees)), events)
+    }
+
+    /// The documents of the files, rendered if they are layered, and those of the overrides.
+    fn trees(&self, findings: &mut Findings) -> Option<(Vec<Node>, Vec<Node>)> {
         let mut budget = Budget::for_manifests();
         let trees = parse(&self.files, false, &mut budget, findings);
         let overlays = parse(&self.overrides.files, true, &mut budget, findings);
@@ -139,6 +149,12 @@ impl SiteInput {
         if findings.has_errors() {
             return None;
         }
+        Some((airship::prepare(trees, self, findings)?, overlays))
+    }
+
+    /// Our documents, with their overrides applied.
+    fn documents(&self, findings: &mut Findings) -> Option<Vec<Document>> {
+        let (trees, overlays) = self.trees(findings)?;
         let mut documents: Vec<Document> = trees
             .iter()
             .flat_map(|tree| recognise(tree, findings))
@@ -151,6 +167,10 @@ impl SiteInput {
         if let Err(error) = overrides::apply(&documents, &overlays, &self.overrides, findings) {
             findings.error(error);
             return None;
+        }
+        let sources = airship::Sources::of(&trees);
+        for document in &mut documents {
+            document.unrendered = sources.unmade(document);
         }
         Some(documents)
     }
@@ -171,7 +191,6 @@ impl SiteInput {
         }
         for document in &mut documents {
             placeholders::check(&document.data, self.allow_unrendered, findings);
-            document.unrendered = substitutions::unmade(document);
             spelling::modernise(document, findings);
         }
         Some(documents)

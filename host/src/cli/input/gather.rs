@@ -43,6 +43,21 @@ impl<'a> Gatherer<'a> {
         inputs
     }
 
+    /// The content of each file that has not been read yet.
+    pub async fn read_files(&mut self, files: Vec<PathBuf>) -> Result<Vec<Input>> {
+        let mut inputs = Vec::new();
+        for file in files {
+            if file
+                .canonicalize()
+                .map_or(true, |real| self.seen.insert(real))
+            {
+                let name = file.display().to_string();
+                inputs.push(self.drain(name, move || std::fs::File::open(file)).await?);
+            }
+        }
+        Ok(inputs)
+    }
+
     async fn read_one(&mut self, argument: &str, inputs: &mut Vec<Input>) -> Result<()> {
         match Argument::of(argument)? {
             Argument::Stdin => {
@@ -121,12 +136,7 @@ impl<'a> Gatherer<'a> {
 
     /// Finds YAML files in the order of their names, but not hidden ones, nor a Helm chart's.
     fn walk(&mut self, folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
-        let entries = folder
-            .read_dir()
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable(folder, &error))?;
-        paths.sort();
-        for path in paths {
+        for path in entries(folder)? {
             let is_hidden = path
                 .file_name()
                 .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
@@ -155,6 +165,16 @@ impl<'a> Gatherer<'a> {
         }
         Ok(())
     }
+}
+
+/// What a folder holds, in the order of the names.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable(folder, &error))?;
+    paths.sort();
+    Ok(paths)
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {

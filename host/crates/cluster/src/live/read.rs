@@ -51,7 +51,11 @@ impl LiveObjects {
     /// An object as of a few seconds ago at most. A list hands each out once; after that, or if it
     /// is not in the list, it is asked for by name.
     pub async fn get(&self, objects: &Objects, name: &str) -> Result<Option<Value>> {
-        let listed = self.list(objects).await?.as_mut().and_then(|(items, _)| items.remove(name));
+        let listed = self
+            .list(objects)
+            .await?
+            .as_mut()
+            .and_then(|(items, _)| items.remove(name));
         match listed.and_then(|json| objects.value(&json).ok()) {
             Some(object) => Ok(Some(object)),
             None => objects.get(name).await,

@@ -8,7 +8,7 @@ codes! {
     UNKNOWN = "plugin.unknown", Input, "The manifest names a plugin that is not loaded. Pass its parent folder to `--plugins`.";
     BAD_GRANT = "plugin.bad-grant", Input, "A `Plugin` document allows something that makes no sense, or pins another `plugin.wasm` than the one loaded.";
     NOT_GRANTED = "plugin.not-granted", Input, "A plugin needs something that the site has not granted. The error holds the `Plugin` document to review and add.";
-    ENV_NOT_ALLOWED = "plugin.env-not-allowed", Input, "The manifest has a plugin read a variable that a grant cannot open. Under `--trust` and on the server, name it with `--allow-env` or `ARMADA_RUN_ALLOW_ENV`. `COSIGN_PASSWORD`, `ARMADA_RUN_BEARER_TOKEN` and `ARMADA_RUN_TOKEN` are never readable.";
+    ENV_NOT_ALLOWED = "plugin.env-not-allowed", Input, "The manifest has a plugin read a variable that a grant cannot open. Under `--trust` and on the server, name it with `--allow-env` or `ARMADA_RUN_ALLOW_ENV`. `COSIGN_PASSWORD`, `ARMADA_RUN_BEARER_TOKEN`, `ARMADA_RUN_TOKEN`, `PEGLEG_PASSPHRASE` and `PEGLEG_SALT` are never readable.";
     SETTINGS = "plugin.settings", Input, "A plugin refused its `with`, or could not check it.";
     SOURCE = "plugin.source", Input, "A source plugin found no chart, or the archive that it named could not be fetched or has another digest.";
     FAILED = "plugin.failed", Failure, "A plugin reported that it could not do its work.";

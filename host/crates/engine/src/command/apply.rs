@@ -25,7 +25,9 @@ pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
         .locked(site.site.lock_name(), async |writer| {
             site.prefetch().await?;
             site.announce();
-            let kinds = writer.unless_stopped(async { Ok::<_, Error>(look_ahead::kinds(site).await) }).await?;
+            let kinds = writer
+                .unless_stopped(async { Ok::<_, Error>(look_ahead::kinds(site).await) })
+                .await?;
             tokio::select! {
                 biased;
                 never = look_ahead::read_lists(site, kinds) => never,

@@ -25,21 +25,35 @@ pub async fn kinds(site: &Arc<PreparedSite>) -> Kinds {
         let connection = site.connection.clone();
         tokio::spawn(async move {
             let latest = connection.releases().get_cached(&id).await.ok()?;
-            let content = connection.read_ahead(&latest.filter(|it| it.status == Status::Deployed)?).await.ok()?;
+            let content = connection
+                .read_ahead(&latest.filter(|it| it.status == Status::Deployed)?)
+                .await
+                .ok()?;
             Some(kinds_in(&content.manifest, &id.namespace))
         })
     });
-    let all = reads.buffer_unordered(AT_ONCE).fold(Kinds::new(), async |mut all, read| {
-        all.extend(read.into_iter().flatten().flatten());
-        all
-    });
+    let all = reads
+        .buffer_unordered(AT_ONCE)
+        .fold(Kinds::new(), async |mut all, read| {
+            all.extend(read.into_iter().flatten().flatten());
+            all
+        });
     all.await
 }
 
 /// A guess from the lines of a YAML stream, which costs far less than parsing it.
 fn kinds_in(objects: &str, namespace: &str) -> Kinds {
     let of = |document: &str| {
-        let field = |key: &str| Some(document.lines().find_map(|line| line.strip_prefix(key))?.trim().trim_matches(['"', '\'']).to_owned());
+        let field = |key: &str| {
+            Some(
+                document
+                    .lines()
+                    .find_map(|line| line.strip_prefix(key))?
+                    .trim()
+                    .trim_matches(['"', '\''])
+                    .to_owned(),
+            )
+        };
         Some((field("apiVersion:")?, field("kind:")?, namespace.to_owned()))
     };
     objects.split("\n---").filter_map(of).collect()
@@ -50,7 +64,11 @@ pub async fn read_lists<T>(site: &PreparedSite, kinds: Kinds) -> T {
     let connection = &site.connection;
     let compares = site.options.drift != Some(manifest::DriftMode::Ignore);
     let reads = kinds.iter().map(async |(api_version, kind, namespace)| {
-        let kind = connection.cluster.resolve_kind(api_version, kind).await.ok()??;
+        let kind = connection
+            .cluster
+            .resolve_kind(api_version, kind)
+            .await
+            .ok()??;
         let objects = connection.cluster.objects(&kind, Some(namespace));
         let live = async { compares && connection.live.prefetch(&objects).await.is_ok() };
         tokio::join!(live, connection.waits.prefetch(&kind, namespace)).1

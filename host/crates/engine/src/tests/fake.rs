@@ -177,7 +177,7 @@ pub fn empty_cluster(events: &Events) -> Cluster {
                 lease["metadata"]["resourceVersion"] = "1".into();
                 (200, lease.to_string())
             } else if uri.ends_with("/persistentvolumeclaims/data") {
- (200, json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}}).to_string())
+                (200, json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}}).to_string())
             } else if uri.contains("watch=") {
                 (200, String::new())
             } else if uri.contains("limit=") {

@@ -134,7 +134,7 @@ impl<'a> FieldReader<'a> {
         T::absent().or_else(|| {
             let message = format!("`{}` has no `{key}`", self.path());
             let hint = if self.document.is_layered {
-                format!("add `{key}`, or have Deckhand render the document first")
+                format!("add `{key}`, or {}", crate::airship::RENDER_HINT)
             } else {
                 format!("add `{key}`, or check its indentation")
             };

@@ -38,8 +38,7 @@ pub const REPOSITORY: Fields = Fields {
 };
 
 /// Arguments for Helm that ask only for what we do anyway.
-const HARMLESS_ARGUMENTS: &str =
-    "--create-namespace --wait --wait-for-jobs --debug --history-max --cleanup-on-fail \
+const HARMLESS_ARGUMENTS: &str = "--create-namespace --wait --wait-for-jobs --debug --history-max --cleanup-on-fail \
     --disable-openapi-validation --server-side";
 
 impl Fields {
