@@ -71,6 +71,8 @@ enum Name {
     Crowd,
     /// Loading a plugin, and calling a waiter (5000 calls)
     Plugins,
+    /// What a `cel` gate adds to `plan` (200 releases)
+    Gate,
     /// Memory while many plugins take all that they can (20 charts)
     Greedy,
     /// `serve`: `health` during 8 installs at once, then unchanged applies in a row (1000 applies)
@@ -112,6 +114,7 @@ fn main() {
             Name::Latency => waiting::latency(size(100), helms[0]),
             Name::Idle => waiting::idle(size(60), helms[0]),
             Name::Plugins => plugins::run(size(5000)),
+            Name::Gate => plugins::gate(size(200), helms[0]),
             Name::Greedy => plugins::greedy(size(20)),
             Name::Server => server::run(size(1000), helms[0]),
             Name::Crowd => waiting::crowd(size(10_000), helms[0]),

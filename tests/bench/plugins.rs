@@ -1,4 +1,4 @@
-//! What a plugin costs, measured on the shipped `operators` waiter.
+//! What a plugin costs, measured on the shipped `operators` waiter and `cel` gate.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +11,8 @@ use fetch::net::{Net, NetSettings};
 use manifest::{Site, WaitResource};
 use plugin::{Plugins, bundle};
 
-use crate::measure::{row, table};
+use crate::measure::{REPEATS, measure, median, row, show, table};
+use crate::sites;
 use crate::support::*;
 
 pub fn run(calls: usize) {
@@ -124,10 +125,51 @@ pub fn greedy(charts: usize) {
     let action = json!([{"plugin": "probe", "with": {"do": "fill 240; sleep 200"}}]);
     let chart = |number| Chart::new(&format!("c{number}")).set("install.pre.run", action.clone());
     s.write_charts(&(0..charts).map(chart).collect::<Vec<_>>());
-    let run = crate::measure::measure(&s, s.command("apply").args(["--plugins", "tests/plugins"]));
+    let run = measure(&s, s.command("apply").args(["--plugins", "tests/plugins"]));
     table(
         "Actions that each fill 240 MiB",
         &["Started at once", "Peak memory"],
     );
     row(&[charts.to_string(), run.memory()]);
+}
+
+/// What a `cel` gate of three rules adds to a plan, in which every release changes and then none.
+pub fn gate(releases: usize, backend: Backend) {
+    let s = Scenario::new(backend);
+    let charts = Vec::from_iter((0..releases).map(sites::small_chart));
+    let rules = json!([
+        {"kind": "Deployment", "require": "object.spec.replicas >= 1"},
+        {"require": "containers.all(c, !c.image.endsWith(':forbidden'))"},
+        {"require": "now > timestamp('2020-01-01T00:00:00Z')"},
+    ]);
+    let plan = |is_gated: bool| {
+        sites::write_in_groups(&s, &charts);
+        if is_gated {
+            s.set_in_manifest(
+                "gates",
+                json!([{"plugin": "cel", "with": {"rules": rules}}]),
+            );
+        }
+        let command = || {
+            s.command("plan")
+                .env("PATH", s.helm_program().with_file_name(""))
+        };
+        median(REPEATS, || measure(&s, command())).time
+    };
+    let compare = |name: &str| {
+        let (without, with) = (plan(false), plan(true));
+        row(&[
+            name.into(),
+            show(without),
+            show(with),
+            show(with.saturating_sub(without)),
+        ]);
+    };
+    table(
+        &format!("A `cel` gate over {releases} releases"),
+        &["Plan", "Without", "With", "Added"],
+    );
+    compare("All to install");
+    crate::measure::apply(&s);
+    compare("All unchanged");
 }

@@ -100,9 +100,15 @@ fn an_unbuilt_plugin_in_another_language_is_not_sent_to_cargo() {
 #[test]
 fn a_new_plugin_of_each_kind_builds_and_passes_its_own_cases() {
     let s = Sandbox::new();
-    for kind in ["action", "waiter", "source"] {
-        let folder = format!("plugins/my-{kind}");
-        s.armada(["plugin", "new", &folder, "--kind", kind])
+    for (name, kinds) in [
+        ("action", &["action"][..]),
+        ("waiter", &["waiter"]),
+        ("source", &["source"]),
+        ("others", &["gate", "observer", "value-source"]),
+    ] {
+        let (folder, kind) = (format!("plugins/my-{name}"), kinds.join(", "));
+        s.armada(["plugin", "new", &folder])
+            .args(kinds.iter().flat_map(|kind| ["--kind", kind]))
             .run()
             .succeeds()
             .says("src/lib.rs");
@@ -117,6 +123,8 @@ fn a_new_plugin_of_each_kind_builds_and_passes_its_own_cases() {
         let text = String::from_utf8_lossy(&wasm);
         // Panic messages name the dependencies' files, but not where this machine keeps them.
         assert!(text.contains("crates/serde_json-") && !text.contains("registry/src"));
+        // One that uses nothing new still loads where only 1.0.0 is spoken.
+        assert_eq!(text.contains("@1.1.0"), name == "others");
         s.armada(["plugin", "test", &folder])
             .run()
             .succeeds()
@@ -132,13 +140,17 @@ fn a_new_plugin_of_each_kind_builds_and_passes_its_own_cases() {
     assert_eq!(
         names,
         [
+            "cel",
             "helm-repo",
             "http",
             "my-action",
+            "my-others",
             "my-source",
             "my-waiter",
+            "notify",
             "operators",
-            "update-actions"
+            "update-actions",
+            "vault"
         ]
     );
 
@@ -156,6 +168,29 @@ fn a_new_plugin_of_each_kind_builds_and_passes_its_own_cases() {
         .exits(2)
         .says("unclosed delimiter")
         .says("the crate does not build");
+}
+
+#[test]
+fn the_copy_of_the_sdk_is_replaced_and_the_authors_files_stay() {
+    let s = Sandbox::new();
+    s.armada(["plugin", "new", "mine", "--kind", "gate"])
+        .run()
+        .succeeds();
+    let sdk = "mine/.armada-run/plugins/sdk/src/lib.rs";
+    let current = s.read(sdk);
+    s.write(sdk, "old");
+    let dropped = s.write("mine/.armada-run/wit/dropped.wit", "old");
+    s.write("mine/src/lib.rs", "mine");
+    s.armada(["plugin", "update-sdk", "mine"]).run().succeeds();
+    assert_eq!(
+        (s.read(sdk), s.read("mine/src/lib.rs")),
+        (current, "mine".into())
+    );
+    assert!(!dropped.exists());
+    s.armada(["plugin", "update-sdk", "mine/src"])
+        .run()
+        .exits(2)
+        .says("no copy of the SDK");
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! The plugin platform, through `tests/plugins/probe`: a component that does what it is told.
 
 mod calls;
+mod context;
+mod gates;
 mod loading;
 mod misbehaving;
+mod observers;
 mod sources;
+mod values;
 
 use std::sync::Once;
 
@@ -26,6 +30,27 @@ fn acting(name: &str, script: &str) -> Chart {
 
 fn run(script: &str) -> Value {
     json!([{"plugin": "probe", "with": {"do": script}}])
+}
+
+/// A list of one call of the probe, for `gates`, `notify` or `values_from`.
+fn probe(with: Value) -> Value {
+    json!([{"plugin": "probe", "with": with}])
+}
+
+/// A CRD in a group of the scenario's own, for a chart's `crds/`.
+fn crd(s: &Scenario) -> String {
+    let group = format!("{}.crds.example.org", s.namespace);
+    to_yaml(&json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("gadgets.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"plural": "gadgets", "kind": "Gadget"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+        },
+    }))
 }
 
 fn grant(s: &Sandbox, allow: Value) {

@@ -2,11 +2,13 @@
 
 use diagnostics::Error;
 use engine::{DeleteOptions, RunCommand};
+use fetch::Allowlist;
 
 use super::connect::ConnectArgs;
 use super::context::{Context, Reply};
 use super::input::InputArgs;
-use super::site::SelectionArgs;
+use super::run::{RunSettings, reply};
+use super::site::{PluginFlags, SelectionArgs};
 
 /// The arguments of `delete`.
 #[derive(clap::Args)]
@@ -32,12 +34,17 @@ pub struct DeleteArgs {
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
+    plugins: PluginFlags,
+    #[command(flatten)]
     connect: ConnectArgs,
 }
 
 /// Deletes the releases, and returns once their objects are gone.
 pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.manifest);
+    if !args.plugins.trust.is_empty() {
+        args.input.refuse_helmfile("--trust")?;
+    }
     let names = args.releases.iter().map(|name| name.trim().to_owned());
     let (selection, connect) = (args.selection.selection(false), args.connect.options());
     let releases = args
@@ -47,8 +54,17 @@ pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>
     let options = DeleteOptions {
         purge: !args.no_purge,
         dry_run: args.dry_run,
+        plugins: args.plugins.plugins,
+        trust: args.plugins.trust,
     };
-    args.connect
+    let settings = RunSettings {
+        connect,
+        downloads: args.input.net(cx)?.settings().clone(),
+        allowlist: Allowlist::new(&args.plugins.allow_env, &cx.env)?,
+        concurrency: None,
+    };
+    let output = settings
         .run(RunCommand::Delete(releases, options), cx)
-        .await
+        .await?;
+    Ok(reply(&output, cx))
 }

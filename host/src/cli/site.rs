@@ -41,20 +41,27 @@ impl SelectionArgs {
     }
 }
 
+/// Where plugins come from, and who must have signed them.
+#[derive(clap::Args)]
+pub struct PluginFlags {
+    /// A folder of plugins, or a vetted bundle at oci://… (repeatable)
+    #[arg(long, value_name = "DIR|oci://…", help_heading = "Plugins")]
+    pub(super) plugins: Vec<String>,
+    /// Run only plugins that this public key has signed (repeatable; also $ARMADA_RUN_TRUST)
+    #[arg(long, value_name = "KEY", help_heading = "Plugins")]
+    pub(super) trust: Vec<PathBuf>,
+    /// Under --trust, let the manifest use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
+    #[arg(long, value_name = "NAME", help_heading = "Plugins")]
+    pub(super) allow_env: Vec<String>,
+}
+
 /// A site and its plugins.
 #[derive(clap::Args)]
 pub struct SourceArgs {
     #[command(flatten)]
     pub(super) input: InputArgs,
-    /// A folder of plugins, or a vetted bundle at oci://… (repeatable)
-    #[arg(long, value_name = "DIR|oci://…", help_heading = "Plugins")]
-    plugins: Vec<String>,
-    /// Run only plugins that this public key has signed (repeatable; also $ARMADA_RUN_TRUST)
-    #[arg(long, value_name = "KEY", help_heading = "Plugins")]
-    trust: Vec<PathBuf>,
-    /// Under --trust, let the manifest use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
-    #[arg(long, value_name = "NAME", help_heading = "Plugins")]
-    allow_env: Vec<String>,
+    #[command(flatten)]
+    plugins: PluginFlags,
 }
 
 impl SourceArgs {
@@ -64,19 +71,19 @@ impl SourceArgs {
         connect: ConnectOptions,
         cx: &Context,
     ) -> Result<(SiteRequest, RunSettings), Vec<Error>> {
-        if !self.trust.is_empty() {
+        if !self.plugins.trust.is_empty() {
             self.input.refuse_helmfile("--trust")?;
         }
         let (mut downloads, allowlist) = (
             self.input.net(cx)?.settings().clone(),
-            Allowlist::new(&self.allow_env, &cx.env)?,
+            Allowlist::new(&self.plugins.allow_env, &cx.env)?,
         );
         let input = self.input.read_for(&connect, cx).await?;
         downloads.registry_logins = input.registry_logins.clone();
         let request = SiteRequest {
             input,
-            plugins: self.plugins.clone(),
-            trust: self.trust.clone(),
+            plugins: self.plugins.plugins.clone(),
+            trust: self.plugins.trust.clone(),
             ..SiteRequest::default()
         };
         Ok((

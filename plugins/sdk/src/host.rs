@@ -10,7 +10,7 @@ use crate::error::{parse, parse_all};
 use crate::imports::Imports;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::Fake as Imports;
-use crate::{Error, Kube, Request, Response, Result};
+use crate::{Error, History, Kube, LogRequest, Request, Response, Result};
 
 /// Kept back from each wait, so that a plugin can clean up and say what it was waiting for.
 const TIME_TO_EXPLAIN: Duration = Duration::from_secs(2);
@@ -84,14 +84,61 @@ impl Host {
         parse("values", &self.0.release_values()?)
     }
 
-    /// The objects that the chart renders now, or those of one kind such as `Job`.
+    /// The objects that the chart renders now, or those of one kind such as `Job`. Hooks and
+    /// the CRDs of `crds/` are left out.
     pub fn rendered<T: DeserializeOwned>(&self, kind: Option<&str>) -> Result<Vec<T>> {
         parse_all("object", &self.0.release_objects(kind)?)
     }
 
-    /// The objects of the revision that is being replaced.
+    /// The objects of the revision that is being replaced: the latest, even if it failed.
     pub fn previous<T: DeserializeOwned>(&self, kind: Option<&str>) -> Result<Vec<T>> {
         parse_all("object", &self.0.release_previous_objects(kind)?)
+    }
+}
+
+/// A plugin that calls any of these needs an armada-run that speaks version 1.1 of the interface.
+impl Host {
+    /// The release's revisions, and whether this is a retry. For actions and gates.
+    pub fn history(&self) -> Result<History> {
+        self.0.context_history()
+    }
+
+    /// The values of the last good revision. Needs the grant `release`, as the next two do.
+    pub fn last_good_values<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        let text = self.0.context_last_good_values()?;
+        text.map(|text| parse("values", &text)).transpose()
+    }
+
+    /// The hooks that the chart renders now.
+    pub fn hooks<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        parse_all("object", &self.0.context_hooks()?)
+    }
+
+    /// The CRDs in the chart's `crds/` folders.
+    pub fn crds<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        parse_all("object", &self.0.context_crds()?)
+    }
+
+    /// Keeps a secret out of the run's output from now on.
+    pub fn mask(&self, secret: &str) {
+        self.0.add_mask(secret);
+    }
+
+    /// A container's log. Needs the verb `get` on `pods/log`.
+    pub fn pod_log(&self, request: &LogRequest) -> Result<String> {
+        self.0.read_log(request)
+    }
+}
+
+impl LogRequest {
+    /// The whole log of the only container of a pod in the chart's namespace.
+    pub fn new(pod: impl Into<String>) -> LogRequest {
+        LogRequest {
+            namespace: None,
+            pod: pod.into(),
+            container: None,
+            tail_lines: None,
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 use crate::bindings::armada_run::plugin::kube::{Collection, Snapshot};
 use crate::bindings::armada_run::plugin::log::Level;
 use crate::bindings::armada_run::plugin::{clock, env, http, kube, log, release};
-use crate::{Propagation, Request, Response, Result};
+use crate::bindings::{context, mask, pod_log};
+use crate::{History, LogRequest, Propagation, Request, Response, Result};
 
 pub(crate) struct Imports;
 
@@ -27,6 +28,12 @@ forward! {
     release_values() -> Result<String> = release::values;
     release_objects(kind: Option<&str>) -> Result<Vec<String>> = release::objects;
     release_previous_objects(kind: Option<&str>) -> Result<Vec<String>> = release::previous_objects;
+    context_history() -> Result<History> = context::get;
+    context_last_good_values() -> Result<Option<String>> = context::last_good_values;
+    context_hooks() -> Result<Vec<String>> = context::hooks;
+    context_crds() -> Result<Vec<String>> = context::crds;
+    add_mask(text: &str) -> () = mask::add;
+    read_log(request: &LogRequest) -> Result<String> = pod_log::read;
     get(of: &Collection, name: &str) -> Result<Option<String>> = kube::get;
     list(of: &Collection, selector: &str) -> Result<Vec<String>> = kube::list;
     create(of: &Collection, object: &str) -> Result<String> = kube::create;

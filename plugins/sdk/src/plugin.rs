@@ -1,4 +1,4 @@
-//! The three things that a plugin can be.
+//! Actions, waiters and sources.
 
 use std::time::Duration;
 

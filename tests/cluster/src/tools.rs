@@ -42,6 +42,7 @@ pub enum Tool {
     Cosign3,
     Openssl,
     GitLfs,
+    Vault,
     Go,
     /// The cargo that builds plugins, with its rustc beside it.
     Rust,
@@ -89,6 +90,7 @@ impl Tool {
             Self::Cosign3 => ("cosign3", "cosign", Conda(&["cosign=3.0.4"])),
             Self::Openssl => ("openssl", "openssl", Conda(&["openssl=3.6.5"])),
             Self::GitLfs => ("git-lfs", "git-lfs", Conda(&["git-lfs=3.7.1"])),
+            Self::Vault => ("vault", "vault", Conda(&["vault=1.21.4"])),
             Self::Go => ("go", "go", Conda(GO)),
             Self::Rust => ("rust", "cargo", Conda(RUST)),
             Self::Python => ("python", "python", Python(PYTHON_PACKAGES)),

@@ -213,6 +213,34 @@ fn a_named_waiter_can_fail_the_wait_but_cannot_write() {
     assert!(!s.kube.exists("configmaps", "made"));
 }
 
+#[test]
+fn a_waiter_needs_none_of_its_actions_grants_and_posts_only_in_an_apply() {
+    let s = with_probe();
+    s.edit(
+        "plugins/probe/plugin.toml",
+        r#"env = ["*"]"#,
+        r#"env = ["FOR_THE_ACTION"]"#,
+    );
+    let resource = widget(&s, "probe.example.org", "ready");
+    let server = HttpServer::start(|_| Response::ok(""));
+    let with = json!({"do": format!("http POST {}", server.url("/"))});
+    s.write_charts([&waiting_for(
+        "web",
+        json!({"type": resource, "name": "w", "with": with}),
+    )]);
+    grant(&s, json!({"http": ["127.0.0.1:*"]}));
+    apply(&s).run().succeeds();
+    let sent = server.requests().len();
+    assert!(sent > 0);
+
+    let status = s.command("status").args(["--plugins", "plugins"]).run();
+    status
+        .exits(1)
+        .says("Widget/w: plugin `probe` may not POST")
+        .says("site.yaml:");
+    assert_eq!(server.requests().len(), sent);
+}
+
 on_every_backend!(a_failed_pre_action_disturbs_the_release_only_if_it_wrote_something);
 fn a_failed_pre_action_disturbs_the_release_only_if_it_wrote_something(s: &Scenario) {
     install_probe(s, "probe");

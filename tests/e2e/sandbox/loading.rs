@@ -137,7 +137,7 @@ fn a_grant_that_makes_no_sense_or_pins_other_code_is_refused() {
             "https://example.org",
         ),
         (
-            json!({"allow": {"kube": [{"resources": ["pods/log"], "verbs": ["get"]}]}}),
+            json!({"allow": {"kube": [{"resources": ["pods/exec"], "verbs": ["get"]}]}}),
             "subresource",
         ),
         (

@@ -118,7 +118,9 @@ fn the_python_waiter_builds_as_its_readme_says_and_passes_its_cases() {
     // Building and compiling it takes a minute, so like any build it is kept until an input changes.
     let mut inputs: Vec<_> = fs::read_dir(s.path("wit"))
         .unwrap()
-        .map(|file| s.read(file.unwrap().path()))
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.is_file())
+        .map(|path| s.read(path))
         .collect();
     inputs.sort();
     inputs.extend([

@@ -1,10 +1,13 @@
 //! The plugins in `plugins/`, as committed, and the examples that use plugins.
 
+mod cel;
 mod corpus;
 mod examples;
 mod helm_repo;
 mod http;
+mod notify;
 mod update_actions;
+mod vault;
 
 use sha2::{Digest, Sha256};
 

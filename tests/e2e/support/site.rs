@@ -182,6 +182,17 @@ impl Sandbox {
         folder
     }
 
+    /// Sets a key in the `data` of the Manifest in `site.yaml`.
+    pub fn set_in_manifest(&self, key: &str, value: Value) {
+        let mut documents = manifest::yaml::parse_stream(&self.read("site.yaml")).unwrap();
+        let is_manifest = |it: &&mut Value| it["schema"] == "armada/Manifest/v2";
+        documents.iter_mut().find(is_manifest).unwrap()["data"][key] = value;
+        self.write(
+            "site.yaml",
+            documents.iter().map(in_stream).collect::<String>(),
+        );
+    }
+
     /// Appends a document, such as an `armada-run/Plugin/v1`, to `site.yaml`.
     pub fn add_document(&self, schema: &str, name: &str, data: Value) {
         self.write(

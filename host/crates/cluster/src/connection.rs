@@ -141,18 +141,36 @@ impl Cluster {
         container: Option<&str>,
         lines: u32,
     ) -> Result<Vec<String>> {
+        let log = self.pod_log_bytes(namespace, pod, container, Some(lines), 256 << 10);
+        let body = log.await?;
+        let text = String::from_utf8_lossy(&body);
+        Ok(text.lines().map(str::to_owned).collect())
+    }
+
+    /// A container's log, or its last `lines`, cut off after `limit` bytes.
+    pub async fn pod_log_bytes(
+        &self,
+        namespace: &str,
+        pod: &str,
+        container: Option<&str>,
+        lines: Option<u32>,
+        limit: usize,
+    ) -> Result<Vec<u8>> {
         let pods = self.objects(&ApiType::pods(), Some(namespace));
         let mut call = pods.call("get", Some(pod))?;
         call.action = format!("get pods/log `{pod}` in namespace `{namespace}`");
         call.accept = "*/*";
-        call.path = format!("{}/log?tailLines={lines}&limitBytes=262144", call.path);
+        let tail = lines.map(|lines| format!("tailLines={lines}&"));
+        call.path = format!(
+            "{}/log?{}limitBytes={limit}",
+            call.path,
+            tail.unwrap_or_default()
+        );
         if let Some(container) = container {
             call.path = format!("{}&container={}", call.path, objects::escape(container));
         }
         let body = self.0.transport.fetch_once(&call).await;
-        let body = body.map_err(|failure| failure.error)?;
-        let text = String::from_utf8_lossy(&body);
-        Ok(text.lines().map(str::to_owned).collect())
+        Ok(body.map_err(|failure| failure.error)?.to_vec())
     }
 }
 

@@ -19,6 +19,7 @@ use release::{
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::observers::Observers;
 use crate::request::ConnectOptions;
 
 /// What a run has before it reaches the cluster.
@@ -32,6 +33,9 @@ pub struct RunContext {
     /// Cancelled by the caller, or by the loss of the lock.
     pub cancel: CancellationToken,
     pub events: Events,
+    pub observers: Observers,
+    /// When the run began, before its plugins were compiled and its charts fetched.
+    pub began: tokio::time::Instant,
 }
 
 impl RunContext {

@@ -54,11 +54,17 @@ impl RunCommand {
             | Self::Validate(site)
             | Self::Render(site, _)
             | Self::Lock(site, _) => &site.trust,
-            Self::Test(..)
-            | Self::Delete { .. }
-            | Self::Rollback(..)
-            | Self::List(..)
-            | Self::History(..) => &[],
+            Self::Delete(_, options) => &options.trust,
+            Self::Test(..) | Self::Rollback(..) | Self::List(..) | Self::History(..) => &[],
+        }
+    }
+
+    /// The name under which observers are told of it. They are told only of runs that write.
+    pub(crate) fn observed_as(&self) -> Option<&'static str> {
+        match self {
+            Self::Apply(_) => Some("apply"),
+            Self::Delete(_, options) if !options.dry_run => Some("delete"),
+            _ => None,
         }
     }
 }
@@ -129,11 +135,14 @@ pub struct TestOptions {
 }
 
 /// Switches of [`RunCommand::Delete`].
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct DeleteOptions {
     /// Deletes the history too.
     pub purge: bool,
     pub dry_run: bool,
+    /// As in a [`SiteRequest`], for the manifest's gates and observers.
+    pub plugins: Vec<String>,
+    pub trust: Vec<PathBuf>,
 }
 
 /// Switches of [`RunCommand::Rollback`].

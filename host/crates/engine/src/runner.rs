@@ -12,6 +12,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::command;
 use crate::connection::RunContext;
+use crate::observers::Observers;
 use crate::output::{Mask, Output};
 use crate::request::Request;
 
@@ -63,6 +64,8 @@ impl Runner {
             sandbox: self.sandbox.clone(),
             cancel: cancel.clone(),
             events: sink,
+            observers: Observers::new(request.command.observed_as()),
+            began: tokio::time::Instant::now(),
         };
         let (runtime, _abort) = (
             tokio::runtime::Handle::current(),
@@ -70,7 +73,11 @@ impl Runner {
         );
         // On a thread of its own, so that parsing a large site does not hold up other runs.
         let result = tokio::task::spawn_blocking(move || {
-            let run = abort.run_until_cancelled(command::run(request.command, &cx));
+            let run = abort.run_until_cancelled(async {
+                let result = Box::pin(command::run(request.command, &cx)).await;
+                cx.observers.finish(&result).await;
+                result
+            });
             let mut result = runtime.block_on(run);
             result.mask(&redactor);
             drop(sender.send(None));

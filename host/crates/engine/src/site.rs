@@ -13,7 +13,7 @@ use crate::connection::{Connection, RunContext};
 use crate::output::Summary;
 use crate::request::{ApplyOptions, SiteRequest};
 pub use crate::target::Target;
-use crate::values::{Secrets, ValuesReader};
+use crate::values::{self, Secrets, ValuesReader};
 
 /// A site with its charts and values.
 pub struct FetchedSite {
@@ -93,6 +93,7 @@ pub async fn fetch<T>(
     // A fault in the values ends the rest at once, and is the one to report.
     let (values, rest) = tokio::try_join!(biased; reader.read(&charts), async { Ok(rest.await) })?;
     let (plugins, fetched, outcome) = rest?;
+    let values = values::supply_early(values, &charts, &plugins, &cx.events).await?;
     let mut parts = fetched.into_iter().zip(values);
     let targets = site
         .grouped_charts()
@@ -170,6 +171,7 @@ async fn fetch_charts(
     let opened = open_plugins(request, cx).await?;
     match Plugins::prepare(opened, site, charts, &cx.sandbox, net, cache_dir, events).await {
         Ok(plugins) => {
+            cx.observers.start(site, &plugins, events);
             let fetched =
                 source::fetch_all(charts, net, cache_dir, Some(&plugins), &pins, events).await?;
             Ok((plugins, fetched))
@@ -282,6 +284,8 @@ impl PreparedSite {
         let values = connection
             .unless_stopped(reader.complete(&target.values, &connection.cluster))
             .await?;
+        let values = values.supply(&target.chart, &fetched.plugins, true, events);
+        let values = connection.unless_stopped(values).await?;
         Ok(Some(target.with_values(values, events.redactor())))
     }
 

@@ -30,7 +30,7 @@ pub struct Target {
 type Render = (Option<(u32, Status)>, Arc<Content>);
 
 impl Target {
-    pub fn keep_render(&self, over: Option<&Release>, content: Content) {
+    pub fn keep_render(&self, over: Option<&Release>, content: impl Into<Arc<Content>>) {
         *locked(&self.render) = Some((
             over.map(|over| (over.revision, over.status)),
             content.into(),

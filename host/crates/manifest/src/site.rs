@@ -33,6 +33,9 @@ pub struct Site {
     pub shares_name: bool,
     /// The `Plugin` documents, by plugin name.
     pub grants: BTreeMap<String, Grant>,
+    /// The gates of every chart.
+    pub gates: Vec<crate::PluginCall>,
+    pub observers: Vec<crate::Observer>,
     /// The Manifest's Deckhand substitutions that were never made.
     pub unrendered: Option<Error>,
 }
@@ -156,6 +159,8 @@ pub struct ChartDocument {
     pub drift: crate::drift::DriftSpec,
     pub crds: crate::drift::CrdPolicy,
     pub test: Test,
+    /// Its own gates, beside the site's.
+    pub gates: Vec<crate::PluginCall>,
     pub install: Actions,
     pub upgrade: Actions,
     pub upgrade_options: UpgradeOptions,

@@ -33,6 +33,7 @@ pub enum ValuesOrigin {
     Env(String),
     Cluster(ClusterKey),
     Value(Value),
+    Plugin(crate::PluginCall),
 }
 
 /// A key of a Secret or a ConfigMap.

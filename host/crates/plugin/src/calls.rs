@@ -1,6 +1,7 @@
 //! A run's calls of actions, waiters and sources, turned into the interface's terms and back.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,7 +10,6 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::capability::reserved::{RESERVED, is_reserved};
-use super::grant::Permission;
 use super::live::{CachedReader, ClusterAccess, Live, WriteGate};
 use super::outside::Origin;
 use super::registry::SitePlugin;
@@ -18,7 +18,7 @@ use super::sandbox::clock::Clock;
 use super::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
 use super::sandbox::log::one_line;
 use super::sandbox::{CallSubject, Scope};
-use super::{Plugin, Plugins, download};
+use super::{Plugin, Plugins, ReleaseContext, download};
 use cluster::wait::{Judgement, Verdict, Waiters};
 use cluster::{ApiType, KubeObject, locked};
 use diagnostics::{Error, Events, Result, code};
@@ -55,10 +55,7 @@ impl From<ActionPhase> for action::Phase {
 pub struct ActionCall<'a> {
     pub phase: ActionPhase,
     pub chart: &'a ChartDocument,
-    /// The new render.
-    pub objects: &'a [Value],
-    /// The render of the revision being replaced.
-    pub previous_objects: &'a [Value],
+    pub context: &'a Arc<ReleaseContext>,
     pub deadline: Instant,
     pub events: &'a Events,
 }
@@ -85,13 +82,14 @@ pub(super) fn source_call(source: &Source) -> source::Call {
 
 impl Plugins {
     /// Runs one action. Dropping the future stops the plugin. `before_write` runs before its first
-    /// write to the cluster, and not at all if it makes none.
+    /// write to the cluster, and not at all if it makes none. Returns how long it was queued for
+    /// memory, which is no part of the chart's timeout.
     pub async fn act(
         &self,
         action: &Action,
         call: ActionCall<'_>,
         before_write: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
+    ) -> Result<Duration> {
         let ActionCall { chart, events, .. } = call;
         let member = self.0.member(&action.plugin)?;
         let compiled = self.0.compiled(member, events).await?;
@@ -99,12 +97,8 @@ impl Plugins {
         let time = action.timeout.map_or(left, |timeout| timeout.min(left));
         let (gate, failed_to_prepare) = WriteGate::new(before_write);
         let mut scope = self.scope(member, chart, time, Some(gate), events);
-        if let Some(subject) = &mut scope.subject {
-            subject.read_only = false;
-            let readable = member.permissions.check(&Permission::Release).is_ok();
-            subject.renders =
-                readable.then(|| (call.objects.to_vec(), call.previous_objects.to_vec()));
-        }
+        scope.subject = Some(CallSubject::of(chart, Some(call.context)));
+        let clock = scope.clock.clone();
         let call = action::Call {
             phase: call.phase.into(),
             chart: chart.name.clone(),
@@ -115,12 +109,12 @@ impl Plugins {
         tokio::select! {
             biased;
             error = failed_to_prepare => Err(error),
-            ended = compiled.run(&call, scope) => ended.map_err(|error| error.at(&action.at)),
+            ended = compiled.run(&call, scope) => ended.map(|()| clock.time_queued()).map_err(|error| error.at(&action.at)),
         }
     }
 
-    /// A scope that can read but not change the cluster.
-    fn scope(
+    /// The scope of a call about `chart`.
+    pub(super) fn scope(
         &self,
         member: &SitePlugin,
         chart: &ChartDocument,
@@ -144,13 +138,9 @@ impl Plugins {
                 link,
                 reader: None,
             })),
-            subject: Some(CallSubject {
-                namespace: chart.namespace.clone(),
-                values: chart.values.clone(),
-                renders: None,
-                read_only: true,
-            }),
+            subject: Some(CallSubject::of(chart, None)),
             origin: None,
+            is_dry: self.0.is_dry.load(Ordering::Relaxed),
             clock: Clock::real(time),
             events: events.clone(),
         }
@@ -218,7 +208,9 @@ impl Waiters for Plugins {
             settings: settings(entry.map_or(&Value::Null, |entry| &entry.with)),
             observed_for: self.observed_for(object),
         };
-        let mut answer = self.ask(plugin, call, chart, events).await;
+        let at = entry.map_or(&chart.at, |entry| &entry.at);
+        let answer = self.ask(plugin, call, chart, events).await;
+        let mut answer = answer.map_err(|error| error.context(object.title()).at(at));
         // An object that is being deleted may still report ready. Only a finished Job counts then.
         if let Ok(Judgement { verdict, .. }) = &mut answer
             && *verdict == Verdict::Ready

@@ -20,7 +20,15 @@ macro_rules! embed {
     };
 }
 
-const EMBEDDED: &[(&[u8], &[u8])] = embed!("update-actions", "helm-repo", "operators", "http");
+const EMBEDDED: &[(&[u8], &[u8])] = embed!(
+    "update-actions",
+    "helm-repo",
+    "operators",
+    "http",
+    "cel",
+    "notify",
+    "vault"
+);
 /// The origin of a plugin that no folder or bundle holds.
 const BINARY: &str = "embedded";
 

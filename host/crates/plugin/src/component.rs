@@ -10,26 +10,51 @@ use super::sandbox::limits::{COMPONENT_BYTES, mebibytes};
 use diagnostics::{Error, Result, code};
 
 const PACKAGE: &str = "armada-run:plugin/";
-const SUPPORTED: semver::Version = semver::Version::new(1, 0, 0);
+const SUPPORTED: semver::Version = semver::Version::new(1, 1, 0);
 /// The packages of WASI 0.2 that are linked.
 const WASI: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 
-/// One of the three interfaces that a plugin can export.
+/// One of the interfaces that a plugin can export.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Role {
     Action,
     Waiter,
     Source,
+    Gate,
+    Observer,
+    ValueSource,
 }
 
 impl Role {
+    pub const ALL: [Self; 6] = [
+        Self::Action,
+        Self::Waiter,
+        Self::Source,
+        Self::Gate,
+        Self::Observer,
+        Self::ValueSource,
+    ];
+
+    /// Such as `an action`.
+    pub(crate) fn noun(self) -> String {
+        let article = if matches!(self, Self::Action | Self::Observer) {
+            "an"
+        } else {
+            "a"
+        };
+        format!("{article} {}", self.name().replace('-', " "))
+    }
+
     /// The interface's name in the WIT package.
     pub fn name(self) -> &'static str {
         match self {
             Self::Action => "action",
             Self::Waiter => "waiter",
             Self::Source => "source",
+            Self::Gate => "gate",
+            Self::Observer => "observer",
+            Self::ValueSource => "value-source",
         }
     }
 }
@@ -83,15 +108,13 @@ pub fn roles(wasm: &[u8]) -> Result<Vec<Role>> {
             .filter_map(|name| ours(name))
             .any(|it| it.0 == role.name())
     };
-    let roles: Vec<_> = [Role::Action, Role::Waiter, Role::Source]
-        .into_iter()
-        .filter(exported)
-        .collect();
+    let roles: Vec<_> = Role::ALL.into_iter().filter(exported).collect();
     if roles.is_empty() {
-        let message = format!("plugin.wasm exports none of {PACKAGE}action, waiter and source");
-        return Err(Error::new(code::plugin::MISSING_EXPORT, message).hint(
-            "build it for one of the worlds action-plugin, waiter-plugin and source-plugin",
-        ));
+        let message = format!(
+            "plugin.wasm exports none of {PACKAGE}action, waiter, source, gate, observer and value-source"
+        );
+        return Err(Error::new(code::plugin::MISSING_EXPORT, message)
+            .hint("build it for the world of one of those, such as action-plugin"));
     }
     Ok(roles)
 }

@@ -42,6 +42,7 @@ impl Permission {
                 namespace,
             } => capabilities.kube.iter().any(|rule| {
                 any(&rule.verbs, verb)
+                    && (resource != pattern::POD_LOG || rule.resources.contains(resource))
                     && any(&rule.resources, resource)
                     && namespace
                         .as_ref()
@@ -169,6 +170,11 @@ impl Permissions {
         let mut wants = needed(&self.asks);
         wants.retain(|want| self.check(want) == Err(Denial::NotGranted));
         wants
+    }
+
+    /// Whether some request to the cluster is both asked for and granted.
+    pub fn has_kube(&self) -> bool {
+        !self.asks.kube.is_empty() && !self.site.allow.kube.is_empty()
     }
 
     /// The lines of the site's `Plugin` document once `wants` are added to it.
@@ -357,6 +363,19 @@ mod tests {
         ] {
             let want = Permission::kube(verb, resource, namespace);
             assert_eq!(it.check(&want).is_ok(), allowed, "{want}");
+        }
+    }
+
+    #[test]
+    fn no_wildcard_opens_a_pods_log() {
+        let named = json!({"kube": [{"resources": ["pods/log"], "verbs": ["get"]}]});
+        for (asks, allow, expected) in [
+            (everything(), named.clone(), Err(Denial::NotAsked)),
+            (named.clone(), everything(), Err(Denial::NotGranted)),
+            (named.clone(), named, Ok(())),
+        ] {
+            let want = Permission::kube("get", "pods/log", None);
+            assert_eq!(permissions(asks, allow, false).check(&want), expected);
         }
     }
 

@@ -28,7 +28,7 @@ pub trait Outside: Send + Sync {
         Ok(false)
     }
 
-    /// Answers with an object or null, an array of objects, or for a deletion a boolean.
+    /// Answers with an object or null, an array of objects, for a deletion a boolean, or a log.
     async fn kube(
         &self,
         kind: &ApiType,
@@ -74,13 +74,21 @@ pub enum KubeOperation {
         selector: String,
         cursor: Option<String>,
     },
+    Log {
+        name: String,
+        container: Option<String>,
+        tail_lines: Option<u32>,
+    },
 }
 
 impl KubeOperation {
     /// The verb that must be granted.
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Get { .. } | Self::WaitGone { .. } | Self::WaitReady { .. } => "get",
+            Self::Get { .. }
+            | Self::WaitGone { .. }
+            | Self::WaitReady { .. }
+            | Self::Log { .. } => "get",
             Self::List { .. } | Self::Watch { .. } => "list",
             Self::Create { .. } => "create",
             Self::Patch { .. } => "patch",
@@ -100,6 +108,7 @@ impl KubeOperation {
             | Self::Patch { name, .. }
             | Self::Delete { name, .. }
             | Self::WaitGone { name, .. }
+            | Self::Log { name, .. }
             | Self::WaitReady { name } => Some(name),
             Self::List { .. } | Self::Create { .. } | Self::Watch { .. } => None,
         }

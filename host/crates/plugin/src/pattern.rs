@@ -4,6 +4,9 @@ use url::{Host, Url};
 
 use manifest::Capabilities;
 
+/// The one subresource that can be granted. It must be named: no wildcard includes it.
+pub const POD_LOG: &str = "pods/log";
+
 const VERBS: [&str; 6] = ["get", "list", "create", "patch", "delete", "*"];
 
 /// Kubernetes' own groups under `k8s.io`. Others there, such as Gateway API's, are custom.
@@ -154,8 +157,8 @@ fn is_host_pattern(pattern: &str) -> bool {
 /// Finds the first entry that could never match anything.
 pub(super) fn check(capabilities: &Capabilities) -> Result<(), InvalidValue> {
     for rule in &capabilities.kube {
-        for resource in &rule.resources {
-            let why = "is a subresource, and those are never granted";
+        for resource in rule.resources.iter().filter(|it| *it != POD_LOG) {
+            let why = "is a subresource, and of those only pods/log can be granted";
             InvalidValue::unless(!resource.contains('/'), resource, why)?;
             let why = "is not PLURAL or PLURAL.GROUP in lower case, such as pods or jobs.batch";
             InvalidValue::unless(is_type_pattern(resource), resource, why)?;

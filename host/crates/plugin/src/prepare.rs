@@ -16,7 +16,7 @@ use super::sandbox::limits::QUICK_CALL;
 use super::sandbox::log::one_line;
 use super::sandbox::{Compiled, Sandbox, Scope};
 use super::uses::{self, Use};
-use super::{Catalog, Plugin, Plugins, pattern};
+use super::{Catalog, Plugin, Plugins, Role, pattern};
 use diagnostics::{Error, Events, Result, code};
 use fetch::{EnvRefusal, net::Net};
 use manifest::{ChartDocument, Grant, Site};
@@ -38,7 +38,7 @@ impl Plugins {
         catalog.prefer_pinned(site);
         let registry = PluginSet::new(catalog, site, sandbox.clone(), net, cache_dir);
 
-        let (uses, mut errors) = uses::find(charts, &registry.catalog);
+        let (uses, mut errors) = uses::find(site, charts, &registry.catalog);
         for (name, grant) in &site.grants {
             if let Err(InvalidValue { value, why }) = pattern::check(&grant.allow) {
                 let message = format!("in the grant for plugin `{name}`, `{value}` {why}");
@@ -77,7 +77,13 @@ async fn vet(
     let (plugin, grant) = (&member.plugin, site.grants.get(name));
     grant.map_or(Ok(()), |grant| check_pin(plugin, grant))?;
 
-    let (mut errors, mut missing) = (Vec::new(), member.permissions.missing());
+    // `plugin.toml` does not say which kind needs which ask. Most are an action's, so a plugin that
+    // is not used as all that it is, nor as an action, needs only what its checks name.
+    let is_used = |role: &Role| uses.iter().any(|used| used.check.role() == *role);
+    let (mut errors, mut missing) = (Vec::new(), Vec::new());
+    if is_used(&Role::Action) || plugin.roles.iter().all(is_used) {
+        missing = member.permissions.missing();
+    }
     let mut unset = BTreeSet::new();
     for used in &uses {
         let compiled = registry.compiled(member, events).await?;
@@ -184,11 +190,11 @@ pub(super) fn wants(needs: Needs, own_namespace: &str) -> Result<Vec<Permission>
             .iter()
             .map(String::as_str)
             .chain(namespace)
-            .chain([&*need.resource_type]);
+            .chain(Some(&*need.resource_type).filter(|it| *it != pattern::POD_LOG));
         if let Some(name) = names.find(|name| !pattern::is_type(name)) {
             return Err(malformed(name));
         }
-        if pattern::is_short_name(&need.resource_type) {
+        if need.resource_type != pattern::POD_LOG && pattern::is_short_name(&need.resource_type) {
             let (name, why) = (&need.resource_type, pattern::SHORT_NAME);
             return Err(format!("says that it needs `{name}`, which {why}"));
         }

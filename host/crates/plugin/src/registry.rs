@@ -2,22 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use serde::Serialize;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use super::gate::Reviews;
 use super::grant::Permissions;
 use super::live::{HttpClient, PluginWrite, ResponseCache};
 use super::log_filter::LogFilter;
 use super::sandbox::{Compiled, Sandbox};
-use super::{Catalog, Plugin};
+use super::{Catalog, Plugin, Usage};
 use cluster::wait;
 use cluster::{Cluster, locked};
 use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
-use manifest::Site;
+use manifest::{PluginCall, Site};
 
 /// The plugins of one run. [`Plugins::prepare`] makes it.
 #[derive(Clone)]
@@ -32,6 +33,11 @@ pub(super) struct PluginSet {
     pub connection: OnceLock<(Cluster, wait::WaitEngine)>,
     /// When a waiter was first asked about each uid and generation.
     pub first_seen: Mutex<HashMap<String, Instant>>,
+    /// The gates of every chart.
+    pub gates: Vec<PluginCall>,
+    pub reviews: Reviews,
+    /// Until the run says that it is one that changes the cluster.
+    pub is_dry: AtomicBool,
     members: BTreeMap<String, SitePlugin>,
     sandbox: Sandbox,
     cache_dir: Option<PathBuf>,
@@ -44,17 +50,6 @@ pub(super) struct SitePlugin {
     pub changes: Arc<Mutex<Vec<PluginWrite>>>,
     pub log_filter: LogFilter,
     compiled: OnceCell<Result<Compiled>>,
-}
-
-/// A plugin that this run used.
-#[derive(Debug, Clone, Serialize)]
-pub struct Usage {
-    pub name: String,
-    pub version: String,
-    /// The SHA-256 of its `plugin.wasm`.
-    pub digest: String,
-    pub signer: Option<String>,
-    pub changes: Vec<PluginWrite>,
 }
 
 impl PluginSet {
@@ -87,6 +82,9 @@ impl PluginSet {
             reads: Arc::default(),
             connection: OnceLock::new(),
             first_seen: Mutex::default(),
+            gates: site.gates.clone(),
+            reviews: Reviews::default(),
+            is_dry: AtomicBool::new(true),
             sandbox,
             cache_dir,
         }
@@ -123,17 +121,24 @@ impl Plugins {
         self.0.connection.get_or_init(|| (cluster, engine));
     }
 
+    /// Says that this run changes the cluster, so that its waiters need not keep to GET and HEAD.
+    pub fn begin_changes(&self) {
+        self.0.is_dry.store(false, Ordering::Relaxed);
+    }
+
     /// The plugins whose code has run, in order of name.
     pub fn usage(&self) -> Vec<Usage> {
-        let usage = |member: &SitePlugin| Usage {
-            name: member.plugin.name().to_owned(),
-            version: member.plugin.descriptor.version.clone(),
-            digest: member.plugin.digest().to_owned(),
-            signer: member.plugin.signer.clone(),
-            changes: locked(&member.changes).clone(),
+        let usage = |member: &SitePlugin| {
+            let compiled = member.compiled.get()?.as_ref().ok()?;
+            Some(Usage {
+                name: member.plugin.name().to_owned(),
+                version: member.plugin.descriptor.version.clone(),
+                digest: member.plugin.digest().to_owned(),
+                signer: member.plugin.signer.clone(),
+                changes: locked(&member.changes).clone(),
+                activity: locked(&compiled.activity).clone(),
+            })
         };
-        let members = self.0.members.values();
-        let used = members.filter(|member| member.compiled.initialized());
-        used.map(usage).collect()
+        self.0.members.values().filter_map(usage).collect()
     }
 }

@@ -167,6 +167,7 @@ pub struct Content {
     /// The name in its `Chart.yaml`, where the back end has it.
     pub chart: String,
     pub chart_version: String,
+    pub app_version: String,
     /// What the back end says of the revision, such as `Upgrade complete`.
     pub description: String,
     /// The rendered objects, hooks aside, as a YAML stream.

@@ -22,6 +22,8 @@ pub struct PluginArgs {
 enum Command {
     /// Start a plugin in Rust, with a passing test
     New(new::NewArgs),
+    /// Replace a plugin's copy of the SDK with this version's
+    UpdateSdk(new::UpdateSdkArgs),
     /// Build a plugin's plugin.wasm
     Build(build::BuildArgs),
     /// Run a plugin's cases against its plugin.wasm, with no cluster
@@ -46,6 +48,7 @@ enum Command {
 pub async fn run(args: PluginArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     match args.command {
         Command::New(args) => new::run(&args),
+        Command::UpdateSdk(args) => new::update_sdk(&args),
         Command::Build(args) => build::run(args, cx).await,
         Command::Test(args) => test::run(args, cx).await,
         Command::List(args) => list::run(args, cx).await,

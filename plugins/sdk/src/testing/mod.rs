@@ -4,6 +4,7 @@
 //! itself, and checks grants too.
 
 mod cluster;
+mod context;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -13,7 +14,10 @@ pub use cluster::Objects;
 
 use crate::bindings::armada_run::plugin::log::Level;
 use crate::host::millis;
-use crate::{ActionCall, Error, ErrorKind, Host, Phase, Request, Response, Result, Value, json};
+use crate::{
+    ActionCall, Error, ErrorKind, GateCall, Host, Phase, Request, Response, Result, Step, Value,
+    json,
+};
 
 /// 2026-01-01T00:00:00Z, at which the clock starts.
 const START: u64 = 1_767_225_600_000;
@@ -32,6 +36,18 @@ pub fn action_call(phase: Phase) -> ActionCall {
     }
 }
 
+/// A change of that chart, from no objects to these.
+pub fn gate_call(step: Step, after: impl IntoIterator<Item = Value>) -> GateCall {
+    GateCall {
+        chart: "app".into(),
+        release: "demo-app".into(),
+        namespace: "default".into(),
+        step,
+        before: Default::default(),
+        after: after.into_iter().collect(),
+    }
+}
+
 /// The world that a plugin sees in a test, and a record of what it did there.
 pub struct Fake {
     objects: RefCell<Objects>,
@@ -42,6 +58,7 @@ pub struct Fake {
     values: Value,
     rendered: Vec<Value>,
     previous: Vec<Value>,
+    context: context::FakeContext,
     timeout: u64,
     elapsed: Cell<u64>,
     log: RefCell<Vec<String>>,
@@ -62,6 +79,7 @@ impl Default for Fake {
             values: json!({}),
             rendered: Vec::new(),
             previous: Vec::new(),
+            context: context::FakeContext::default(),
             timeout: 300_000,
             elapsed: Cell::new(0),
             log: RefCell::default(),

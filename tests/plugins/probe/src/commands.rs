@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 
-use crate::armada_run::plugin::types::{Error, ErrorKind};
-use crate::armada_run::plugin::{clock, env, http, kube, log, release};
+use crate::armada_run::plugin1_0_0::types::{Error, ErrorKind};
+use crate::armada_run::plugin1_0_0::{clock, env, http, kube, log, release};
+use crate::armada_run::plugin1_1_0::{context, mask, pod_log};
 use crate::wasi;
 
 pub fn perform(words: &[&str]) -> Result<(), Error> {
@@ -43,11 +44,46 @@ pub fn perform(words: &[&str]) -> Result<(), Error> {
         ["kube", verb, resource, namespace, argument] => {
             say(&cluster(verb, resource, namespace, argument)?)
         }
+        ["history"] => say(&history()?),
+        ["context"] => say(&format!(
+            "{} hooks, {} CRDs, good values {}",
+            context::hooks()?.len(),
+            context::crds()?.len(),
+            context::last_good_values()?.as_deref().unwrap_or("none")
+        )),
+        ["mask", text] => mask::add(text),
+        ["logs", namespace, pod] => say(&pod_log::read(&pod_log::Request {
+            namespace: (*namespace != "-").then(|| (*namespace).into()),
+            pod: (*pod).into(),
+            container: None,
+            tail_lines: None,
+        })?),
         ["wasi", what] => return system(what),
         [what] => return misbehave(what),
         _ => return Err(failure("no such command")),
     }
     Ok(())
+}
+
+fn history() -> Result<String, Error> {
+    let revision = |it: Option<context::Revision>| match it {
+        Some(it) => format!(
+            "{} ({} {} {})",
+            it.number,
+            it.chart_name,
+            it.chart_version,
+            it.app_version.unwrap_or_default()
+        ),
+        None => "none".into(),
+    };
+    let history = context::get()?;
+    Ok(format!(
+        "revision {} after {}, good {}, retry {}",
+        revision(Some(history.current)),
+        revision(history.previous),
+        revision(history.last_good),
+        history.retry
+    ))
 }
 
 /// `-` is the chart's namespace, or the empty selector.
@@ -122,6 +158,9 @@ fn misbehave(what: &str) -> Result<(), Error> {
         "recurse" => Err(failure(&recurse(0).to_string())),
         "flood" => loop {
             log::write(log::Level::Debug, "again");
+        },
+        "mask-flood" => loop {
+            mask::add("again");
         },
         "huge" => Err(failure(&"x".repeat(8 << 20))),
         "panic" => panic!("the probe gives up"),

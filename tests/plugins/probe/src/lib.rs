@@ -6,15 +6,16 @@
 mod commands;
 
 wit_bindgen::generate!({
-    path: ["../../../wit", "wit"],
+    path: ["../../../wit/1.1", "wit"],
     world: "armada-run:probe/probe",
     generate_all,
 });
 
-use armada_run::plugin::log;
-use armada_run::plugin::types::{Error, Needs};
+use armada_run::plugin1_0_0::log;
+use armada_run::plugin1_0_0::types::{Error, Needs};
 use commands::perform;
-use exports::armada_run::plugin::{action, source, waiter};
+use exports::armada_run::plugin1_0_0::{action, source, waiter};
+use exports::armada_run::plugin1_1_0::{gate, observer, value_source};
 
 pub struct Probe;
 
@@ -113,6 +114,56 @@ impl source::Guest for Probe {
                 headers: commands::headers(),
             }),
             None => source::Chart::Archive(commands::request("GET", &call.location)?.body),
+        })
+    }
+}
+
+/// Says what it sees, and has the findings under `blocks` and `warns`, as many `times` as asked.
+impl gate::Guest for Probe {
+    fn check(settings: String) -> Result<Needs, Error> {
+        check(&settings)
+    }
+
+    fn review(call: gate::Call) -> Result<Vec<gate::Finding>, Error> {
+        let (before, after) = (call.before.len(), call.after.len());
+        let seen = format!("{:?} from {before} to {after}", call.step);
+        log::write(log::Level::Info, &seen);
+        script(&call.settings, "do")?;
+        let times = field(&call.settings, "times").parse().unwrap_or(1);
+        let findings = [("blocks", true), ("warns", false)].map(|(key, blocking)| gate::Finding {
+            blocking,
+            object: None,
+            message: field(&call.settings, key).into(),
+        });
+        let given = findings.into_iter().filter(|it| !it.message.is_empty());
+        Ok(given.flat_map(|it| vec![it; times]).collect())
+    }
+}
+
+impl observer::Guest for Probe {
+    fn check(settings: String) -> Result<Needs, Error> {
+        check(&settings)
+    }
+
+    fn notify(call: observer::Call) -> Result<(), Error> {
+        script(&call.settings, "do")
+    }
+}
+
+/// Supplies the text under `text`, or what stands under `json` as it is.
+impl value_source::Guest for Probe {
+    fn check(settings: String) -> Result<Needs, Error> {
+        check(&settings)
+    }
+
+    fn fetch(call: value_source::Call) -> Result<value_source::Answer, Error> {
+        script(&call.settings, "do")?;
+        Ok(value_source::Answer {
+            value: match field(&call.settings, "json") {
+                "" => format!("\"{}\"", field(&call.settings, "text")),
+                json => json.into(),
+            },
+            public: field(&call.settings, "public") == "yes",
         })
     }
 }

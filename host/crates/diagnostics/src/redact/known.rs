@@ -31,7 +31,7 @@ pub(super) enum Certainty {
 }
 
 /// What has been learnt. Secrets are kept as keyed hashes, since whole config files are among them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct KnownSecrets {
     hasher: RandomState,
     secrets: HashMap<u64, Certainty>,

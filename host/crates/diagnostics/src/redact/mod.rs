@@ -51,6 +51,19 @@ impl Redactor {
         }
     }
 
+    /// A redactor that masks what this one knows by now, even if this one shows secrets. It is for
+    /// text that leaves the operator's terminal.
+    pub fn always_masking(self: &std::sync::Arc<Self>) -> std::sync::Arc<Self> {
+        if !self.showing {
+            return self.clone();
+        }
+        self.catch_up();
+        std::sync::Arc::new(Self {
+            known: RwLock::new(self.read().clone()),
+            ..Self::default()
+        })
+    }
+
     /// Learns one secret, such as a token.
     pub fn learn(&self, secret: &str) {
         self.write().learn(secret, Certainty::Sure);
@@ -124,9 +137,7 @@ impl Redactor {
     /// Puts off costly learning until [`Self::catch_up`], which a run that changes nothing and
     /// meets no trouble never reaches.
     pub fn defer(&self, learn: impl FnOnce(&Self) + Send + 'static) {
-        if !self.showing {
-            locked(&self.deferred).push(Box::new(learn));
-        }
+        locked(&self.deferred).push(Box::new(learn));
     }
 
     /// Does the deferred learning, in order. Errors, logs and diffs call it themselves; call it

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::{cleanup, final_check, look_ahead, preflight};
 use crate::connection::Writer;
+use crate::gates;
 use crate::graph::Graph;
 use crate::output::{ChartResult, Outcome, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
@@ -19,12 +20,14 @@ use crate::steps::run_commands;
 
 /// Brings the cluster to the manifest. The summary tells what happened, after a failure too.
 pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
-    let (began, mut summary) = (Instant::now(), site.summary());
+    let (began, mut summary) = (site.connection.began, site.summary());
+    site.plugins.begin_changes();
     let ended = site
         .connection
         .locked(site.site.lock_name(), async |writer| {
             site.prefetch().await?;
             site.announce();
+            Box::pin(cleanup::review(site)).await?;
             let kinds = writer
                 .unless_stopped(async { Ok::<_, Error>(look_ahead::kinds(site).await) })
                 .await?;
@@ -45,6 +48,8 @@ pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
                 return Err(interrupted());
             }
             final_check::final_check(site, writer, &mut summary).await?;
+            let failed = summary.charts.iter().filter(|chart| chart.error.is_some());
+            failed.for_each(|chart| writer.observers.chart_ended(chart));
             if summary.all_errors().next().is_some() {
                 return Ok(());
             }
@@ -71,12 +76,17 @@ async fn walk(
     let selected = Vec::from_iter((0..site.order.len()).filter(|at| site.targets[*at].is_some()));
     let row = |chart: usize| selected.partition_point(|at| *at < chart);
     let (mut last, mut failed, mut crashed) = (None, false, Ok(()));
-    for (chart, error) in writer
-        .unless_stopped(async { Ok::<_, Error>(preflight::failures(site).await) })
-        .await?
-    {
+    let refused = async {
+        let failures = preflight::failures(site).await;
+        Ok::<_, Error>(match failures.is_empty() {
+            true => Box::pin(gates::blocked(site)).await,
+            false => failures,
+        })
+    };
+    for (chart, error) in writer.unless_stopped(refused).await? {
         let result = &mut summary.charts[row(chart)];
         *result = ChartProgress::start(result.clone(), began, &writer.events).finish(Err(error));
+        writer.observers.chart_ended(result);
         failed = true;
     }
     if !failed {
@@ -104,6 +114,7 @@ async fn walk(
         match running.join_next().await {
             None => break,
             Some(Ok(Some((chart, result)))) => {
+                writer.observers.chart_ended(&result);
                 failed |= result.error.is_some();
                 (summary.charts[row(chart)], last) = (result, Some(chart));
                 free.extend(graph.finish(chart).into_iter().map(|next| (next, last)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use diagnostics::{Error, EventKind, Result, closest, code};
-use manifest::{ChartDocument, Protected, Test};
+use manifest::{ChartDocument, Protected, Site, Test};
 use release::{Release, ReleaseId, ReleaseQuery, SiteOwner};
 use tokio::time::Instant;
 
@@ -21,7 +21,8 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// The releases that a command handles, in order.
 pub struct ReleaseBatch {
     pub connection: Arc<Connection>,
-    manifest: String,
+    /// `None` for releases that are named.
+    pub site: Option<Site>,
     pub items: Vec<BatchItem>,
 }
 
@@ -77,8 +78,8 @@ impl ReleaseBatch {
             connection: cx
                 .unless_stopped(site::open(&site, site.charts(), cx))
                 .await?,
-            manifest: site.name.clone(),
             items: items.collect(),
+            site: Some(site),
         })
     }
 
@@ -107,7 +108,7 @@ impl ReleaseBatch {
         }
         let batch = Self {
             connection,
-            manifest: String::new(),
+            site: None,
             items: found.iter().map(with_defaults).collect(),
         };
         Ok((batch, found))
@@ -119,7 +120,7 @@ impl ReleaseBatch {
         halt: bool,
         handle: impl AsyncFn(&Writer, &BatchItem, Release, &mut ChartProgress) -> Result<Outcome>,
     ) -> Summary {
-        let (began, mut summary) = (Instant::now(), self.begin());
+        let (began, mut summary) = (self.connection.began, self.begin());
         let mut first = 0;
         for items in self.items.chunk_by(|a, b| a.lock_name == b.lock_name) {
             let (range, prefix) = (first..first + items.len(), &self.items[first].lock_name);
@@ -155,7 +156,7 @@ impl ReleaseBatch {
             &mut ChartProgress,
         ) -> Result<Outcome>,
     ) -> Summary {
-        let (began, mut summary) = (Instant::now(), self.begin());
+        let (began, mut summary) = (self.connection.began, self.begin());
         let ended = visit(
             &self.connection,
             &self.items,
@@ -175,7 +176,11 @@ impl ReleaseBatch {
             charts: self.items.len(),
         });
         Summary {
-            manifest: self.manifest.clone(),
+            manifest: self
+                .site
+                .as_ref()
+                .map(|site| site.name.clone())
+                .unwrap_or_default(),
             backend: self.connection.releases().name(),
             charts: self
                 .items
@@ -210,6 +215,7 @@ async fn visit<C: Deref<Target = Connection>>(
             other => other.map(|_| progress.skip("not installed")),
         };
         *row = progress.finish(ending);
+        connection.observers.chart_ended(row);
         if halt && row.error.is_some() {
             break;
         }
@@ -217,7 +223,8 @@ async fn visit<C: Deref<Target = Connection>>(
     Ok(())
 }
 
-fn with_defaults(Release { id, labels, .. }: &Release) -> BatchItem {
+/// A release that no chart document describes.
+pub fn with_defaults(Release { id, labels, .. }: &Release) -> BatchItem {
     let chart = ChartDocument {
         name: id.name.clone(),
         release: id.name.clone(),

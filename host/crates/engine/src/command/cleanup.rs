@@ -7,8 +7,9 @@ use diagnostics::{Error, Result, code};
 use release::deletions::Intent;
 use release::{Release, ReleaseId, Status, short_digest};
 
-use super::batch::DEFAULT_TIMEOUT;
+use super::batch::{DEFAULT_TIMEOUT, with_defaults};
 use crate::connection::Writer;
+use crate::gates;
 use crate::output::{Cleanup, Kept};
 use crate::site::{PreparedSite, namespaces};
 use crate::steps::{UninstallPlan, delete_command};
@@ -97,6 +98,30 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     Ok((remove, cleanup))
 }
 
+/// Fails unless the gates let all the releases go that this run would remove.
+pub async fn review(site: &PreparedSite) -> Result<()> {
+    let mut remove = unwanted(site).await?;
+    if site.options.cleanup && !site.site.gates.is_empty() {
+        remove.extend(find(site).await?.0);
+    }
+    review_each(site, &remove).await
+}
+
+async fn review_each(site: &PreparedSite, releases: &[Release]) -> Result<()> {
+    let (connection, events) = (&site.connection, &site.connection.events);
+    for release in releases {
+        let mut listed = site.site.absent.iter().map(|absent| &absent.1);
+        let listed = listed.find(|chart| ReleaseId::of(chart) == release.id);
+        let chart = listed
+            .cloned()
+            .unwrap_or_else(|| with_defaults(release).chart);
+        gates::review_deletion(&site.plugins, connection, &chart, release, events)
+            .await
+            .map_err(|error| error.context(format_args!("cleanup of {}", release.id)))?;
+    }
+    Ok(())
+}
+
 /// The releases that have `installed: false` and are still there.
 pub async fn unwanted(site: &PreparedSite) -> Result<Vec<Release>> {
     let mut unwanted = Vec::new();
@@ -139,6 +164,7 @@ pub async fn uninstall(site: &PreparedSite, writer: &Writer, done: &mut Cleanup)
 pub async fn plan(site: &PreparedSite) -> Result<Cleanup> {
     let (dropped, mut cleanup) = find(site).await?;
     let remove = [unwanted(site).await?, dropped].concat();
+    review_each(site, &remove).await?;
     cleanup.removed = remove.iter().map(|release| release.id.clone()).collect();
     for release in &remove {
         let plan = UninstallPlan::new(
@@ -161,6 +187,7 @@ pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) 
     }
     let (remove, found) = find(site).await?;
     done.kept = found.kept;
+    review_each(site, &remove).await?;
     remove_all(remove, writer, done).await?;
     record_namespaces(site, writer, Some(&done.kept)).await
 }

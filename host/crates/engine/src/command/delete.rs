@@ -1,11 +1,16 @@
 //! `delete`: removes a manifest's releases, or those named.
 
+use std::sync::Arc;
+
 use diagnostics::{Error, Phase, Result, code};
+use manifest::{ChartDocument, Site};
+use plugin::{Plugins, bundle};
 use release::deletions::Intent;
 use release::{Release, ReleaseId, Status};
 
 use super::batch::{BatchItem, ReleaseBatch};
 use crate::connection::{Connection, RunContext};
+use crate::gates;
 use crate::output::{Outcome, Summary};
 use crate::progress::ChartProgress;
 use crate::request::{DeleteOptions, Releases};
@@ -22,6 +27,39 @@ pub async fn delete(
         // Last first, so that nothing goes before what depends on it.
         batch.items.reverse();
     }
+    let plugins = prepare_plugins(&batch, &options, cx);
+    let plugins = cx.unless_stopped(plugins).await?;
+    let review = async |connection: &Connection, item: &BatchItem, release: &Release| {
+        let Some(plugins) = &plugins else {
+            return Ok(());
+        };
+        let events = cx.events.for_chart(&item.chart.name);
+        gates::review_deletion(plugins, connection, &item.chart, release, &events).await
+    };
+    // Every release is reviewed before the first goes. One that has changed by its turn is again.
+    let mut blocked = Vec::new();
+    for item in batch.items.iter().filter(|item| {
+        item.chart.protected.is_none()
+            && plugins.as_ref().is_some_and(|it| it.has_gates(&item.chart))
+    }) {
+        let id = ReleaseId::of(&item.chart);
+        let latest = cx
+            .unless_stopped(batch.connection.releases().observe(&id))
+            .await?;
+        let goes =
+            |it: &Release| it.id == id && (it.status != Status::Uninstalled || options.purge);
+        if let Some(release) = latest.filter(goes) {
+            let error = review(&batch.connection, item, &release).await.err();
+            blocked.extend(error.map(|it| it.context(format_args!("chart `{}`", item.chart.name))));
+        }
+    }
+    if !blocked.is_empty() {
+        return Err(blocked);
+    }
+    let with_usage = |summary: Summary| Summary {
+        plugins: plugins.as_ref().map(Plugins::usage).unwrap_or_default(),
+        ..summary
+    };
     // A protected release halts the run, so only those before it are sure to go.
     let leaving = batch
         .items
@@ -39,6 +77,7 @@ pub async fn delete(
         if let Some(outcome) = exempt(item, release, options.purge, progress)? {
             return Ok::<_, Error>(Err(outcome));
         }
+        review(connection, item, release).await?;
         let plan = UninstallPlan::new(
             connection,
             release,
@@ -59,7 +98,7 @@ pub async fn delete(
                 .await?
                 .map_or_else(|outcome| outcome, |plan| deleted(&plan, progress)))
         });
-        return Ok(done.await);
+        return Ok(with_usage(done.await));
     }
     let done = batch.run(true, async |writer, item, release, progress| {
         let plan = match plan(writer, item, &release, progress).await? {
@@ -73,7 +112,46 @@ pub async fn delete(
         plan.execute(writer, &release, options.purge, &call).await?;
         Ok(deleted(&plan, progress))
     });
-    Ok(done.await)
+    Ok(with_usage(done.await))
+}
+
+/// The manifest's gates and observers, if it has any. Its other plugins need not be loaded.
+async fn prepare_plugins(
+    batch: &ReleaseBatch,
+    options: &DeleteOptions,
+    cx: &RunContext,
+) -> Result<Option<Plugins>, Vec<Error>> {
+    let gated = batch
+        .items
+        .iter()
+        .filter(|item| !item.chart.gates.is_empty());
+    let charts = Vec::from_iter(gated.map(|item| {
+        Arc::new(ChartDocument {
+            namespace: item.chart.namespace.clone(),
+            gates: item.chart.gates.clone(),
+            ..ChartDocument::default()
+        })
+    }));
+    let has_any =
+        |site: &&Site| !(charts.is_empty() && site.gates.is_empty() && site.observers.is_empty());
+    let Some(site) = batch.site.as_ref().filter(has_any) else {
+        return Ok(None);
+    };
+    let RunContext {
+        net,
+        cache_dir,
+        events,
+        ..
+    } = cx;
+    let opened = bundle::open(&options.plugins, &options.trust, net, cache_dir, events).await?;
+    let plugins =
+        Plugins::prepare(opened, site, &charts, &cx.sandbox, net, cache_dir, events).await?;
+    plugins.connect(
+        batch.connection.cluster.clone(),
+        batch.connection.waits.clone(),
+    );
+    cx.observers.start(site, &plugins, events);
+    Ok(Some(plugins))
 }
 
 /// The outcome of a release that is not deleted. A protected one is passed over, or halts the run

@@ -28,7 +28,7 @@ use crate::request::RunCommand;
 use crate::site;
 
 pub async fn run(command: RunCommand, cx: &RunContext) -> Result<Output, Vec<Error>> {
-    let prepare = |request| cx.unless_stopped(site::prepare(request, cx));
+    let prepare = |request| cx.unless_stopped(Box::pin(site::prepare(request, cx)));
     Ok(match command {
         RunCommand::Apply(site) => {
             Output::Summary(apply::apply(&Arc::new(prepare(site).await?)).await)

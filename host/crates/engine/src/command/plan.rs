@@ -6,13 +6,14 @@ use diagnostics::{Error, EventKind, Result, code};
 use futures::{StreamExt, stream};
 use manifest::{ClusterKey, ValuesOrigin};
 use release::{
-    Content, Status, Step, Why, awaits_crd,
+    Content, Status, Step, awaits_crd,
     diff::{Change, Diff, ObjectDiff},
     may_render_differently,
 };
 use tokio::time::Instant;
 
 use super::cleanup;
+use crate::gates;
 use crate::output::{DataEntry, Outcome, Plan, PlannedChart, StepName, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
@@ -77,6 +78,7 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
         changes: charts.iter().any(changes) || !cleanup.removed.is_empty(),
         charts,
         cleanup,
+        plugins: site.plugins.usage(),
     })
 }
 
@@ -150,7 +152,7 @@ fn mark_unknown(site: &PreparedSite, charts: &mut [PlannedChart]) {
 
 /// A plan, told as the summary of a run.
 pub async fn dry_run(site: &PreparedSite) -> Result<Summary> {
-    let (began, mut summary) = (Instant::now(), site.summary());
+    let (began, mut summary) = (site.connection.began, site.summary());
     let plan = plan(site).await?;
     for (result, planned) in summary.charts.iter_mut().zip(plan.charts) {
         result.outcome = match planned.step {
@@ -213,7 +215,7 @@ async fn plan_chart(site: &PreparedSite, target: &Target) -> (PlannedChart, Opti
             Err(error.clone())
         }
     };
-    chart.error = revisions.as_ref().err().cloned();
+    chart.error = revisions.as_ref().err().cloned().or(chart.error);
     r.progress.events.emit(EventKind::Finished {
         text: chart.reason.clone(),
         // Whether a missing value is an error shows only once all charts are planned.
@@ -231,12 +233,7 @@ async fn describe(
     chart: &mut PlannedChart,
 ) -> Result<Option<Revisions>> {
     let latest = r.get_cached().await?;
-    let mut plan = pipeline::plan(r, latest.clone(), false).await?;
-    if let (Step::Abandon(why), Some(mut dead)) = (&plan.step, latest.clone()) {
-        // An apply would mark it as failed, and plan again.
-        dead.status = Status::Failed;
-        plan = pipeline::plan(r, Some(dead), *why == Why::Interrupted).await?;
-    }
+    let plan = pipeline::plan_ahead(r, latest.clone()).await?;
     (chart.step, chart.reason) = plan.describe();
     chart.revision = latest.as_ref().map(|release| release.revision);
     chart.old_version = plan
@@ -252,6 +249,7 @@ async fn describe(
     chart.actions = plan.actions();
     if let Some(kept) = plan.latest().filter(|_| plan.step == Step::Keep) {
         chart.tests = plan.runs_tests(r, &kept.content);
+        gates::review(r, &plan).await?;
         return Ok(None);
     }
     chart.new_version = Some(r.target.desired.chart.version());
@@ -278,6 +276,8 @@ async fn describe(
         Err(error) => return Err(error),
     };
     if is_rendered {
+        // The diff of a change that is blocked is still shown.
+        chart.error = gates::review(r, &plan).await.err();
         let impact = pipeline::Impact::of(r, &plan).await?;
         (chart.drift, chart.data) = (impact.drift.entries(&r.progress.events), impact.data);
         let claims = chart.data.iter().filter(|entry| entry.is_deleted_claim());

@@ -3,6 +3,7 @@
 use diagnostics::{Error, Result, code};
 use futures::{StreamExt, stream};
 use manifest::ValuesOrigin;
+use plugin::Plugins;
 use release::Renderer;
 
 use super::plan::AT_ONCE;
@@ -27,7 +28,7 @@ pub async fn render(
         options.api_versions,
     );
     let renders = stream::iter(site.targets.iter().flatten())
-        .map(|target| render_chart(target, &renderer, cx));
+        .map(|target| render_chart(target, &site.plugins, &renderer, cx));
     let (mut releases, mut errors) = (Vec::new(), Vec::new());
     for rendered in renders.buffered(AT_ONCE).collect::<Vec<_>>().await {
         match rendered {
@@ -44,25 +45,29 @@ pub async fn render(
 
 async fn render_chart(
     target: &Target,
+    plugins: &Plugins,
     renderer: &Renderer,
     cx: &RunContext,
 ) -> Result<RenderedRelease> {
     let events = cx.events.for_chart(&target.chart.name);
     for item in target.values.later() {
-        if let ValuesOrigin::Cluster(key) = &item.origin {
-            let instead = if item.path.is_some() {
-                format!("`{UNKNOWN}` stands for it")
-            } else {
-                "it is left out".into()
-            };
-            events.warn(
-                Error::new(
-                    code::run::VALUE_UNKNOWN,
-                    format!("the {key} is in the cluster, so {instead}"),
-                )
-                .at(&item.at),
-            );
-        }
+        let what = match &item.origin {
+            ValuesOrigin::Cluster(key) => key.to_string(),
+            ValuesOrigin::Plugin(call) => format!("value of plugin `{}`", call.plugin),
+            _ => continue,
+        };
+        let instead = if item.path.is_some() {
+            format!("`{UNKNOWN}` stands for it")
+        } else {
+            "it is left out".into()
+        };
+        events.warn(
+            Error::new(
+                code::run::VALUE_UNKNOWN,
+                format!("the {what} is in the cluster, so {instead}"),
+            )
+            .at(&item.at),
+        );
     }
     let target = target.with_values(target.values.with_placeholder(UNKNOWN), events.redactor());
     release::learn_defaults(&target.desired.chart, events.redactor());
@@ -76,6 +81,9 @@ async fn render_chart(
                 .context(format_args!("chart `{}`", target.chart.name))
                 .at(&target.chart.at),
         })?;
+    crate::gates::review_render(plugins, &target, &objects, &events)
+        .await
+        .map_err(|error| error.context(format_args!("chart `{}`", target.chart.name)))?;
     Ok(RenderedRelease {
         chart: target.chart.name.clone(),
         release: target.desired.id,

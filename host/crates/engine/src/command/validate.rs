@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use diagnostics::{Error, Events};
+use diagnostics::{Error, Events, code};
 use fetch::net::Net;
 use manifest::{Site, SiteInput};
 use serde_json::Value;
@@ -12,7 +12,8 @@ use crate::request::SiteRequest;
 use crate::site;
 use crate::values::{Secrets, ValuesReader};
 
-/// Checks every Manifest in every environment, with its values files. Its plugins are checked too if any are named.
+/// Checks every Manifest in every environment, with its values files. Its plugins are checked too if any are
+/// named, and the expressions of the embedded `cel` in any case.
 pub async fn validate(request: SiteRequest, cx: &RunContext) -> Result<Value, Vec<Error>> {
     let (sites, mut errors) = (request.input.validate(&cx.events)?, Vec::new());
     for site in &sites {
@@ -33,6 +34,15 @@ pub async fn validate(request: SiteRequest, cx: &RunContext) -> Result<Value, Ve
                     .err()
                     .unwrap_or_default(),
             );
+        } else if uses_cel(site) {
+            // The other plugins may be in a folder that was not named.
+            let quiet = RunContext {
+                events: Events::new(cx.events.redactor().clone(), |_| {}),
+                ..cx.clone()
+            };
+            let checked = site::plugins(&request, site, &charts, &quiet).await;
+            let refused = checked.err().into_iter().flatten();
+            found.extend(refused.filter(|error| error.code == code::plugin::SETTINGS));
         }
         found.retain(|error| !errors.contains(error));
         errors.extend(found);
@@ -41,6 +51,18 @@ pub async fn validate(request: SiteRequest, cx: &RunContext) -> Result<Value, Ve
         .is_empty()
         .then(|| crate::output::validation(&sites))
         .ok_or(errors)
+}
+
+fn uses_cel(site: &Site) -> bool {
+    let gates = site
+        .charts()
+        .flat_map(|chart| &chart.gates)
+        .chain(&site.gates);
+    let waits = site.charts().flat_map(|chart| &chart.wait.resources);
+    let mut names = gates
+        .map(|it| &it.plugin)
+        .chain(waits.flat_map(|it| &it.plugin));
+    names.any(|name| name == "cel")
 }
 
 /// The site, with all values that are known without a cluster merged into its charts. Nothing in it is masked.

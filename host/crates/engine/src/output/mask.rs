@@ -1,7 +1,7 @@
 //! Masks every text of a result, before the result leaves the engine.
 
 use diagnostics::{Error, Redactor};
-use plugin::{PluginWrite, Usage};
+use plugin::{Activity, PluginWrite, Usage};
 use release::ReleaseId;
 use release::diff::{Diff, ObjectDiff};
 
@@ -24,13 +24,20 @@ pub(super) use mask_fields;
 
 mask_fields! {
     ReleaseId { namespace, name; }
-    Usage { name, version, signer, changes; digest }
+    Usage { name, version, signer, changes, activity; digest }
+    Activity { hosts, variables, secrets, refusals; calls }
     PluginWrite { chart, resource, namespace, name; verb }
 }
 
 impl Mask for String {
     fn mask(&mut self, redactor: &Redactor) {
         *self = redactor.line(self);
+    }
+}
+
+impl Mask for std::collections::BTreeSet<String> {
+    fn mask(&mut self, redactor: &Redactor) {
+        *self = self.iter().map(|text| redactor.line(text)).collect();
     }
 }
 

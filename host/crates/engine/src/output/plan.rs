@@ -19,6 +19,7 @@ pub struct Plan {
     pub changes: bool,
     pub charts: Vec<PlannedChart>,
     pub cleanup: Cleanup,
+    pub plugins: Vec<plugin::Usage>,
 }
 
 /// What `apply` would do with one chart.
@@ -53,6 +54,6 @@ pub struct PlannedChart {
 }
 
 mask_fields! {
-    Plan { manifest, backend, charts, cleanup; changes }
+    Plan { manifest, backend, charts, cleanup, plugins; changes }
     PlannedChart { chart, group, release, reason, old_version, new_version, commands, actions, crds, drift, diff, data, deleted_claims, error; step, revision, tests, writes }
 }

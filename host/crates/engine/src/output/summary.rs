@@ -42,6 +42,8 @@ pub struct ChartResult {
     pub step: Option<StepName>,
     pub reason: String,
     pub revision: Option<u32>,
+    /// The revision that `--rollback-on-failure` returned to.
+    pub rolled_back_to: Option<u32>,
     /// Whether an earlier release of this name was purged on the way.
     pub purged: bool,
     /// The data that was deleted, and what was kept although the release dropped it.
@@ -125,7 +127,7 @@ mask_fields! {
     Summary { manifest, backend, charts, cleanup, plugins, errors; dry_run, elapsed, critical_path }
     ChartResult {
         chart, group, release, reason, data, error;
-        outcome, step, revision, purged, started, elapsed, phases, download, timeout, test_timeout, concurrency
+        outcome, step, revision, rolled_back_to, purged, started, elapsed, phases, download, timeout, test_timeout, concurrency
     }
     Cleanup { removed, kept, data; }
     Kept { release, reason, command; }
@@ -188,7 +190,7 @@ impl ChartResult {
         }
     }
 
-    fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         let phase =
             |(phase, time): &(Phase, Duration)| json!({"phase": phase, "seconds": seconds(*time)});
         json!({
@@ -199,6 +201,7 @@ impl ChartResult {
             "step": self.step,
             "reason": self.reason,
             "revision": self.revision,
+            "rolled_back_to": self.rolled_back_to,
             "purged": self.purged,
             "data": self.data,
             "started": seconds(self.started),

@@ -11,9 +11,9 @@ use super::monitor::WriteMonitor;
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
-use crate::drift;
 use crate::revision::Revision;
 use crate::steps;
+use crate::{drift, plugin_context};
 
 /// Purges, deletes Jobs and runs the pre actions. Returns the revision to write over.
 pub async fn before_write(
@@ -58,10 +58,8 @@ pub async fn before_write(
         return Ok(over);
     }
     // What follows destroys things, so first make sure that there is something to put back.
-    let objects = plan
-        .render(r, over.as_ref())
-        .await?
-        .objects(&r.progress.events)?;
+    let rendered = plan.render(r, over.as_ref()).await?;
+    let objects = rendered.objects(&r.progress.events)?;
     for job in first_jobs {
         let place = (
             job.namespace_or(&id.namespace).to_owned(),
@@ -75,6 +73,10 @@ pub async fn before_write(
             jobs.push(place);
         }
     }
+    // Before the purge, which takes the history with it.
+    let context =
+        plugin_context::desired(&r.target.desired, plan.next_revision(), rendered, objects);
+    let context = plugin_context::with_history(context, plan.latest(), true, writer).await;
     if let Some(release) = over.take_if(|_| plan.purges()) {
         purge(r, &release, impact, writer).await?;
     }
@@ -102,14 +104,8 @@ pub async fn before_write(
             .ensure_namespace(&id.namespace)
             .await?;
     }
-    r.act(
-        plan.pre_actions,
-        &objects,
-        plan.objects(),
-        over.as_mut(),
-        writer,
-    )
-    .await?;
+    r.act(plan.pre_actions, &context, over.as_mut(), writer)
+        .await?;
     Ok(over)
 }
 

@@ -15,7 +15,7 @@ mod settle;
 mod verify;
 
 use diagnostics::{Error, Result, code};
-use release::{Release, Step, decide};
+use release::{Release, Status, Step, Why, decide};
 
 pub use self::impact::Impact;
 pub use self::observe::drift;
@@ -36,6 +36,19 @@ pub async fn plan<'a>(
     Box::pin(ReleasePlan::new(r, observed, step)).await
 }
 
+/// The plan that an apply would come to, once it had marked a dead pending revision as failed.
+pub async fn plan_ahead<'a>(
+    r: &mut ReleaseReconciler<'a>,
+    latest: Option<Release>,
+) -> Result<ReleasePlan<'a>> {
+    let first = plan(r, latest.clone(), false).await?;
+    let (Step::Abandon(why), Some(mut dead)) = (&first.step, latest) else {
+        return Ok(first);
+    };
+    dead.status = Status::Failed;
+    plan(r, Some(dead), *why == Why::Interrupted).await
+}
+
 /// Brings a release to what the manifest says, and returns once it is ready.
 pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result<Outcome> {
     let (latest, mut settling) = (r.get_cached().await?, settle::Settling::default());
@@ -54,6 +67,7 @@ pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result
         return Ok(Outcome::Protected);
     }
 
+    Box::pin(crate::gates::review(r, &plan)).await?;
     let impact = Box::pin(Impact::of(r, &plan)).await?;
     let over = Box::pin(execute::before_write(r, &plan, &impact, writer)).await?;
     let deployed = async {

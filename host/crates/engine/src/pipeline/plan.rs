@@ -129,6 +129,12 @@ impl<'a> ReleasePlan<'a> {
         matches!(self.step, Step::Reinstall(_))
     }
 
+    /// The number of the revision that the step writes, if it writes one.
+    pub fn next_revision(&self) -> u32 {
+        let over = self.observed.release().filter(|_| !self.purges());
+        over.map_or(0, |over| over.revision).saturating_add(1)
+    }
+
     /// Whether the release stays at its revision, and its live objects are patched.
     pub fn repairs(&self) -> bool {
         self.step == Step::Keep

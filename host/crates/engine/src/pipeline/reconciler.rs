@@ -5,9 +5,8 @@ use std::sync::Arc;
 use cluster::wait::Wait;
 use diagnostics::{Phase, Result};
 use manifest::{Action, DriftMode};
-use plugin::{ActionCall, ActionPhase};
+use plugin::{ActionCall, ActionPhase, ReleaseContext};
 use release::{CallContext, Policy, Release, ReleaseLabels, interrupted};
-use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::connection::{Connection, Writer};
@@ -135,10 +134,9 @@ impl<'a> ReleaseReconciler<'a> {
 
     /// Calls the plugins of one phase. `disturbs` is marked before their first write to the cluster.
     pub async fn act(
-        &self,
+        &mut self,
         (phase, actions): PhaseActions<'_>,
-        objects: &[Value],
-        previous_objects: &[Value],
+        context: &Arc<ReleaseContext>,
         mut disturbs: Option<&mut Release>,
         writer: &Writer,
     ) -> Result<()> {
@@ -147,15 +145,15 @@ impl<'a> ReleaseReconciler<'a> {
             let call = ActionCall {
                 phase,
                 chart: &self.target.chart,
-                objects,
-                previous_objects,
+                context,
                 deadline: self.progress.deadline,
                 events: &self.progress.events,
             };
             let mark = writer.mark_disturbed(disturbs.as_deref_mut());
-            writer
+            let queued = writer
                 .unless_stopped(self.site.plugins.act(action, call, mark))
                 .await?;
+            self.progress.deadline += queued;
         }
         Ok(())
     }

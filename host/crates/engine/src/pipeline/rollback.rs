@@ -7,6 +7,7 @@ use release::{Release, Rollback};
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
+use crate::plugin_context;
 use crate::revision::Revision;
 use crate::steps::{self, RollbackPlan};
 
@@ -36,7 +37,10 @@ pub async fn on_failure(
         Err(also) => Err(also),
     };
     match rolled_back {
-        Ok(()) => error.details([format!("rolled back to revision {good}, which is ready")]),
+        Ok(()) => {
+            r.progress.result.rolled_back_to = Some(good);
+            error.details([format!("rolled back to revision {good}, which is ready")])
+        }
         Err(also) => error
             .details([format!(
                 "the rollback to revision {good} failed too: {also}"
@@ -61,15 +65,11 @@ async fn roll_back(
     if !deletions.is_empty() {
         let wanted = Revision::read(writer, latest.at(revision), &r.progress.events).await?;
         let failed = Revision::read(writer, latest.clone(), &r.progress.events).await?;
+        let context = plugin_context::stored(&wanted);
+        let context = plugin_context::with_history(context, Some(&failed), true, writer).await;
         r.progress.enter(Phase::PreActions);
-        r.act(
-            (phase, &deletions),
-            wanted.objects(),
-            failed.objects(),
-            Some(&mut latest),
-            writer,
-        )
-        .await?;
+        r.act((phase, &deletions), &context, Some(&mut latest), writer)
+            .await?;
     }
     let to = Rollback {
         revision,

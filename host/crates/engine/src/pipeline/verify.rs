@@ -10,7 +10,7 @@ use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
 use crate::drift::{self, Deviation, Finding, Reading, Refusal};
 use crate::revision::Revision;
-use crate::steps;
+use crate::{plugin_context, steps};
 
 pub async fn verify(
     r: &mut ReleaseReconciler<'_>,
@@ -31,11 +31,13 @@ pub async fn verify(
     if plan.repairs() || revision.release.is_never_ready() {
         compare(r, plan, &mut revision, false, writer).await?;
     }
-    let previous = if is_new { plan.objects() } else { &[] };
     for (step, actions) in &plan.post_actions {
         r.progress.enter(Phase::PostActions);
-        r.act(*actions, revision.objects(), previous, None, writer)
-            .await?;
+        let (number, objects) = (revision.release.revision, revision.objects().to_vec());
+        let context =
+            plugin_context::desired(&r.target.desired, number, &revision.content, objects);
+        let context = plugin_context::with_history(context, plan.latest(), is_new, writer).await;
+        r.act(*actions, &context, None, writer).await?;
         compare(r, plan, &mut revision, true, writer).await?;
         writer
             .update_labels(&mut revision.release, done(*step))

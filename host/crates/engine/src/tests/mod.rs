@@ -93,6 +93,8 @@ impl Case {
             sandbox: Default::default(),
             cancel: Default::default(),
             events: events.clone(),
+            observers: Default::default(),
+            began: tokio::time::Instant::now(),
         };
         let chart = Arc::new(ChartDocument {
             name: "db".into(),

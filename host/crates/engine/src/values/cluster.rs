@@ -8,7 +8,7 @@ use manifest::{ClusterKey, Input, ValuesOrigin, ValuesReading};
 use super::{ChartValues, Layer, ValuesReader};
 
 impl ValuesReader<'_> {
-    /// `values` with nothing left to read.
+    /// `values` with no key left to read.
     pub async fn complete(self, values: &ChartValues, cluster: &Cluster) -> Result<ChartValues> {
         let mut layers = Vec::new();
         for layer in &values.layers {

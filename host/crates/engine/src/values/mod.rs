@@ -1,6 +1,7 @@
 //! A chart's final values: the items of `values_from` in order, and then its own `values`.
 
 mod cluster;
+mod plugins;
 mod read;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use diagnostics::Redactor;
 use manifest::{ChartDocument, ValuePath, Values, ValuesFrom, merge_values};
 use serde_json::Value;
 
+pub use plugins::supply_early;
 pub use read::{Secrets, ValuesReader};
 
 /// What one item gave.

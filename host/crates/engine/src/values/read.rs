@@ -105,7 +105,9 @@ impl ValuesReader<'_> {
                 .hint(format!("{hint}, or mark the item `optional: true`"))
         };
         let supplied = match &item.origin {
-            ValuesOrigin::Cluster(_) => return Ok(Some(Layer::Later(item.clone()))),
+            ValuesOrigin::Cluster(_) | ValuesOrigin::Plugin(_) => {
+                return Ok(Some(Layer::Later(item.clone())));
+            }
             ValuesOrigin::Value(value) => Some(Arc::new(Supplied {
                 value: value.clone(),
                 ..Supplied::default()

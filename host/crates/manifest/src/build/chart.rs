@@ -77,6 +77,7 @@ pub fn build(
         drift: super::drift::build(data.drift.as_ref(), findings),
         crds: super::drift::crds(data, findings),
         test: test(data.test.as_ref().map(|test| &test.value), test_charts),
+        gates: super::plugins::gates(&data.gates, findings),
         install: actions::of_install(data.install.as_ref(), findings),
         upgrade: actions::of_upgrade(data.upgrade.as_ref(), version, findings),
         upgrade_options: upgrade_options(data),

@@ -6,6 +6,7 @@ mod dependencies;
 mod drift;
 mod names;
 mod order;
+mod plugins;
 mod reference;
 mod site;
 mod values;

@@ -143,6 +143,8 @@ impl<'a> Builder<'a> {
             groups,
             unrendered: manifest.unrendered.clone(),
             grants: grants(&self.documents.plugins),
+            gates: super::plugins::gates(&data.gates, self.findings),
+            observers: super::plugins::observers(&data.notify, self.findings),
             ..Site::default()
         };
         order::check_needs(

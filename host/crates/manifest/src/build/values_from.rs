@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{names, values};
 use crate::findings::Findings;
 use crate::format::{At, ValuesItem, ValuesItemData};
-use crate::{ClusterKey, ValuePath, ValuesFrom, ValuesOrigin};
+use crate::{ClusterKey, PluginCall, ValuePath, ValuesFrom, ValuesOrigin};
 
 /// `namespace` is the chart's own.
 pub fn build(
@@ -86,6 +86,13 @@ fn origin(
         data.config_map
             .as_ref()
             .map(|address| in_cluster(false, address)),
+        data.plugin.as_ref().map(|At { at, value }| {
+            Ok(ValuesOrigin::Plugin(PluginCall {
+                at: at.clone(),
+                plugin: value.clone(),
+                with: values::of_plugin(data.with.as_ref(), findings),
+            }))
+        }),
         data.value
             .0
             .as_ref()
@@ -94,11 +101,14 @@ fn origin(
     let mut given = given.into_iter().flatten();
     let (Some(origin), None) = (given.next(), given.next()) else {
         return Err((
-            "an item of `values_from` has exactly one of `file`, `env`, `secret`, `config_map` and `value`",
+            "an item of `values_from` has exactly one of `file`, `env`, `secret`, `config_map`, `plugin` and `value`",
             "start each item with `- `",
         ));
     };
     match origin? {
+        _ if data.with.is_some() && data.plugin.is_none() => {
+            Err(("`with` goes with `plugin`", "remove it"))
+        }
         ValuesOrigin::Value(value) if data.at.is_none() && !matches!(value, Value::Object(_)) => {
             Err((
                 "this `value` is not a mapping",

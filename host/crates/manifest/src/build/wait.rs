@@ -181,7 +181,7 @@ fn entry(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings
 fn check_keys_apply(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings) {
     let is_custom = kind.contains('.');
     let is_controller = matches!(kind, "deployment" | "daemonset" | "statefulset");
-    let custom_types = "types written as `PLURAL.GROUP`";
+    let custom_types = "other types: pods, Jobs, Deployments, DaemonSets and StatefulSets always keep the built-in rules";
     for (key, is_misplaced, home) in [
         (
             "min_ready",

@@ -26,6 +26,10 @@ records! {
         chart_groups: Option<Vec<At<String>>>,
         /// In place of `chart_groups`: every Chart that has a release, ordered by `needs` alone.
         charts: Option<At<All>>,
+        /// Plugins that review each chart's change before anything is written, and may block it.
+        gates: Option<Vec<At<GateItem>>>,
+        /// Plugins that are told what happens in a run.
+        notify: Option<Vec<At<NotifyItem>>>,
     }
 
     /// One of the places that a site is deployed to.
@@ -38,7 +42,7 @@ records! {
         vars: Option<FreeMap>,
     }
 
-    /// Values from one of `file`, `env`, `secret`, `config_map` and `value`.
+    /// Values from one of `file`, `env`, `secret`, `config_map`, `plugin` and `value`.
     struct ValuesItemData {
         /// A file beside this document, which SOPS may have encrypted.
         file: Option<String>,
@@ -50,6 +54,10 @@ records! {
         config_map: Option<String>,
         /// The key of that Secret or ConfigMap.
         key: Option<String>,
+        /// A plugin that is a value source.
+        plugin: Option<At<String>>,
+        /// Settings for that plugin.
+        with: Option<FreeMap>,
         /// The value itself.
         #[schemars(default)]
         value: Anything,
@@ -107,6 +115,8 @@ records! {
         drift: Option<DriftData>,
         /// The chart's Helm tests.
         test: Option<At<TestSetting>>,
+        /// Plugins that review this chart's change, beside those of the Manifest.
+        gates: Option<Vec<At<GateItem>>>,
         /// Actions around an install.
         install: Option<InstallData>,
         /// Options of an upgrade, and actions around it.
@@ -257,6 +267,24 @@ records! {
         with: Option<FreeMap>,
         /// Seconds for this call, within the chart's own timeout.
         timeout: Option<Seconds>,
+    }
+
+    /// A plugin that reviews a change.
+    struct GateItem {
+        /// The plugin's name.
+        plugin: String,
+        /// Settings for the plugin.
+        with: Option<FreeMap>,
+    }
+
+    /// A plugin that is told what happens.
+    struct NotifyItem {
+        /// The plugin's name.
+        plugin: String,
+        /// Settings for the plugin.
+        with: Option<FreeMap>,
+        /// The events to tell it of, such as `chart.failed` and `run.finished`. By default, all.
+        events: Option<Vec<At<String>>>,
     }
 
     /// What this site lets one plugin do.

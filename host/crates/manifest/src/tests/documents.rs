@@ -230,7 +230,7 @@ fn every_mistake_is_reported_at_once_with_its_line() {
     site.yaml:12:42: chart `web`: `wait.resources[].min_ready` must be a count or a percentage, not text [manifest.invalid]
       hint: numbers and booleans are written without quotes
     site.yaml:13:13: `condition` does not apply to `pod` [manifest.invalid]
-      hint: remove it; it is for types written as `PLURAL.GROUP`
+      hint: remove it; it is for other types: pods, Jobs, Deployments, DaemonSets and StatefulSets always keep the built-in rules
     ");
 }
 

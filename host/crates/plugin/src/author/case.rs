@@ -10,11 +10,14 @@ use serde_saphyr::Spanned;
 
 use super::expect::Expect;
 use super::folder::read;
+use super::inputs::{
+    CaseAction, CaseChart, CaseContext, CaseGate, CaseObserver, CaseRelease, CaseSource, CaseWaiter,
+};
 use super::script::ScriptStep;
 use crate::errors::collect_all;
-use crate::{ActionPhase, pattern};
+use crate::pattern;
 use diagnostics::{Error, Location, Result, code};
-use manifest::{Capabilities, Values};
+use manifest::{Capabilities, RunEvent};
 
 const HINT: &str = "the format is in docs/writing-plugins.md; `---` separates cases";
 
@@ -33,6 +36,9 @@ pub(super) struct Spec {
     action: Option<CaseAction>,
     waiter: Option<CaseWaiter>,
     source: Option<CaseSource>,
+    gate: Option<CaseGate>,
+    observer: Option<CaseObserver>,
+    value_source: Option<CaseChart>,
     #[serde(default)]
     pub with: Value,
     pub now: Option<Timestamp>,
@@ -41,6 +47,8 @@ pub(super) struct Spec {
     pub env: BTreeMap<String, String>,
     #[serde(default)]
     pub release: CaseRelease,
+    #[serde(default)]
+    pub context: CaseContext,
     pub allow: Option<Capabilities>,
     #[serde(default)]
     pub calls: Vec<ScriptStep>,
@@ -52,52 +60,9 @@ pub(super) enum CaseCall {
     Action(CaseAction),
     Waiter(CaseWaiter),
     Source(CaseSource),
-}
-
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct CaseAction {
-    pub phase: ActionPhase,
-    pub chart: String,
-    pub release: String,
-    pub namespace: String,
-}
-
-impl Default for CaseAction {
-    fn default() -> Self {
-        Self {
-            phase: ActionPhase::default(),
-            chart: "app".into(),
-            release: "demo-app".into(),
-            namespace: "default".into(),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct CaseWaiter {
-    pub object: Value,
-    pub resource: Option<String>,
-    #[serde(default)]
-    pub observed_for: u32,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct CaseSource {
-    #[serde(rename = "type")]
-    pub kind: Option<String>,
-    pub location: String,
-    pub reference: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct CaseRelease {
-    pub values: Values,
-    pub objects: Vec<Value>,
-    pub previous_objects: Vec<Value>,
+    Gate(CaseGate),
+    Observer(CaseObserver),
+    ValueSource(CaseChart),
 }
 
 /// Every case of `FOLDER/tests/*.yaml`, in order. There is at least one.
@@ -145,17 +110,25 @@ fn parse(bytes: &[u8], file: &Path) -> Result<Vec<Case>> {
     })?;
     let case = |mut spec: Spec| {
         let at = locate(Some(spec.name.referenced));
-        let call = match (spec.action.take(), spec.waiter.take(), spec.source.take()) {
-            (Some(action), None, None) => CaseCall::Action(action),
-            (None, Some(waiter), None) => CaseCall::Waiter(waiter),
-            (None, None, Some(source)) => CaseCall::Source(source),
-            _ => {
-                return Err(error(
-                    "a case needs exactly one of `action: {}`, `waiter` and `source`".into(),
-                    &at,
-                ));
-            }
+        let mut calls = [
+            spec.action.take().map(CaseCall::Action),
+            spec.waiter.take().map(CaseCall::Waiter),
+            spec.source.take().map(CaseCall::Source),
+            spec.gate.take().map(CaseCall::Gate),
+            spec.observer.take().map(CaseCall::Observer),
+            spec.value_source.take().map(CaseCall::ValueSource),
+        ]
+        .into_iter()
+        .flatten();
+        let (Some(call), None) = (calls.next(), calls.next()) else {
+            let message = "a case needs exactly one of `action: {}`, `waiter`, `source`, `gate`, `observer` and `value_source`";
+            return Err(error(message.into(), &at));
         };
+        if let CaseCall::Observer(CaseObserver { event, .. }) = &call
+            && RunEvent::parse(event).is_none()
+        {
+            return Err(error(format!("there is no event `{event}`"), &at));
+        }
         if matches!(call, CaseCall::Waiter(_)) && !spec.expect.has_outcome() {
             let message = "a waiter's case must `expect` a `verdict` or an `error`";
             return Err(error(message.into(), &at));

@@ -10,14 +10,17 @@ use super::case::{Case, CaseCall};
 use super::expect::Answer;
 use super::script::Script;
 use crate::calls::{settings, source_call};
+use crate::gate::{describe, shown_to};
 use crate::grant::Permissions;
 use crate::outside::Origin;
 use crate::prepare::wants;
-use crate::sandbox::bindings::{action, source, waiter};
+use crate::sandbox::bindings::{action, gate, observer, source, value_source, waiter};
 use crate::sandbox::clock::Clock;
-use crate::sandbox::limits::{QUICK_CALL, SOURCE_CALL};
+use crate::sandbox::limits::{
+    GATE_CALL, OBSERVER_CALL, QUICK_CALL, SOURCE_CALL, VALUE_SOURCE_CALL,
+};
 use crate::sandbox::{CallSubject, Compiled, Sandbox, Scope, SettingsCheck};
-use crate::{Plugin, Role};
+use crate::{Plugin, SuppliedValue};
 use cluster::{KubeObject, locked};
 use diagnostics::{Error, EventKind, Events, Result, code};
 use fetch::net::sha256_hex;
@@ -80,29 +83,27 @@ impl CaseRunner {
             allow: spec.allow.as_ref().unwrap_or(asks).clone(),
             ..Grant::default()
         };
-        let subject = |namespace: &str, renders: Option<_>| CallSubject {
-            namespace: namespace.to_owned(),
-            values: Arc::new(spec.release.values.clone()),
-            read_only: renders.is_none(),
-            renders,
+        let subject = |namespace: &str, has_values: bool, has_context: bool| {
+            Some(CallSubject {
+                namespace: namespace.to_owned(),
+                values: has_values.then(|| Arc::new(spec.release.values.clone())),
+                context: has_context.then(|| spec.context.with(&spec.release)),
+            })
         };
-        let (time, subject, origin) = match &case.call {
-            CaseCall::Action(it) => {
-                let renders = (
-                    spec.release.objects.clone(),
-                    spec.release.previous_objects.clone(),
-                );
-                (
-                    DEFAULT_ACTION_TIME,
-                    Some(subject(&it.namespace, Some(renders))),
-                    None,
-                )
-            }
-            CaseCall::Waiter(it) => {
-                let namespace = it.object.namespace_or("default");
-                (QUICK_CALL, Some(subject(namespace, None)), None)
-            }
-            CaseCall::Source(it) => (SOURCE_CALL, None, Origin::parse(&it.location)),
+        let (time, subject) = match &case.call {
+            CaseCall::Action(it) => (DEFAULT_ACTION_TIME, subject(&it.namespace, true, true)),
+            CaseCall::Gate(it) => (GATE_CALL, subject(&it.namespace, true, true)),
+            CaseCall::Waiter(it) => (
+                QUICK_CALL,
+                subject(it.object.namespace_or("default"), true, false),
+            ),
+            CaseCall::ValueSource(it) => (VALUE_SOURCE_CALL, subject(&it.namespace, false, false)),
+            CaseCall::Source(_) => (SOURCE_CALL, None),
+            CaseCall::Observer(_) => (OBSERVER_CALL, None),
+        };
+        let origin = match &case.call {
+            CaseCall::Source(it) => Origin::parse(&it.location),
+            _ => None,
         };
         let time = spec
             .timeout
@@ -112,6 +113,7 @@ impl CaseRunner {
             outside: Some(script),
             subject,
             origin,
+            is_dry: false,
             clock: Clock::simulated(time, spec.now.unwrap_or(DEFAULT_NOW)),
             events: events.clone(),
         }
@@ -165,16 +167,58 @@ impl CaseRunner {
                     .await?;
                 self.compiled.fetch(&call, scope).await.map(fetched)
             }
+            CaseCall::Gate(it) => {
+                self.check(SettingsCheck::Gate(settings.clone()), &scope)
+                    .await?;
+                let call = gate::Call {
+                    chart: it.chart.clone(),
+                    release: it.release.clone(),
+                    namespace: it.namespace.clone(),
+                    step: it.step.into(),
+                    before: shown_to(&scope.permissions, &it.before),
+                    after: shown_to(&scope.permissions, &it.after),
+                    settings,
+                };
+                self.compiled.review(&call, scope).await.map(reviewed)
+            }
+            CaseCall::Observer(it) => {
+                self.check(SettingsCheck::Observer(settings.clone()), &scope)
+                    .await?;
+                let mut data = it.data.clone();
+                data.insert("event".into(), it.event.clone().into());
+                let call = observer::Call {
+                    event: it.event.clone(),
+                    data: serde_json::Value::Object(data).to_string(),
+                    settings,
+                };
+                self.compiled
+                    .notify(&call, scope)
+                    .await
+                    .map(|()| Answer::default())
+            }
+            CaseCall::ValueSource(it) => {
+                self.check(SettingsCheck::ValueSource(settings.clone()), &scope)
+                    .await?;
+                let call = value_source::Call {
+                    chart: it.chart.clone(),
+                    release: it.release.clone(),
+                    namespace: it.namespace.clone(),
+                    settings,
+                };
+                let answer = self.compiled.value(&call, scope).await?;
+                let supplied = SuppliedValue::read(self.plugin.name(), &answer)?;
+                Ok(Answer {
+                    value: Some(supplied.value),
+                    public: Some(supplied.is_public),
+                    ..Answer::default()
+                })
+            }
         }
     }
 
     /// What a run does before it changes anything.
     async fn check(&self, check: SettingsCheck, scope: &Scope) -> Result<()> {
-        self.plugin.require(match check {
-            SettingsCheck::Action(_) => Role::Action,
-            SettingsCheck::Waiter(_) => Role::Waiter,
-            SettingsCheck::Source(_) => Role::Source,
-        })?;
+        self.plugin.require(check.role())?;
         let needs = self
             .compiled
             .check(&check, Scope::empty(QUICK_CALL, &scope.events))
@@ -221,6 +265,18 @@ fn fetched(chart: source::Chart) -> Answer {
     Answer {
         url,
         sha256,
+        ..Answer::default()
+    }
+}
+
+fn reviewed(findings: Vec<gate::Finding>) -> Answer {
+    let lines = |blocking| {
+        let found = findings.iter().filter(|it| it.blocking == blocking);
+        found.map(describe).collect()
+    };
+    Answer {
+        blocks: lines(true),
+        warns: lines(false),
         ..Answer::default()
     }
 }

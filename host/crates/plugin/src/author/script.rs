@@ -13,7 +13,7 @@ use crate::sandbox::bindings::http::Response;
 use crate::sandbox::bindings::{ErrorKind, Fault};
 use cluster::{ApiType, locked};
 
-const CALLS: [&str; 9] = [
+const CALLS: [&str; 10] = [
     "kube.get",
     "kube.list",
     "kube.create",
@@ -23,6 +23,7 @@ const CALLS: [&str; 9] = [
     "kube.wait-ready",
     "kube.watch",
     "http.send",
+    "pod-log.read",
 ];
 
 /// One call that the plugin is expected to make, and its answer.
@@ -87,8 +88,10 @@ impl ScriptStep {
             (_, Value::Null)
             | ("kube.list" | "kube.watch", Value::Array(_))
             | ("kube.delete", Value::Bool(_))
+            | ("pod-log.read", Value::String(_))
             | ("kube.get" | "kube.create" | "kube.patch", Value::Object(_)) => return Ok(()),
             ("kube.list" | "kube.watch", _) => "a list of objects",
+            ("pod-log.read", _) => "text",
             ("kube.delete", _) => "true or false",
             ("kube.wait-gone" | "kube.wait-ready", _) => "left out",
             _ => "an object",
@@ -243,6 +246,14 @@ impl Outside for Script {
                 ("wait-gone", json!({"name": name, "uid": uid}), Value::Null)
             }
             KubeOperation::WaitReady { name } => ("wait-ready", json!({"name": name}), Value::Null),
+            KubeOperation::Log {
+                name,
+                container,
+                tail_lines,
+            } => {
+                let args = json!({"namespace": namespace, "pod": name, "container": container, "tail_lines": tail_lines});
+                return Ok(self.next("pod-log.read", &args)?.reply);
+            }
         };
         args["resource"] = kind.name().into();
         args["namespace"] = namespace.into();

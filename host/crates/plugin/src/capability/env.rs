@@ -12,6 +12,7 @@ impl State {
             return Err(Fault::invalid(format!("`{name}` is not a variable's name")));
         }
         self.permit(Permission::Env(name.to_owned()))?;
+        self.record(|activity| &mut activity.variables, name);
         Ok(outside
             .env(name)
             .inspect(|value| self.scope.events.redactor().learn(value)))

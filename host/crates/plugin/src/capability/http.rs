@@ -7,6 +7,7 @@ use http::Method;
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use crate::Role;
 use crate::grant::Permission;
 use crate::outside::{HttpRequest, HttpScope, Origin, Outside, parse_url, web_only};
 use crate::pattern::host_of;
@@ -122,6 +123,17 @@ fn header_map(headers: &[Header]) -> Result<HeaderMap, Fault> {
 }
 
 impl State {
+    /// Why this call may send only GET and HEAD, if that is so.
+    fn only_reads(&self) -> Option<&'static str> {
+        match self.role {
+            Role::Gate => Some("a gate only reads"),
+            Role::Waiter if self.scope.is_dry => {
+                Some("a waiter only reads in a run that changes nothing")
+            }
+            _ => None,
+        }
+    }
+
     async fn exchange(&mut self, request: Request) -> Result<Response, Fault> {
         let outside = self.outside()?;
         let url = parse_url(&request.url)?;
@@ -148,6 +160,9 @@ impl State {
         self.busy = Some(busy.clone());
         let sent = exchange.send(&*outside, |method, url| {
             let reads = method == Method::GET || method == Method::HEAD;
+            if let Some(why) = self.only_reads().filter(|_| !reads) {
+                return Err(self.deny(format!("may not {method} to {}: {why}", host_of(url))));
+            }
             if !(reads
                 && self
                     .scope
@@ -157,6 +172,7 @@ impl State {
             {
                 self.permit(Permission::Http(url.clone()))?;
             }
+            self.record(|activity| &mut activity.hosts, &host_of(url));
             Ok(HttpScope::Any)
         });
         let timeout = request.timeout.map_or(Duration::MAX, Duration::from_millis);

@@ -1,4 +1,4 @@
-//! `kube`: requests to the cluster, checked by verb, type, namespace and name.
+//! `kube` and `pod-log`: requests to the cluster, checked by verb, type, namespace and name.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
@@ -8,13 +8,20 @@ use serde_json::{Value, json};
 use super::reserved::{RESERVED, is_reserved};
 use crate::grant::Permission;
 use crate::outside::KubeOperation;
-use crate::pattern;
 use crate::sandbox::State;
 use crate::sandbox::bindings::kube::{self, Collection, Snapshot};
-use crate::sandbox::bindings::{ErrorKind, Fault};
-use cluster::Propagation;
+use crate::sandbox::bindings::{ErrorKind, Fault, pod_log};
+use crate::{Role, pattern};
+use cluster::{KubeObject, Propagation};
 
 impl KubeOperation {
+    fn permission(&self, resource: &str, namespace: Option<&str>) -> Permission {
+        match self {
+            Self::Log { .. } => Permission::kube("get", pattern::POD_LOG, namespace),
+            _ => Permission::kube(self.verb(), resource, namespace),
+        }
+    }
+
     fn names_reserved(&self, resource: &str) -> bool {
         let in_body = match self {
             Self::Create { object: body } | Self::Patch { patch: body, .. } => {
@@ -64,11 +71,11 @@ impl State {
     ) -> Result<String, Fault> {
         let (resource, verb) = (&collection.resource_type, operation.verb());
         let Some(subject) = &self.scope.subject else {
-            return Err(self.deny("may not use the cluster as a source"));
+            return Err(self.deny(format!("may not use the cluster as {}", self.role.noun())));
         };
         let own = subject.namespace.clone();
-        let refusal = if subject.read_only && operation.writes() {
-            format!("may not {verb} {resource}: a waiter only reads")
+        let refusal = if self.role != Role::Action && operation.writes() {
+            format!("may not {verb} {resource}: {} only reads", self.role.noun())
         } else if resource.contains('/') {
             format!("may not {verb} {resource}: subresources are never granted")
         } else if !pattern::is_type(resource) {
@@ -87,7 +94,7 @@ impl State {
             RESERVED.to_owned()
         } else {
             return self
-                .permit(Permission::kube(verb, resource, None))
+                .permit(operation.permission(resource, None))
                 .map(|()| own);
         };
         Err(self.deny(refusal))
@@ -107,7 +114,7 @@ impl State {
             .namespaced
             .then(|| collection.namespace.as_deref().unwrap_or(&own));
         if namespace.is_some_and(|namespace| namespace != own) {
-            self.permit(Permission::kube(operation.verb(), resource, namespace))?;
+            self.permit(operation.permission(resource, namespace))?;
         }
 
         self.busy = Some(operation.describe(resource));
@@ -130,6 +137,10 @@ impl State {
     fn hand_over(&self, collection: &Collection, object: &Value) -> Option<String> {
         if object.is_null() || is_reserved(&collection.resource_type, object) {
             return None;
+        }
+        if collection.resource_type == "secrets" {
+            let name = format!("{}/{}", object.namespace_or(""), object.name());
+            self.record(|activity| &mut activity.secrets, &name);
         }
         self.scope.events.redactor().learn_object(object);
         Some(object.to_string())
@@ -243,5 +254,21 @@ impl kube::Host for State {
     ) -> Answer<Snapshot> {
         let operation = KubeOperation::Watch { selector, cursor };
         Ok(self.snapshot(&of, operation, timeout).await)
+    }
+}
+
+impl pod_log::Host for State {
+    async fn read(&mut self, request: pod_log::Request) -> Answer<String> {
+        let pods = Collection {
+            resource_type: "pods".into(),
+            namespace: request.namespace,
+        };
+        let operation = KubeOperation::Log {
+            name: request.pod,
+            container: request.container,
+            tail_lines: request.tail_lines,
+        };
+        let answer = self.request(&pods, operation, None).await;
+        Ok(answer.map(|log| log.as_str().unwrap_or_default().to_owned()))
     }
 }

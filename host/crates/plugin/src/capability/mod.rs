@@ -5,5 +5,6 @@ mod env;
 pub mod http;
 pub mod kube;
 mod log;
+mod mask;
 mod release;
 pub mod reserved;

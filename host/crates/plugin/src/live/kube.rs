@@ -9,6 +9,7 @@ use super::write_gate::WriteGate;
 use crate::capability::kube::cursor;
 use crate::outside::KubeOperation;
 use crate::sandbox::bindings::{ErrorKind, Fault};
+use crate::sandbox::limits::{MESSAGE_BYTES, mebibytes};
 use cluster::wait::{Verdict, WaitEngine};
 use cluster::{ApiType, Cluster, KubeObject, locked};
 use diagnostics::{Error, Events, code};
@@ -110,6 +111,23 @@ impl ClusterAccess {
                 .until_listed(selector, |now| cursor(now) != *known)
                 .await?
                 .into(),
+            KubeOperation::Log {
+                name,
+                container,
+                tail_lines,
+            } => {
+                let (namespace, container) = (namespace.unwrap_or_default(), container.as_deref());
+                let log = (self.cluster)
+                    .pod_log_bytes(namespace, name, container, *tail_lines, MESSAGE_BYTES + 1)
+                    .await?;
+                if log.len() > MESSAGE_BYTES {
+                    let limit = mebibytes(MESSAGE_BYTES);
+                    return Err(Fault::failed(format!(
+                        "the log of Pod/{name} is over the limit of {limit}"
+                    )));
+                }
+                String::from_utf8_lossy(&log).into()
+            }
             KubeOperation::Create { object } => objects.create(object).await?,
             KubeOperation::Patch { name, patch } => objects.merge_patch(name, patch).await?,
             KubeOperation::Delete {

@@ -1,18 +1,27 @@
 //! The time that a call is allowed, on the real clock or a test's.
 
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::limits::QUICK_CALL;
+use cluster::locked;
+
+/// How soon a call that has next to no time left, and is queued, is looked at again.
+const LEAST_WAIT: Duration = Duration::from_millis(5);
 
 /// One call's time.
+#[derive(Clone)]
 pub struct Clock {
     pub allowed: Duration,
     started: Instant,
     /// Under `plugin test`: when the call began, and how long it has slept. Nothing else moves it.
     pub simulated: Option<(Timestamp, Duration)>,
+    /// The time that it has spent in a queue, and since when it is in one now. Clones share it.
+    queued: Arc<Mutex<(Duration, Option<Instant>)>>,
 }
 
 impl Clock {
@@ -22,6 +31,7 @@ impl Clock {
             allowed,
             started: Instant::now(),
             simulated: None,
+            queued: Arc::default(),
         }
     }
 
@@ -43,6 +53,55 @@ impl Clock {
 
     /// How long until the host ends the call.
     pub fn real_time_left(&self) -> Duration {
-        self.allowed().saturating_sub(self.started.elapsed())
+        let used = self.started.elapsed().saturating_sub(self.time_queued());
+        self.allowed().saturating_sub(used)
+    }
+
+    /// The time spent in [`Self::queue`].
+    pub fn time_queued(&self) -> Duration {
+        let (before, since) = *locked(&self.queued);
+        before + since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// Stops the clock while the call waits for something that other calls hold.
+    pub async fn queue<T>(&self, place: impl Future<Output = T>) -> T {
+        locked(&self.queued).1 = Some(Instant::now());
+        let place = place.await;
+        let total = self.time_queued();
+        *locked(&self.queued) = (total, None);
+        place
+    }
+
+    /// The result of `work`, unless the time runs out first.
+    pub async fn limit<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        loop {
+            match tokio::time::timeout(self.real_time_left().max(LEAST_WAIT), &mut work).await {
+                Ok(done) => return Some(done),
+                Err(_) if self.real_time_left().is_zero() => return None,
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn time_in_a_queue_does_not_count() {
+        let seconds = Duration::from_secs;
+        for (working, expected) in [(9, Some(())), (11, None)] {
+            let clock = Clock::real(seconds(10));
+            let work = async {
+                clock.clone().queue(sleep(seconds(60))).await;
+                sleep(seconds(working)).await;
+            };
+            assert_eq!(clock.limit(work).await, expected);
+            assert_eq!(clock.time_queued(), seconds(60));
+        }
     }
 }

@@ -23,6 +23,9 @@ pub const LOG_LINES: usize = 10_000;
 pub const HANDLES: usize = 10_000;
 /// For a `check` and for a waiter.
 pub const QUICK_CALL: Duration = Duration::from_secs(10);
+pub const GATE_CALL: Duration = Duration::from_secs(30);
+pub const OBSERVER_CALL: Duration = Duration::from_secs(5);
+pub const VALUE_SOURCE_CALL: Duration = Duration::from_secs(60);
 pub const SOURCE_CALL: Duration = Duration::from_secs(300);
 
 /// A size as the limits are stated.

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::ResourceLimiterAsync;
 
+use super::clock::Clock;
 use super::limits::{Limit, MEMORY_BYTES, SMALL_CALL_BYTES};
 
 /// Counts across all memories and tables, since a component may make many.
@@ -14,19 +15,21 @@ pub struct Memory {
     /// Limits how many calls are large at once. This call holds a permit once it is large.
     large_calls: Arc<Semaphore>,
     permit: Option<OwnedSemaphorePermit>,
+    clock: Clock,
 }
 
 impl Memory {
-    pub fn new(large_calls: Arc<Semaphore>) -> Self {
+    pub fn new(large_calls: Arc<Semaphore>, clock: Clock) -> Self {
         Self {
             used: 0,
             large_calls,
             permit: None,
+            clock,
         }
     }
 
     /// Whether the call is held up until another large one ends.
-    pub fn is_queued(&self) -> bool {
+    fn is_queued(&self) -> bool {
         self.used > SMALL_CALL_BYTES && self.used <= MEMORY_BYTES && self.permit.is_none()
     }
 
@@ -37,7 +40,8 @@ impl Memory {
             return Err(Limit::Memory.into());
         }
         if self.is_queued() {
-            self.permit = Some(self.large_calls.clone().acquire_owned().await?);
+            let permit = self.large_calls.clone().acquire_owned();
+            self.permit = Some(self.clock.queue(permit).await?);
         }
         Ok(true)
     }
@@ -84,6 +88,10 @@ mod tests {
 
     use super::*;
 
+    fn memory(large_calls: &Arc<Semaphore>) -> Memory {
+        Memory::new(large_calls.clone(), Clock::real(Default::default()))
+    }
+
     /// `None` if it has to wait.
     fn grow(memory: &mut Memory, bytes: usize) -> Option<bool> {
         let grown = memory.memory_growing(0, bytes, None).now_or_never();
@@ -92,7 +100,7 @@ mod tests {
 
     #[test]
     fn memories_and_tables_share_one_allowance() {
-        let mut memory = Memory::new(Arc::new(Semaphore::new(1)));
+        let mut memory = memory(&Arc::new(Semaphore::new(1)));
         assert_eq!(grow(&mut memory, MEMORY_BYTES / 2), Some(true));
         assert_eq!(grow(&mut memory, MEMORY_BYTES / 2), Some(true));
         let grown = memory.table_growing(0, 1, None).now_or_never();
@@ -102,7 +110,7 @@ mod tests {
     #[test]
     fn a_large_call_waits_for_a_place_and_a_small_one_does_not() {
         let large_calls = Arc::new(Semaphore::new(1));
-        let [mut first, mut second] = [(); 2].map(|()| Memory::new(large_calls.clone()));
+        let [mut first, mut second] = [(); 2].map(|()| memory(&large_calls));
         assert_eq!(grow(&mut first, MEMORY_BYTES), Some(true));
         assert_eq!(grow(&mut second, SMALL_CALL_BYTES), Some(true));
         assert_eq!(grow(&mut second, 1), None);

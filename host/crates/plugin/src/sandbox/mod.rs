@@ -67,6 +67,7 @@ impl Sandbox {
                 plugin,
                 pre,
                 large_calls,
+                activity: Arc::default(),
             }),
             Err(cause) => {
                 let message = format!("plugin `{}` cannot be loaded: {cause:#}", plugin.name());

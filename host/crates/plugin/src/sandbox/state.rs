@@ -1,9 +1,9 @@
 //! What one call is given, and what the host keeps track of while it runs.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::Value;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -14,21 +14,28 @@ use crate::grant::{Denial, Permission, Permissions};
 use crate::outside::{Origin, Outside};
 use crate::sandbox::clock::Clock;
 use crate::sandbox::log::{Log, LogStream};
+use crate::{Activity, ReleaseContext, Role};
+use cluster::locked;
 use diagnostics::Events;
-use manifest::Values;
+use manifest::{ChartDocument, Values};
 
 /// So that a plugin that keeps trying cannot fill the host's memory, or the error.
 const DENIALS_KEPT: usize = 5;
+/// The same for each list of the run's record.
+const RECORDED: usize = 1000;
+const RECORDED_CHARS: usize = 2000;
 
 /// What a call can see and reach.
 pub struct Scope {
     pub permissions: Arc<Permissions>,
     /// `None` in a `check`, which may reach nothing.
     pub outside: Option<Arc<dyn Outside>>,
-    /// `None` before the cluster is reached.
+    /// `None` for a source and an observer.
     pub subject: Option<CallSubject>,
     /// A source's `location`.
     pub origin: Option<Origin>,
+    /// Whether the run promises to change nothing, as `plan` and `status` do.
+    pub is_dry: bool,
     pub clock: Clock,
     pub events: Events,
 }
@@ -41,6 +48,7 @@ impl Scope {
             outside: None,
             subject: None,
             origin: None,
+            is_dry: false,
             clock: Clock::real(time),
             events: events.clone(),
         }
@@ -50,15 +58,25 @@ impl Scope {
 /// The release that a call is about.
 pub struct CallSubject {
     pub namespace: String,
-    pub values: Arc<Values>,
-    /// The new render and the previous one. Only actions have them.
-    pub renders: Option<(Vec<Value>, Vec<Value>)>,
-    /// Waiters also run under `status` and `plan`, which promise to change nothing.
-    pub read_only: bool,
+    /// `None` for a value source, which helps to make them.
+    pub values: Option<Arc<Values>>,
+    /// Only actions and gates have it.
+    pub context: Option<Arc<ReleaseContext>>,
+}
+
+impl CallSubject {
+    pub fn of(chart: &ChartDocument, context: Option<&Arc<ReleaseContext>>) -> Self {
+        Self {
+            namespace: chart.namespace.clone(),
+            values: Some(context.map_or(&chart.values, |it| &it.values).clone()),
+            context: context.cloned(),
+        }
+    }
 }
 
 /// The data of one store.
 pub struct State {
+    pub role: Role,
     pub scope: Scope,
     pub log: Log,
     /// The host call in progress, for the error if time runs out.
@@ -68,12 +86,19 @@ pub struct State {
     /// What a wider grant would have allowed.
     pub(super) ungranted: Vec<Permission>,
     pub(super) memory: Memory,
+    activity: Arc<Mutex<Activity>>,
     wasi: WasiCtx,
     table: ResourceTable,
 }
 
 impl State {
-    pub(super) fn new(plugin: &str, scope: Scope, memory: Memory) -> Self {
+    pub(super) fn new(
+        plugin: &str,
+        role: Role,
+        scope: Scope,
+        memory: Memory,
+        activity: Arc<Mutex<Activity>>,
+    ) -> Self {
         let log = Log::new(plugin, &scope.events);
         let wasi = WasiCtx::builder()
             .stdout(LogStream(log.clone()))
@@ -86,6 +111,8 @@ impl State {
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HANDLES);
         Self {
+            role,
+            activity,
             scope,
             log,
             busy: None,
@@ -117,9 +144,19 @@ impl State {
         })
     }
 
+    /// Adds `text` to one of the lists in the run's record.
+    pub fn record(&self, list: impl FnOnce(&mut Activity) -> &mut BTreeSet<String>, text: &str) {
+        let mut activity = locked(&self.activity);
+        let list = list(&mut activity);
+        if list.len() < RECORDED {
+            list.insert(text.chars().take(RECORDED_CHARS).collect());
+        }
+    }
+
     /// Refuses a request, and remembers it, so that the plugin cannot hide or reword the refusal.
     pub fn deny(&mut self, why: impl AsRef<str>) -> Fault {
         let why = self.log.line(why.as_ref());
+        self.record(|activity| &mut activity.refusals, &why);
         if self.denials.len() < DENIALS_KEPT && !self.denials.contains(&why) {
             self.denials.push(why.clone());
         }

@@ -110,6 +110,7 @@ impl HelmRecord {
         Content {
             chart: text("name"),
             chart_version: text("version"),
+            app_version: text("appVersion"),
             description: self.info.description,
             manifest: self.manifest,
             hooks: self.hooks.into_iter().flatten().map(hook).collect(),

@@ -138,6 +138,7 @@ pub(super) struct Stored {
     pub head: Head,
     chart: String,
     chart_version: String,
+    app_version: String,
     pub manifest: String,
     pub hooks: Vec<hapi::Hook>,
     /// The overrides, as YAML.
@@ -165,6 +166,9 @@ impl Stored {
         Self {
             chart: metadata.map(|it| it.name.clone()).unwrap_or_default(),
             chart_version: metadata.map(|it| it.version.clone()).unwrap_or_default(),
+            app_version: metadata
+                .map(|it| it.app_version.clone())
+                .unwrap_or_default(),
             outline: record
                 .chart
                 .filter(|_| head.code == Code::Deployed)
@@ -197,6 +201,7 @@ impl Stored {
         Ok(Content {
             chart: self.chart.clone(),
             chart_version: self.chart_version.clone(),
+            app_version: self.app_version.clone(),
             description: self.head.description.clone(),
             manifest: self.manifest.clone(),
             hooks: self.hooks.iter().map(|hook| self.hook(hook)).collect(),
