@@ -86,7 +86,7 @@ fn a_purge_names_the_claims_that_it_takes_and_a_broken_chart_hides_no_other() {
 }
 
 #[test]
-fn a_claim_that_moves_to_another_namespace_is_named_as_lost() {
+fn a_claim_that_moves_to_another_namespace_is_named_as_left_behind() {
     let s = Scenario::helm3();
     let db =
         |namespace: &str| Chart::new("db").with(claim("data").set("metadata.namespace", namespace));
@@ -96,11 +96,9 @@ fn a_claim_that_moves_to_another_namespace_is_named_as_lost() {
         s.write_charts([&db(now)]);
         s.apply().succeeds();
         s.write_charts([&db(same)]);
-        plan(&s, &[])
-            .exits(3)
-            .never_says("Deletes the volume claim");
+        plan(&s, &[]).exits(3).never_says("the volume claim");
         s.write_charts([&db(&elsewhere)]);
-        plan(&s, &[]).exits(3).says("Deletes the volume claim data");
+        plan(&s, &[]).exits(3).says("Keeps the volume claim data");
     }
 }
 

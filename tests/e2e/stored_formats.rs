@@ -166,6 +166,16 @@ fn releases_that_an_earlier_version_stored_are_unchanged(s: &Scenario) {
     }
 
     // The Job of `sync` is not restored, so only its label can tell that it completed.
+    for (chart, _) in HELM_DIGESTS.iter().filter(|(chart, _)| *chart != "sync") {
+        let stored = s.helm(["get", "manifest", &format!("{FROZEN}-{chart}")]);
+        let stored = stored.env("HELM_NAMESPACE", FROZEN).run();
+        s.program(tool(Tool::Kubectl))
+            .args(["create", "--namespace", FROZEN, "--filename", "-"])
+            .env("KUBECONFIG", s.cluster.kubeconfig())
+            .stdin(stored.succeeds().stdout.clone())
+            .run()
+            .succeeds();
+    }
     let output = s.command("apply").args(["--output", "json"]).run();
     let result = output.succeeds().json();
     let charts = result["result"]["charts"].as_array().unwrap();

@@ -32,7 +32,7 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Bring the cluster to the manifest, and return once it is ready
+    /// Bring the cluster to the site, and return once it is ready
     Apply(apply::ApplyArgs),
     /// Show what `apply` would do, and change nothing
     Plan(plan::PlanArgs),
@@ -40,15 +40,15 @@ pub(super) enum Command {
     Render(render::RenderArgs),
     /// Pin each version range, tag and branch in armada.lock
     Lock(lock::LockArgs),
-    /// Check manifests without a cluster
+    /// Check sites without a cluster
     Validate(validate::ValidateArgs),
     /// Print the site as JSON, with overrides applied and secrets shown
     Resolve(resolve::ResolveArgs),
-    /// Show whether each release matches the manifest and is ready
+    /// Show whether each release matches the site and is ready
     Status(status::StatusArgs),
     /// Run the chart tests of installed releases
     Test(test::TestArgs),
-    /// Delete a manifest's releases, last first, or the releases named
+    /// Delete a site's releases, last first, or the releases named
     Delete(delete::DeleteArgs),
     /// Return a release to an earlier revision
     Rollback(rollback::RollbackArgs),

@@ -14,10 +14,10 @@ use super::site::{PluginFlags, SelectionArgs};
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
 pub struct DeleteArgs {
-    /// Armada's way to name the manifest
+    /// Armada's way to name the site
     #[arg(long, value_name = "MANIFEST")]
     manifest: Vec<String>,
-    /// Delete these releases by their full names, in place of a manifest's
+    /// Delete these releases by their full names, in place of a site's
     #[arg(long, value_name = "NAME,…", value_delimiter = ',', conflicts_with_all = ["manifest", "manifests", "only", "group", "selector"])]
     releases: Vec<String>,
     /// Their namespace, if several have one name or you may not look in all

@@ -155,7 +155,7 @@ impl InputArgs {
         }
     }
 
-    /// The releases of these names, or with no names those of the manifest.
+    /// The releases of these names, or with no names those of the site.
     pub async fn releases(
         &self,
         names: Vec<String>,
@@ -165,7 +165,7 @@ impl InputArgs {
         cx: &Context,
     ) -> Result<Releases, Vec<Error>> {
         Ok(match names.is_empty() {
-            true => Releases::OfSite(self.read_for(connect, cx).await?, selection),
+            true => Releases::OfSite(Box::new(self.read_for(connect, cx).await?), selection),
             false => Releases::Named(NamedReleases { names, namespace }),
         })
     }

@@ -19,7 +19,7 @@ pub struct LockArgs {
     source: SourceArgs,
 }
 
-/// Adds what the lock lacks, drops what the manifest no longer has, and keeps the rest.
+/// Adds what the lock lacks, drops what the site no longer has, and keeps the rest.
 pub async fn run(mut args: LockArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let manifests = &mut args.source.input.manifests;
     // In `lock --update site.yaml`, the last word is not a chart.

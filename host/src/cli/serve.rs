@@ -32,13 +32,13 @@ pub struct ServeArgs {
     /// Admit the one token in this file as an admin, in place of asking Keystone
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// Let posted manifests read this folder (repeatable)
+    /// Let posted sites read this folder (repeatable)
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
-    /// Let posted manifests reach the URLs under this one (repeatable)
+    /// Let posted sites reach the URLs under this one (repeatable)
     #[arg(long, value_name = "PREFIX")]
     allow_url: Vec<String>,
-    /// Let posted manifests use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
+    /// Let posted sites use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
     #[arg(long, value_name = "NAME")]
     allow_env: Vec<String>,
     /// How many requests that change the cluster may be under way, and how many that only read

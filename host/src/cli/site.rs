@@ -50,7 +50,7 @@ pub struct PluginFlags {
     /// Run only plugins that this public key has signed (repeatable; also $ARMADA_RUN_TRUST)
     #[arg(long, value_name = "KEY", help_heading = "Plugins")]
     pub(super) trust: Vec<PathBuf>,
-    /// Under --trust, let the manifest use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
+    /// Under --trust, let the site use this variable, or all with a PREFIX* (repeatable; also $ARMADA_RUN_ALLOW_ENV)
     #[arg(long, value_name = "NAME", help_heading = "Plugins")]
     pub(super) allow_env: Vec<String>,
 }
@@ -134,7 +134,7 @@ pub struct StepArgs {
     /// Skip the actions after an upgrade
     #[arg(long)]
     disable_update_post: bool,
-    /// Afterwards, delete the releases that this manifest once had and has dropped
+    /// Afterwards, delete the releases that this site once had and has dropped
     #[arg(long, conflicts_with_all = ["only", "group", "selector"])]
     enable_chart_cleanup: bool,
     /// Purge every failed or stuck release and install it again, as Armada does; its volumes go too

@@ -11,10 +11,10 @@ use super::input::InputArgs;
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
 pub struct TestArgs {
-    /// Armada's way to name the manifest
+    /// Armada's way to name the site
     #[arg(long, value_name = "MANIFEST")]
     file: Vec<String>,
-    /// Test one release by its full name, in place of a manifest's
+    /// Test one release by its full name, in place of a site's
     #[arg(long, value_name = "NAME", conflicts_with_all = ["file", "manifests"])]
     release: Option<String>,
     /// That release's namespace, if several have its name or you may not look in all
@@ -32,7 +32,7 @@ pub struct TestArgs {
     connect: ConnectArgs,
 }
 
-/// Tests one release, or each installed one of a manifest.
+/// Tests one release, or each installed one of a site.
 pub async fn run(mut args: TestArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     args.input.manifests.append(&mut args.file);
     let names = Vec::from_iter(args.release);

@@ -5,7 +5,7 @@ use super::table::{Table, optional, plain};
 use engine::{History, ReleaseList, SiteStatus};
 use release::Status;
 
-/// Whether each chart's release is as the manifest wants it, and ready.
+/// Whether each chart's release is as the site wants it, and ready.
 pub fn status(
     SiteStatus {
         charts, dropped, ..

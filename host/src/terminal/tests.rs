@@ -135,10 +135,10 @@ fn two_hundred_charts_fit_any_window_with_the_stuck_one_first() {
 fn a_late_report_of_trouble_does_not_replace_the_present_state() {
     let mut rig = Rig::new(true);
     rig.wait("web");
-    rig.stick("web", "Pod/mended");
+    rig.stick("web", "Pod/fixed");
     let lines = rig.after(0, WIDE);
     assert!(
-        lines[0].ends_with("stuck: Pod/mended: CrashLoopBackOff"),
+        lines[0].ends_with("stuck: Pod/fixed: CrashLoopBackOff"),
         "{lines:#?}"
     );
     assert!(lines[1].ends_with("Job/setup: running"), "{lines:#?}");

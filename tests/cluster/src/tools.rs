@@ -18,6 +18,7 @@ const PYTHON_PACKAGES: &[&str] = &["componentize-py==0.25.1", "ruff==0.17.8", "m
 const KEYSTONE: &[&str] = &["keystone==28.0.0", "oslo.policy==6.0.1"];
 const KWOK: &str = "sigs.k8s.io/kwok/cmd/kwok@v0.8.0";
 const REGISTRY: &str = "github.com/distribution/distribution/v3/cmd/registry@v3.1.3";
+const ARGO_ROLLOUTS: &str = "github.com/argoproj/argo-rollouts@v1.8.3";
 const HELM2: &str = "v2.17.0";
 const GO: &[&str] = &["go-nocgo=1.26.3"];
 const OLDEST_GO_MINOR: u32 = 26;
@@ -38,6 +39,8 @@ pub enum Tool {
     Helmfile,
     Sops,
     Registry,
+    /// Its controller, with its CRDs in `../manifests/crds`.
+    ArgoRollouts,
     Cosign2,
     Cosign3,
     Openssl,
@@ -69,7 +72,7 @@ impl Tool {
     }
 
     fn origin(self) -> (&'static str, &'static str, Recipe) {
-        use Recipe::{Conda, GoModule, Helm2, Python};
+        use Recipe::{ArgoRollouts, Conda, GoModule, Helm2, Python};
         match self {
             Self::Etcd => ("kubernetes", "etcd", Conda(KUBERNETES)),
             Self::KubeApiserver => ("kubernetes", "kube-apiserver", Conda(KUBERNETES)),
@@ -86,6 +89,7 @@ impl Tool {
             Self::Helmfile => ("helmfile", "helmfile", Conda(&["helmfile=1.5.2"])),
             Self::Sops => ("sops", "sops", Conda(&["go-sops=3.13.1"])),
             Self::Registry => ("registry", "registry", GoModule(REGISTRY)),
+            Self::ArgoRollouts => ("argo-rollouts", "rollouts-controller", ArgoRollouts),
             Self::Cosign2 => ("cosign2", "cosign", Conda(&["cosign=2.6.0"])),
             Self::Cosign3 => ("cosign3", "cosign", Conda(&["cosign=3.0.4"])),
             Self::Openssl => ("openssl", "openssl", Conda(&["openssl=3.6.5"])),
@@ -109,6 +113,7 @@ enum Recipe {
     Conda(&'static [&'static str]),
     GoModule(&'static str),
     Helm2,
+    ArgoRollouts,
     Python(&'static [&'static str]),
 }
 
@@ -119,6 +124,7 @@ impl Recipe {
             Self::Conda(packages) => packages.join(" "),
             Self::GoModule(module) => module.to_owned(),
             Self::Helm2 => HELM2.to_owned(),
+            Self::ArgoRollouts => ARGO_ROLLOUTS.to_owned(),
             Self::Python(packages) => format!("{PYTHON} {}", packages.join(" ")),
         }
     }
@@ -137,6 +143,7 @@ impl Recipe {
                     .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("helm2"))
                     .args(["install", "-buildvcs=false", "-ldflags", &flags, "tool"]))
             }
+            Self::ArgoRollouts => build_argo_rollouts(prefix),
             Self::Python(packages) => {
                 conda_create(prefix, &[PYTHON, "pip"])?;
                 run(Command::new(bin.join("python"))
@@ -145,6 +152,27 @@ impl Recipe {
             }
         }
     }
+}
+
+/// Builds in a copy of the module, since `go install` refuses one with `replace` directives, and
+/// since no flag keeps the controller's metrics on loopback.
+fn build_argo_rollouts(prefix: &Path) -> Result<()> {
+    run(go()?.args(["mod", "download", ARGO_ROLLOUTS]))?;
+    let cache = String::from_utf8(go()?.args(["env", "GOMODCACHE"]).output()?.stdout)?;
+    run(Command::new("cp")
+        .args(["--recursive", "--no-preserve=mode"])
+        .arg(Path::new(cache.trim()).join(ARGO_ROLLOUTS))
+        .arg(prefix))?;
+    let controller = prefix.join("controller/controller.go");
+    let source = fs::read_to_string(&controller)?;
+    let (before, after) = source
+        .split_once("0.0.0.0:%d")
+        .ok_or("Argo Rollouts' `listenAddr` has changed")?;
+    fs::write(controller, format!("{before}127.0.0.1:%d{after}"))?;
+    run(go()?
+        .env("GOBIN", prefix.join("bin"))
+        .current_dir(prefix)
+        .args(["install", "-buildvcs=false", "./cmd/rollouts-controller"]))
 }
 
 fn ensure_installed(folder: &str, recipe: Recipe) -> Result<PathBuf> {

@@ -42,7 +42,7 @@ fn a_job_that_changed_since_a_failed_first_install_is_made_again(s: &Scenario) {
     s.apply().exits(1);
     let same = s.kube.uid("jobs", "same");
     let migrate = |note| job("migrate").pod_annotation("note", note);
-    s.write_charts([&db.clone().with(migrate("mended"))]);
+    s.write_charts([&db.clone().with(migrate("fixed"))]);
     s.apply().succeeds();
     assert_eq!(s.kube.uid("jobs", "same"), same);
 

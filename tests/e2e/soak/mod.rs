@@ -4,6 +4,7 @@
 //! exit 0 on a site that is not ready. `ARMADA_RUN_SOAK_FAULTS` makes it longer, and
 //! `ARMADA_RUN_SOAK_SEED` different.
 
+mod argo_rollouts;
 mod fault;
 mod history;
 mod site;
@@ -22,7 +23,7 @@ use site::Site;
 const MOST_SITES: usize = 9;
 const BACKENDS: [Backend; 3] = [Backend::Helm3, Backend::Helm4, Backend::Tiller];
 
-/// A fault that hit a run, and the rerun that mended it.
+/// A fault that hit a run, and the rerun that fixed it.
 struct Recovery {
     fault: Fault,
     moment: Option<Moment>,
@@ -34,7 +35,7 @@ fn setting(name: &str, default: usize) -> usize {
 }
 
 #[test]
-fn one_rerun_mends_any_fault() {
+fn one_rerun_recovers_from_any_fault() {
     let (wanted, seed) = (
         setting("ARMADA_RUN_SOAK_FAULTS", 9),
         setting("ARMADA_RUN_SOAK_SEED", 1),

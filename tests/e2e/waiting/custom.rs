@@ -100,7 +100,7 @@ fn a_status_with_no_generation_counts_once_it_is_written_again_or_has_had_time(s
         .exits(1)
         .says("Widget/top: is stalled: BadSpec");
 
-    // The old failure does not count against the mended spec either.
+    // The old failure does not count against the fixed spec either.
     let mut run = app("3");
     run.wait_for_output("Widget/top: its status may be from before the change");
     widgets.report(s, "top", json!({"conditions": ready(None)}));

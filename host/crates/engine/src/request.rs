@@ -114,7 +114,7 @@ pub struct ApplyOptions {
 
 /// The installed releases that a command is about.
 pub enum Releases {
-    OfSite(SiteInput, Selection),
+    OfSite(Box<SiteInput>, Selection),
     Named(NamedReleases),
 }
 

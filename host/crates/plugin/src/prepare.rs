@@ -49,8 +49,8 @@ impl Plugins {
                 // It is called for the types that it claims, even if no Chart document names them.
                 Ok(plugin)
                     if !uses.contains_key(name.as_str())
-                        && !(plugin.descriptor.claims.waiter.is_empty()
-                            && plugin.descriptor.claims.source.is_empty()) =>
+                        && (!plugin.descriptor.claims.waiter.is_empty()
+                            || !plugin.descriptor.claims.source.is_empty()) =>
                 {
                     errors.extend(check_pin(plugin, grant).err());
                 }

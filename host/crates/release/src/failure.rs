@@ -21,7 +21,7 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
             "missing in charts/ directory",
         ],
         code::RENDER,
-        "mend the chart or its values; the release is as it was",
+        "fix the chart or its values; the release is as it was",
     ),
     (
         &[
@@ -31,7 +31,7 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
             "job failed: ",
         ],
         code::HOOK,
-        "mend the hook and run again",
+        "fix the hook and run again",
     ),
     (
         &[
@@ -39,7 +39,7 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
             "timed out waiting for the condition",
         ],
         code::TIMEOUT,
-        "mend what is not ready, or raise `wait.timeout`",
+        "fix what is not ready, or raise `wait.timeout`",
     ),
     (
         &[
@@ -94,7 +94,7 @@ pub fn classify(text: &str) -> Error {
     let known = KNOWN
         .iter()
         .find(|(texts, ..)| texts.iter().any(|text| lower.contains(text)));
-    let (code, hint) = known.map_or((code::WRITE, "mend the cause and run again"), |row| {
+    let (code, hint) = known.map_or((code::WRITE, "fix the cause and run again"), |row| {
         (row.1, row.2)
     });
     let mut lines = text

@@ -306,7 +306,7 @@ async fn test_release(call: &mut Call) -> Answered {
 
 async fn test_manifest(call: &mut Call) -> Answered {
     let options = test_options(&call.query)?;
-    let releases = Releases::OfSite(input::read(call).await?, Selection::default());
+    let releases = Releases::OfSite(Box::new(input::read(call).await?), Selection::default());
     let summary = tested(call, releases, options).await?;
     let with = |outcome| Value::from(names(&summary, |chart| chart.outcome == outcome));
     let tests = json!({"passed": with(Outcome::Tested), "skipped": with(Outcome::Skipped), "failed": with(Outcome::Failed)});

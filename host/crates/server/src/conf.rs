@@ -96,7 +96,7 @@ fn read_ini(path: &Path) -> Result<Ini> {
             format!("cannot read {}: {why}", path.display()),
         )
         .at(&Location::file(path.display()))
-        .hint("mend the file, or point OS_ARMADA_CONFIG_DIR at another folder")
+        .hint("fix the file, or point OS_ARMADA_CONFIG_DIR at another folder")
     };
     let text = read_text(path).map_err(|error| unreadable(error.to_string()))?;
     let mut ini = Ini::new_cs();

@@ -74,7 +74,7 @@ impl Wait {
         let mut deadlock_check = Some(Instant::now() + HOOK_DEADLOCK_AFTER);
         loop {
             evaluate(monitor, &plan).await?;
-            // What the write has not touched yet may be the very thing that it comes to mend.
+            // What the write has not touched yet may be the very thing that it comes to fix.
             if let Some(fatal) = monitor.review(|status| status.is_written && !status.is_ended_hook)
             {
                 return Ok(fatal);

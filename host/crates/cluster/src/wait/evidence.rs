@@ -80,7 +80,7 @@ impl Diagnostics {
     }
 }
 
-/// Only a missing right is worth a line, since the user can mend that.
+/// Only a missing right is worth a line, since the user can fix that.
 async fn best_effort(lines: impl Future<Output = Result<Vec<String>>>) -> Vec<String> {
     match timeout(FETCH_TIMEOUT, lines).await {
         Ok(Ok(lines)) => lines,

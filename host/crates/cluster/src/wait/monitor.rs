@@ -195,7 +195,7 @@ impl Monitor {
                 code::wait::GAVE_UP,
                 format!("gave up after {} s on {fatal}", limit.as_secs()),
             )
-            .hint("mend the cause and run again, or allow more time with `give_up_after`"),
+            .hint("fix the cause and run again, or allow more time with `give_up_after`"),
             _ => Error::new(code::wait::FAILED, fatal.to_string()).hint(remedy(fatal)),
         };
         error.details(details)
@@ -227,7 +227,7 @@ impl Monitor {
             .any(|status| status.is_own && status.object.is_none())
         {
             true => "run again with --redeploy, to make what does not exist",
-            false => "mend the cause and run again, or allow more time with `wait.timeout`",
+            false => "fix the cause and run again, or allow more time with `wait.timeout`",
         };
         Error::new(code::wait::TIMEOUT, message)
             .details(self.diagnostics.details(&not_ready).await)
@@ -274,11 +274,11 @@ impl Monitor {
 
 fn remedy(failed: &ObjectStatus) -> &'static str {
     if failed.own_job.is_some() {
-        "mend the cause, then run the Job again with --retry-failed-jobs"
+        "fix the cause, then run the Job again with --retry-failed-jobs"
     } else if failed.is_own {
-        "it cannot recover by itself: mend the cause and run again"
+        "it cannot recover by itself: fix the cause and run again"
     } else {
         "it is not the release's own, but `wait` selects it: \
-         mend it, delete it, or narrow the selector"
+         fix it, delete it, or narrow the selector"
     }
 }

@@ -2,7 +2,7 @@
 
 codes! {
     NOT_FOUND = "chart.not-found", Input, "There is no `Chart.yaml` where a source's `location` and `subpath` point.";
-    UNREADABLE = "chart.unreadable", Input, "A file of a chart cannot be read, is a dangling or circular link, or is not a regular file. Mend it, or list it in `.helmignore`.";
+    UNREADABLE = "chart.unreadable", Input, "A file of a chart cannot be read, is a dangling or circular link, or is not a regular file. Fix it, or list it in `.helmignore`.";
     INVALID = "chart.invalid", Input, "A chart's `Chart.yaml`, `requirements.yaml` or `.helmignore` is one that Helm would refuse, or `.helmignore` leaves no template.";
     TOO_LARGE = "chart.too-large", Input, "A chart, one of its files or an archive exceeds a limit on size, count or depth.";
     BAD_ARCHIVE = "chart.bad-archive", Input, "A file is damaged, or is not a tar archive (plain, gzip, bzip2 or xz).";

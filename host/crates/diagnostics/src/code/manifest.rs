@@ -1,16 +1,16 @@
 //! Manifests and overrides.
 
 codes! {
-    UNREADABLE = "manifest.unreadable", Input, "A manifest, a `--values` file, `armada.lock` or `armada.conf` could not be read. Check the path and its permissions.";
+    UNREADABLE = "manifest.unreadable", Input, "A site, a `--values` file, `armada.lock` or `armada.conf` could not be read. Check the path and its permissions.";
     ENCODING = "manifest.encoding", Input, "A file is not text in UTF-8, or in UTF-16 with a byte order mark. Save it as UTF-8.";
     SYNTAX = "manifest.syntax", Input, "A file is not valid YAML. The usual causes are indentation, a missing quote, and a template that was never expanded.";
-    LIMIT = "manifest.limit", Input, "The input is beyond a limit on size, nesting, alias expansion or dependencies. The manifest reference lists the limits.";
+    LIMIT = "manifest.limit", Input, "The input is beyond a limit on size, nesting, alias expansion or dependencies. The site reference lists the limits.";
     UNKNOWN_KEY = "manifest.unknown-key", Input, "A document has a key that its kind does not. Check the spelling and the indentation.";
     MISSING_KEY = "manifest.missing-key", Input, "A document lacks a key that it must have.";
     INVALID = "manifest.invalid", Input, "A key has a value of the wrong type, or one that Helm or Kubernetes would refuse.";
     UNKNOWN_NAME = "manifest.unknown-name", Input, "A document names a chart or a group that is not in the input. Fix the name, or pass the file that defines it.";
     DUPLICATE = "manifest.duplicate", Input, "Two charts would share one release, a chart is listed twice, two Manifest or Plugin documents share a name, two files define one chart or group differently, or two layered documents share a schema and a name.";
-    CYCLE = "manifest.cycle", Input, "Charts depend on each other, or wait for each other, in a circle; or layered documents do. The message shows it.";
+    CYCLE = "manifest.cycle", Input, "Charts depend on each other, or wait for each other, in a cycle; or layered documents do. The message shows it.";
     TARGET = "manifest.target", Input, "The input has no Manifest document, or has several and `--target-manifest` names none of them.";
     ENVIRONMENT = "manifest.environment", Input, "The input has several environments and `-e` names none of them, or the environment is bound to another kubeconfig context.";
     VARIABLE = "manifest.variable", Input, "A `${{ … }}` names no variable of the environment. Write `$${{` for the text itself.";

@@ -10,11 +10,11 @@ codes! {
     UNKNOWN_KIND = "release.unknown-kind", Failure, "The chart has an object whose API the cluster does not serve. Install its CRD in an earlier chart, or move the chart to a newer API version.";
     HOOK = "release.hook", Failure, "A hook of the chart failed or timed out. The next run tries again.";
     WRITE = "release.write", Failure, "An install, upgrade, rollback or uninstall failed. The message is the back end's own.";
-    TIMEOUT = "release.timeout", Failure, "The back end ran out of time. Raise `wait.timeout`, or mend what it was waiting for.";
+    TIMEOUT = "release.timeout", Failure, "The back end ran out of time. Raise `wait.timeout`, or fix what it was waiting for.";
     TOO_LARGE = "release.too-large", Input, "One revision must fit in about 750 KiB once compressed. Leave files out with `.helmignore`, or split the chart.";
     RACE = "release.race", Failure, "Someone else changed the release at the same moment. Run again.";
     UNREADABLE = "release.unreadable", Failure, "A stored revision, or Helm's answer, cannot be decoded. `helm get all` shows whether Helm can read it.";
-    PROTECTED = "release.protected", Failure, "The release is `protected`, and the step would have replaced or deleted it. Mend it by hand, or take `protected` out of its chart document.";
+    PROTECTED = "release.protected", Failure, "The release is `protected`, and the step would have replaced or deleted it. Fix it by hand, or take `protected` out of its chart document.";
     UNINSTALLING = "release.uninstalling", Failure, "Someone began to uninstall the release and did not finish. Finish with `armada-run delete --releases NAME`, and the next run installs it afresh.";
     MISPLACED = "release.misplaced", Failure, "Tiller has a release of this name in another namespace, and cannot move it. Change the chart's `namespace` or `release`, or delete the release.";
     DRIFT = "release.drift", Failure, "Live objects differ from the release, in a way that is not safe to repair or that the chart says not to. The error gives the way on, and a `drift.ignore` entry that accepts the difference.";

@@ -269,7 +269,7 @@ impl<'a> ReleasePlan<'a> {
             (Step::HaltProtected(why), Some(Release { id, .. })) => {
                 let message = format!("release {id} is protected, and {why}");
                 Err(Error::new(code::release::PROTECTED, message).hint(
-                    "mend it by hand (`armada-run rollback`), \
+                    "fix it by hand (`armada-run rollback`), \
                      or take `protected` out of the chart for one run",
                 ))
             }

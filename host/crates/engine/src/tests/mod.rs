@@ -204,7 +204,8 @@ async fn an_object_that_is_gone_is_brought_back_unless_it_is_a_claim() {
         settings.takes(StepName::Repair, &[]).await.reason,
         "drifted: ConfigMap/api"
     );
-    ours().holding(CLAIM).halts(code::release::DRIFT).await;
+    let gone = CLAIM.replace("name: data", "name: gone");
+    ours().holding(&gone).halts(code::release::DRIFT).await;
 }
 
 #[tokio::test(start_paused = true)]

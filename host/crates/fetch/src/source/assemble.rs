@@ -81,7 +81,7 @@ impl Loaded {
 
     pub fn record(&mut self, request: SourceRequest, chart: Result<Arc<Chart>>, started: Instant) {
         let elapsed = started.elapsed();
-        // Whoever packed an archive chose its files, and its user could not mend them.
+        // Whoever packed an archive chose its files, and its user could not fix them.
         let is_from_git = matches!(request.source.kind.as_str(), "git" | "local");
         let chart = chart.and_then(|chart| match is_from_git {
             true => refuse_pointers(&chart).map(|()| chart),

@@ -93,7 +93,7 @@ impl<'a> Resolver<'a> {
                 .skip_while(|step| *step != name)
                 .collect();
             let message = format!(
-                "charts depend on each other in a circle: {} -> {name}",
+                "charts depend on each other in a cycle: {} -> {name}",
                 circle.join(" -> ")
             );
             let hint = "remove one of these from `dependencies`; to order releases, use `needs`";

@@ -59,7 +59,7 @@ pub fn check_needs(
         .map(|chart| chart.name.as_str())
         .collect();
     let message = format!(
-        "charts wait for each other in a circle: {}",
+        "charts wait for each other in a cycle: {}",
         names.join(" -> ")
     );
     let mut error = Error::new(code::manifest::CYCLE, message)

@@ -184,7 +184,7 @@ impl Archive {
         }
         match *links {
             ..=MAX_LINKS => Ok(()),
-            _ => Err(unreadable(asked, "its links go round in a circle")),
+            _ => Err(unreadable(asked, "its links form a cycle")),
         }
     }
 }

@@ -93,5 +93,5 @@ pub(super) fn followed(tree: &dyn Tree, path: &Path) -> Result<TreeNode> {
 pub(super) fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {
     let message = format!("cannot read {}: {why}", path.display());
     Error::new(code::chart::UNREADABLE, message)
-        .hint("mend it, or list it in the chart's .helmignore")
+        .hint("fix it, or list it in the chart's .helmignore")
 }

@@ -16,7 +16,7 @@ pub trait Field: Sized {
     }
 }
 
-/// What a value must be, and how to mend a scalar that is not.
+/// What a value must be, and how to fix a scalar that is not.
 pub type Expected = (&'static str, &'static str);
 
 pub const MAPPING: Expected = (

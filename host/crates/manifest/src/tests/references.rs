@@ -125,7 +125,7 @@ fn a_circle_of_dependencies_is_shown() {
     assert!(
         read(text.concat())
             .errors()
-            .contains("in a circle: a -> b -> a")
+            .contains("in a cycle: a -> b -> a")
     );
 }
 
@@ -164,7 +164,7 @@ fn a_circle_through_the_order_of_a_group_is_shown() {
         [Follows::Named(vec![1]), Follows::First(0)]
     );
     assert_snapshot!(read(text.replace("chart_group:", "sequenced: true, chart_group:")).errors(), @"
-    site.yaml:6:1: charts wait for each other in a circle: api -> db -> api [manifest.cycle]
+    site.yaml:6:1: charts wait for each other in a cycle: api -> db -> api [manifest.cycle]
       `api` needs `db`
       `db` follows `api` by the order of the groups
       hint: remove one of these from `needs`, or list the needed chart earlier

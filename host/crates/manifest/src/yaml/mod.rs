@@ -3,7 +3,7 @@
 
 mod budget;
 mod faults;
-mod mend;
+mod fix;
 mod node;
 mod read;
 mod scalar;

@@ -9,7 +9,7 @@ use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::budget::Weight;
 use super::faults::{self, TEMPLATE_HINT, syntax};
-use super::mend::{Mend, mend};
+use super::fix::{Fix, fix};
 use super::{Budget, Dialect, Entry, Node, NodeStyle};
 use diagnostics::{Error, Location, Result, code};
 
@@ -30,7 +30,7 @@ pub struct Stream {
 /// Reads every document of `text`, charging what they expand to against `budget`.
 pub fn read(text: &str, file: &str, dialect: Dialect, budget: &mut Budget) -> Result<Stream> {
     let mut stream = Stream::default();
-    // How many bytes may be read again after mends. What Helm has deployed must stay readable.
+    // How many bytes may be read again after fixes. What Helm has deployed must stay readable.
     let mut allowance: usize = match dialect {
         Dialect::Armada => 4 << 20,
         Dialect::Helm => 128 << 20,
@@ -57,12 +57,12 @@ pub fn read(text: &str, file: &str, dialect: Dialect, budget: &mut Budget) -> Re
                 anchors: HashMap::new(),
                 deepest: 0,
                 stream: &mut stream,
-                mend: None,
+                fix: None,
             };
-            let (Err(error), mend) = (reader.documents(), { reader }.mend) else {
+            let (Err(error), fix) = (reader.documents(), { reader }.fix) else {
                 break;
             };
-            let Some((range, with)) = mend.filter(|_| allowance > 0) else {
+            let Some((range, with)) = fix.filter(|_| allowance > 0) else {
                 return Err(error);
             };
             // Moving the rest of the text costs far less than parsing, but not nothing.
@@ -114,7 +114,7 @@ struct TreeReader<'a, 'text> {
     deepest: usize,
     stream: &'a mut Stream,
     /// What would get past the parser's error.
-    mend: Option<Mend>,
+    fix: Option<Fix>,
 }
 
 impl<'text> TreeReader<'_, 'text> {
@@ -150,7 +150,7 @@ impl<'text> TreeReader<'_, 'text> {
             }
             Some(Ok((event, span))) => Ok((event, span.start)),
             Some(Err(error)) => {
-                self.mend = mend(self.text, &error, self.dialect);
+                self.fix = fix(self.text, &error, self.dialect);
                 Err(faults::explain(
                     self.text,
                     &error,
@@ -174,7 +174,7 @@ impl<'text> TreeReader<'_, 'text> {
         if self.dialect == Dialect::Helm
             && let Some([b':', b',' | b']' | b'}', ..]) = self.text.as_bytes().get(end..)
         {
-            self.mend = Some((start..end + 1, format!("'{}:'", typed.replace('\'', "''"))));
+            self.fix = Some((start..end + 1, format!("'{}:'", typed.replace('\'', "''"))));
             return Err(syntax(
                 "a colon ends this unquoted value",
                 &self.locate(&span.start),

@@ -141,7 +141,7 @@ impl Program {
             () = tokio::time::sleep(call.timeout.saturating_add(GRACE)) => {
                 let message = format!("Helm was still busy after {} s", call.timeout.as_secs());
                 Error::new(code::release::TIMEOUT, message)
-                    .hint("mend what is not ready, or raise `wait.timeout`")
+                    .hint("fix what is not ready, or raise `wait.timeout`")
             }
         };
         group.signal(Signal::TERM);

@@ -75,7 +75,7 @@ impl<'a> Operation<'a> {
             if !(may_be_hook && in_hook && !hooks.is_empty()) {
                 return error;
             }
-            recoded(error, code::release::HOOK, "mend the hook and run again")
+            recoded(error, code::release::HOOK, "fix the hook and run again")
                 .context("a hook failed")
         })?;
         let release = self.known.release(&self.id.name);
@@ -172,6 +172,6 @@ impl<'a> Operation<'a> {
                 self.id
             ),
         )
-        .hint("Tiller's log says why; mend that, delete the objects, and run again"))
+        .hint("Tiller's log says why; fix that, delete the objects, and run again"))
     }
 }

@@ -140,7 +140,7 @@ impl<'a> ChartNode<'a> {
         else {
             return;
         };
-        // As in Helm 2, overrides may yet mend defaults that do not merge.
+        // As in Helm 2, overrides may yet fix defaults that do not merge.
         let Ok(defaults) = self.coalesce(&Values::new()) else {
             return;
         };
@@ -182,7 +182,7 @@ impl<'a> ChartNode<'a> {
                         node.name
                     );
                     return Err(Error::new(code::tiller::CHART, message)
-                        .hint("mend it in the document's `values`, or in values.yaml"));
+                        .hint("fix it in the document's `values`, or in values.yaml"));
                 }
             };
             let globals = |values: &Values| {
@@ -321,5 +321,5 @@ fn malformed(chart: &Chart, path: &str, why: &str) -> Error {
         code::tiller::CHART,
         format!("{path} of `{}`: {why}", chart.name()),
     )
-    .hint("mend the file; `helm lint` checks a chart")
+    .hint("fix the file; `helm lint` checks a chart")
 }

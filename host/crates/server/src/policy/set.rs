@@ -50,7 +50,7 @@ impl Policy {
         for (name, rule) in &policy.rules {
             if !policy.ends(rule, MAX_DEPTH) {
                 return Err(invalid(format!(
-                    "rule `{name}` leads to rules that refer to each other in a circle"
+                    "rule `{name}` leads to rules that refer to each other in a cycle"
                 )));
             }
         }

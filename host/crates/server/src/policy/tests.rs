@@ -37,8 +37,8 @@ fn a_policy_that_would_be_misread_is_refused() {
         ("a: role:x role:y", "`role:y` stands"),
         ("a: http://policy.test/", "another server"),
         ("a: false", "neither text"),
-        ("a: rule:b\nb: not rule:a", "circle"),
-        ("default: rule:absent", "circle"),
+        ("a: rule:b\nb: not rule:a", "cycle"),
+        ("default: rule:absent", "cycle"),
         ("- a", "one mapping"),
         (&deep, "nested"),
     ] {

@@ -9,16 +9,16 @@ use granit_parser::{ErrorKind, ScanError};
 use super::Dialect;
 
 /// Bytes of the text, and what to put in their place.
-pub type Mend = (Range<usize>, String);
+pub type Fix = (Range<usize>, String);
 
 /// What would get past `error`, if anything.
-pub fn mend(text: &str, error: &ScanError, dialect: Dialect) -> Option<Mend> {
+pub fn fix(text: &str, error: &ScanError, dialect: Dialect) -> Option<Fix> {
     let at = error.marker().byte_offset()?;
     let (before, after) = text.split_at_checked(at)?;
     let (above, indent) = before.rsplit_once('\n').unwrap_or(("", before));
     let starts_line = indent.trim().is_empty();
     let space = |at: usize| Some((at..at, " ".into()));
-    let mend = match error.kind() {
+    let fix = match error.kind() {
         // `'a'# note`
         ErrorKind::CommentNotSeparated if after.starts_with('#') => space(at),
         // A `|` or `>` on a line of its own, no deeper than its key.
@@ -57,21 +57,21 @@ pub fn mend(text: &str, error: &ScanError, dialect: Dialect) -> Option<Mend> {
         _ => None,
     };
     let is_surplus = || dialect == Dialect::Helm && follows_the_value(before, after);
-    mend.or_else(|| is_surplus().then(|| (at..text.len(), String::new())))
+    fix.or_else(|| is_surplus().then(|| (at..text.len(), String::new())))
 }
 
 /// Turns each `\'` into `'`, in the double-quoted scalar that starts at or holds the byte `at`.
-fn unescape_single_quotes(text: &str, at: usize) -> Option<Mend> {
+fn unescape_single_quotes(text: &str, at: usize) -> Option<Fix> {
     let start = at + usize::from(text.get(at..)?.starts_with('"'));
-    let (mut chars, mut mended) = (text.get(start..)?.char_indices(), String::new());
+    let (mut chars, mut fixed) = (text.get(start..)?.char_indices(), String::new());
     loop {
         match chars.next()? {
-            (end, '"') => return (mended.len() < end).then(|| (start..start + end, mended)),
+            (end, '"') => return (fixed.len() < end).then(|| (start..start + end, fixed)),
             (_, '\\') => match chars.next()?.1 {
-                '\'' => mended.push('\''),
-                other => mended.extend(['\\', other]),
+                '\'' => fixed.push('\''),
+                other => fixed.extend(['\\', other]),
             },
-            (_, other) => mended.push(other),
+            (_, other) => fixed.push(other),
         }
     }
 }
