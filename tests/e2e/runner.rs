@@ -62,7 +62,7 @@ fn two_runs_share_a_runner_and_nothing_else() {
     }
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _inside = runtime.enter();
-    let runner = Runner::new(Default::default(), one.path("cache"), 2);
+    let runner = Runner::new(Default::default(), one.path("cache"), None);
     let (first, second) = (runner.start(request(&one)), runner.start(request(&two)));
     let leases = |s: &Scenario| s.kube.names("leases", "").len();
     wait_until("both to wait", || {

@@ -74,6 +74,11 @@ impl Cluster {
         &self.0.transport.server
     }
 
+    /// How far away the API server is: the time of its quickest answer.
+    pub fn round_trip(&self) -> Duration {
+        locked(&self.0.transport.round_trip).unwrap_or_default()
+    }
+
     /// The environment that gives a `helm` child this cluster and identity. It may name a file
     /// that lasts only as long as the connection.
     pub fn helm_env(&self) -> Result<Vec<(OsString, OsString)>> {

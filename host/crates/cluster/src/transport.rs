@@ -104,6 +104,8 @@ pub(super) struct Transport {
     pub events: Events,
     slots: Semaphore,
     last_outage: Mutex<Option<Instant>>,
+    /// The time of the quickest answer so far.
+    pub round_trip: Mutex<Option<Duration>>,
 }
 
 impl Transport {
@@ -114,6 +116,7 @@ impl Transport {
             events,
             slots: Semaphore::new(IN_FLIGHT),
             last_outage: Mutex::default(),
+            round_trip: Mutex::default(),
         }
     }
 
@@ -162,9 +165,11 @@ impl Transport {
             None => request.body(Body::empty()),
         };
         let bad = |error| Error::new(code::BAD_NAME, format!("cannot {}: {error}", call.action));
+        let sent = Instant::now();
         let response = self
             .answer(call, self.client.send(request.map_err(bad)?))
             .await?;
+        self.note_round_trip(sent.elapsed());
         if response.status().is_success() {
             return Ok(response.into_body());
         }
@@ -178,6 +183,11 @@ impl Transport {
             after: after.map(|seconds| Duration::from_secs(seconds.min(10))),
             ..self.refused(call, status, &message_in(&body))
         })
+    }
+
+    fn note_round_trip(&self, took: Duration) {
+        let mut quickest = crate::locked(&self.round_trip);
+        *quickest = Some(quickest.map_or(took, |quickest| quickest.min(took)));
     }
 
     /// Waits for the headers or the body, unless the connection falls silent.

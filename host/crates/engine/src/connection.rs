@@ -16,9 +16,10 @@ use release::{
     Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseQuery,
     ReleaseReader, SiteOwner, interrupted, short_digest,
 };
-use tokio::sync::Semaphore;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
+use crate::helm_slots::HelmSlots;
 use crate::observers::Observers;
 use crate::request::ConnectOptions;
 
@@ -28,7 +29,7 @@ pub struct RunContext {
     pub connect: ConnectOptions,
     pub net: Net,
     pub cache_dir: PathBuf,
-    pub helm_slots: Arc<Semaphore>,
+    pub helm_slots: HelmSlots,
     pub sandbox: Sandbox,
     /// Cancelled by the caller, or by the loss of the lock.
     pub cancel: CancellationToken,
@@ -97,6 +98,11 @@ impl Connection {
             contents: Mutex::default(),
             cx: cx.clone(),
         })
+    }
+
+    /// Waits until another Helm may start.
+    pub async fn helm_slot(&self) -> Option<OwnedSemaphorePermit> {
+        self.helm_slots.acquire(self.cluster.round_trip()).await
     }
 
     /// The part of the back end that changes nothing.

@@ -10,6 +10,7 @@ mod deletions;
 mod drift;
 mod gates;
 mod graph;
+mod helm_slots;
 mod metrics;
 mod observers;
 mod output;

@@ -1,17 +1,18 @@
 //! The one entry point: it starts runs, and holds what they share.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use diagnostics::{Error, Event, Events, code};
 use fetch::{Env, net::Net};
 use plugin::{Sandbox, bundle::Trust};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::command;
 use crate::connection::RunContext;
+use crate::helm_slots::HelmSlots;
 use crate::observers::Observers;
 use crate::output::{Mask, Output};
 use crate::request::Request;
@@ -20,7 +21,7 @@ use crate::request::Request;
 pub struct Runner {
     env: Env,
     cache_dir: PathBuf,
-    helm_slots: Arc<Semaphore>,
+    helm_slots: HelmSlots,
     sandbox: Sandbox,
 }
 
@@ -35,12 +36,11 @@ pub struct Run {
 
 impl Runner {
     /// `concurrency` is how many Helm processes may be starting at once, over all runs.
-    pub fn new(env: Env, cache_dir: PathBuf, concurrency: usize) -> Self {
-        let slots = concurrency.clamp(1, Semaphore::MAX_PERMITS);
+    pub fn new(env: Env, cache_dir: PathBuf, concurrency: Option<NonZeroUsize>) -> Self {
         Self {
             env,
             cache_dir,
-            helm_slots: Arc::new(Semaphore::new(slots)),
+            helm_slots: HelmSlots::new(concurrency),
             sandbox: Sandbox::default(),
         }
     }

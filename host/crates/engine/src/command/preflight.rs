@@ -53,7 +53,7 @@ async fn will_write(site: &PreparedSite, target: &Target) -> Result<Option<Optio
     let latest = connection.releases().get_cached(&target.desired.id).await?;
     let writes = match &latest {
         Some(latest) if latest.status == Status::Deployed => {
-            let _slot = connection.helm_slots.acquire().await;
+            let _slot = connection.helm_slot().await;
             let call = connection.call(target.timeout, &connection.events);
             let inputs = connection
                 .releases()
@@ -79,7 +79,7 @@ async fn check(
         target.timeout,
         &connection.events.for_chart(&target.chart.name),
     );
-    let slot = connection.helm_slots.acquire().await;
+    let slot = connection.helm_slot().await;
     let rendered = connection
         .releases()
         .render(&target.desired, latest.as_ref(), &call)

@@ -71,7 +71,7 @@ async fn render_chart(
     }
     let target = target.with_values(target.values.with_placeholder(UNKNOWN), events.redactor());
     release::learn_defaults(&target.desired.chart, events.redactor());
-    let _slot = cx.helm_slots.acquire().await;
+    let _slot = cx.helm_slots.acquire(Default::default()).await;
     let objects = renderer
         .render(&target.desired, &cx.call(target.timeout, &events))
         .await

@@ -62,11 +62,11 @@ impl<'a> ReleaseReconciler<'a> {
 
     /// Queues for a slot of `--concurrency`.
     pub async fn slot(&mut self) -> Result<OwnedSemaphorePermit> {
-        let slots = Arc::clone(&self.connection.helm_slots);
-        if let Ok(slot) = Arc::clone(&slots).try_acquire_owned() {
+        let round_trip = self.connection.cluster.round_trip();
+        if let Some(slot) = self.connection.helm_slots.try_acquire(round_trip) {
             return Ok(slot);
         }
-        let slot = async { slots.acquire_owned().await.map_err(|_| interrupted()) };
+        let slot = async { self.connection.helm_slot().await.ok_or_else(interrupted) };
         self.progress
             .queued(self.connection.unless_stopped(slot))
             .await

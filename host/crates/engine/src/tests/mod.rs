@@ -89,7 +89,7 @@ impl Case {
             },
             net: Net::new(Default::default(), Default::default(), events.clone()),
             cache_dir: Default::default(),
-            helm_slots: Arc::new(tokio::sync::Semaphore::new(1)),
+            helm_slots: crate::helm_slots::HelmSlots::new(None),
             sandbox: Default::default(),
             cancel: Default::default(),
             events: events.clone(),
