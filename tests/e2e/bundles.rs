@@ -12,16 +12,16 @@ use std::fs;
 use crate::support::*;
 
 const PASSWORD: &str = "open sesame";
-const NOTIFY: &str = "name = \"notify\"\nversion = \"0.1.0\"\n";
+const MAILER: &str = "name = \"mailer\"\nversion = \"0.1.0\"\n";
 /// The arguments that run the bundle, and show whether anything is compiled.
 const VETTED: [&str; 5] = ["--plugins", "plugins", "--trust", "ci.pub", "--debug"];
 
-/// Writes `plugins/`, with the probe, which the site uses, and `notify`, which it does not.
+/// Writes `plugins/`, with the probe, which the site uses, and `mailer`, which it does not.
 fn write_plugins(s: &Sandbox) {
     let probe = |file| fs::read(repository("tests/plugins/probe").join(file)).unwrap();
     s.write("plugins/probe/plugin.toml", probe("plugin.toml"));
-    s.write("plugins/notify/plugin.toml", NOTIFY);
-    for folder in ["probe", "notify"] {
+    s.write("plugins/mailer/plugin.toml", MAILER);
+    for folder in ["probe", "mailer"] {
         s.write(
             format!("plugins/{folder}/plugin.wasm"),
             probe("plugin.wasm"),

@@ -237,7 +237,7 @@ fn nothing_is_dropped_in_silence() {
     for flags in [
         &["--enable-chart-cleanup"][..],
         &["--trust", "key.pub"],
-        &["--api", "--url", "http://127.0.0.1:1"],
+        &["--api", "--url", "http://127.0.0.1:1", "--token", "unused"],
     ] {
         armada(&s, &[&["helmfile.yaml"], flags].concat())
             .exits(2)
@@ -253,4 +253,26 @@ fn nothing_is_dropped_in_silence() {
         .says("`helmfile build` failed")
         .never_says("hello");
     assert_eq!(releases(&s.kube), [""; 0]);
+}
+
+#[test]
+fn the_helmfiles_of_a_folder_keep_their_own_paths_and_values() {
+    let s = &Scenario::helm3();
+    s.write_chart(
+        &Chart::new("own").with(config_map("own").set("metadata.name", "{{ .Release.Name }}")),
+    );
+    write(s, "who.yaml.gotmpl", "version: {{ .Release.Name }}");
+    for name in ["a", "b", "c"] {
+        let release = format!(
+            "{{name: {name}, namespace: NS, chart: ../charts/own, values: [../who.yaml.gotmpl]}}"
+        );
+        write(
+            s,
+            &format!("helmfile.d/{name}.yaml"),
+            &format!("releases: [{release}]"),
+        );
+    }
+    let rendered = objects(&armada(s, &["render", "helmfile.d"]));
+    assert_eq!(rendered, objects(&helmfile(s, &["template"])));
+    assert_eq!(rendered[2]["data"]["version"], "c");
 }

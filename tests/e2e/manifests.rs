@@ -67,7 +67,7 @@ fn validate_needs_no_cluster_and_no_sources() {
         .json();
     assert_eq!(
         json["result"]["manifests"],
-        json!([{"name": "shop", "groups": 1, "charts": 1}])
+        json!([{"name": "shop", "environment": null, "groups": 1, "charts": 1}])
     );
 }
 

@@ -12,8 +12,8 @@ fn plan(s: &Scenario, flags: &[&str]) -> Output {
     output.unwrap()
 }
 
-on_every_backend!(a_plan_shows_what_changes_and_what_is_lost);
-fn a_plan_shows_what_changes_and_what_is_lost(s: &Scenario) {
+on_every_backend!(a_plan_shows_what_changes_and_what_is_kept);
+fn a_plan_shows_what_changes_and_what_is_kept(s: &Scenario) {
     let web = Chart::new("web")
         .with(config_map("settings"))
         .with(secret("login"));

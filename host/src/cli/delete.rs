@@ -26,6 +26,9 @@ pub struct DeleteArgs {
     /// Keep each release's history
     #[arg(long)]
     no_purge: bool,
+    /// Run none of the charts' delete hooks
+    #[arg(long)]
+    no_hooks: bool,
     /// Show what would be deleted and what kept, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -53,6 +56,7 @@ pub async fn run(mut args: DeleteArgs, cx: &Context) -> Result<Reply, Vec<Error>
         .await?;
     let options = DeleteOptions {
         purge: !args.no_purge,
+        no_hooks: args.no_hooks,
         dry_run: args.dry_run,
         plugins: args.plugins.plugins,
         trust: args.plugins.trust,

@@ -206,10 +206,14 @@ impl InputArgs {
         }
         for file in files.iter_mut().filter(|file| manifest::is_sops_file(file)) {
             let plain = fetch::sops::decrypt(file, net).await?;
-            for secret in manifest::decrypted_parts(file, &plain) {
-                cx.events.redactor().learn_all(&secret["data"]);
-            }
+            let parts = manifest::decrypted_parts(file, &plain);
+            input
+                .secrets
+                .extend(parts.iter().map(|part| part["data"].clone()));
             *file = plain;
+        }
+        for secret in &input.secrets {
+            cx.events.redactor().learn_all(secret);
         }
         input.overrides = Overrides {
             files,
@@ -253,11 +257,13 @@ impl InputArgs {
         };
         let manifest::helmfile::Converted {
             documents,
+            secrets,
             commands,
             registry_logins,
         } = build.convert().await?;
         Ok(SiteInput {
             files: vec![documents],
+            secrets,
             commands,
             registry_logins,
             shares_name: true,

@@ -223,6 +223,7 @@ async fn body(
             text: manifest::decode(&file.bytes).0.into_owned(),
             name: file.name,
         };
+        posted.secrets = site.secrets;
         posted.files = site.files.into_iter().map(post).collect();
         posted.values = site.overrides.files.into_iter().map(post).collect();
     }

@@ -42,3 +42,31 @@ impl RunSettings {
 }
 
 pub fn runner(concurrency: Option<NonZeroUsize>, cx: &Context) -> Runner {
+    Runner::new(cx.env.clone(), cx.cache_dir.clone(), concurrency)
+}
+
+pub fn reply(output: &Output, cx: &Context) -> Reply {
+    let (errors, has_failed) = match output {
+        Output::Summary(summary) => {
+            let errors = Vec::from_iter(summary.all_errors().cloned());
+            // The run may have changed the cluster, so no failure counts as bad input.
+            let has_failed = !errors.is_empty();
+            (errors, has_failed)
+        }
+        Output::Plan(plan) => (
+            plan.charts
+                .iter()
+                .filter_map(|chart| chart.error.clone())
+                .collect(),
+            false,
+        ),
+        Output::Status(status) => (Vec::new(), !(status.matches && status.ready)),
+        _ => (Vec::new(), false),
+    };
+    let text = terminal::output(output, terminal::Size::of(std::io::stdout()), cx.colour);
+    Reply {
+        errors,
+        exit: has_failed.then_some(1),
+        ..Reply::new(text, json!(output))
+    }
+}

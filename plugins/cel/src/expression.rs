@@ -146,6 +146,14 @@ impl Expression {
             Err(ExecutionError::IndexOutOfBounds(_)) => {
                 Err(Undecided::Missing("a list is too short".into()))
             }
+            Err(
+                ExecutionError::UnsupportedBinaryOperator(_, left, right)
+                | ExecutionError::ValuesNotComparable(left, right),
+            ) => Err(Undecided::Invalid(format!(
+                "an operator does not take the types {} and {}",
+                left.type_of(),
+                right.type_of()
+            ))),
             Err(error) => Err(Undecided::Invalid(error.to_string())),
         }
     }

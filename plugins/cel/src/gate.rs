@@ -50,6 +50,10 @@ impl Gate for Cel {
     type Settings = Settings;
 
     fn check(with: &Settings) -> Result<Needs> {
+        if with.rules.is_empty() {
+            return Err(Error::invalid("with.rules: there is no rule")
+                .hint("add one, or take the gate out"));
+        }
         for (at, rule) in with.rules.iter().enumerate() {
             Expression::check(&key(at), &rule.require, &VARIABLES)?;
             // It would match nothing, and the rule would pass in silence.
@@ -74,7 +78,12 @@ impl Gate for Cel {
         }
         let is_read = |variable| rules.iter().any(|(_, it)| it.reads(variable));
         let after: Vec<Value> = call.after.parse()?;
-        let before: Vec<Value> = match is_read("oldObject") || is_read("oldObjects") {
+        let may_judge_old = |(rule, it): &(&Rule, Expression)| {
+            it.reads("oldObject")
+                || it.reads("oldObjects")
+                || rule.kind.is_some() && !it.reads("object") && !it.reads("containers")
+        };
+        let before: Vec<Value> = match rules.iter().any(may_judge_old) {
             true => call.before.parse()?,
             false => Vec::new(),
         };
@@ -104,13 +113,24 @@ impl Gate for Cel {
                 continue;
             }
             let is_of_kind = |object: &&Value| {
+                let own = object["kind"].as_str().unwrap_or_default();
                 rule.kind
                     .as_ref()
-                    .is_none_or(|kind| object["kind"] == *kind)
+                    .is_none_or(|kind| own.eq_ignore_ascii_case(kind))
             };
-            for object in after.iter().filter(is_of_kind) {
+            let [reads_object, reads_old_object, reads_containers] = reads;
+            let is_removed = |old: &&Value| {
+                let old = identity(old, &call.namespace);
+                !after.iter().any(|it| identity(it, &call.namespace) == old)
+            };
+            // A rule that needs no new object holds for those that go, too.
+            let removed = before.iter().filter(|_| !reads_object && !reads_containers);
+            for object in after
+                .iter()
+                .chain(removed.filter(is_removed))
+                .filter(is_of_kind)
+            {
                 let mut scope = context.new_inner_scope();
-                let [reads_object, reads_old_object, reads_containers] = reads;
                 if reads_object {
                     scope.add_variable_from_value("object", from_json(object));
                 }

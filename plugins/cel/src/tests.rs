@@ -174,3 +174,26 @@ fn a_waiter_waits_for_a_missing_field_and_for_a_status_of_this_generation() {
         assert!(verdict.contains(expected), "{status}: {verdict}");
     }
 }
+
+#[test]
+fn a_rule_that_needs_no_new_object_judges_those_that_go() {
+    let call = GateCall {
+        before: [deployment(3.into())].into_iter().collect(),
+        ..gate_call(Step::Delete, Vec::<Value>::new())
+    };
+    for (rule, findings) in [
+        (
+            json!({"kind": "DEPLOYMENT", "require": "step != 'delete'"}),
+            1,
+        ),
+        (json!({"require": "oldObject.spec.replicas == 0"}), 1),
+        (
+            json!({"kind": "Deployment", "require": "object.spec.replicas == 0"}),
+            0,
+        ),
+    ] {
+        let with = settings(&json!({"rules": [rule]}));
+        let found = Cel::review(&Fake::new().host(), &call, with).expect("findings");
+        assert_eq!(found.len(), findings, "{rule}");
+    }
+}

@@ -150,7 +150,7 @@ impl<'a> Controller<'a> {
     }
 
     /// Deletes `pods` in order, and a ready one only while all of the controller's are ready.
-    /// Those that are down already go first, with no wait: the upgrade may be what mends them.
+    /// Those that are down already go first, with no wait: the upgrade may be what fixes them.
     pub fn replace(&self, pods: &[Pod]) -> Result<()> {
         let (up, down): (Vec<_>, Vec<_>) = pods.iter().partition(|pod| pod.is_ready());
         for pod in down {

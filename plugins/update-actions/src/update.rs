@@ -105,7 +105,7 @@ impl Workload<'_> {
             (Err(refusal), None) => return Err(refusal),
             (Err(refusal), Some(live)) => {
                 const BACK: &str =
-                    "the old object is back, and no pod was replaced; mend the chart and run again";
+                    "the old object is back, and no pod was replaced; fix the chart and run again";
                 const NOT_BACK: &str =
                     "its pods still run, but the old object could not be put back";
                 return Err(refusal.hint(match self.put_back(live, new) {

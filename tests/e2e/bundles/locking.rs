@@ -15,7 +15,7 @@ fn a_lock_shows_what_is_new_changed_removed_and_newly_asked_for() {
     plugin(&s, "lock plugins")
         .run()
         .succeeds()
-        .says("new       notify 0.1.0");
+        .says("new       mailer 0.1.0");
     let first = s.read("plugins/plugins.lock");
     plugin(&s, "lock plugins --check")
         .run()
@@ -32,19 +32,19 @@ fn a_lock_shows_what_is_new_changed_removed_and_newly_asked_for() {
     shell(&s, "mv plugins/probe plugins/audit");
     s.write(
         "plugins/audit/plugin.toml",
-        NOTIFY.replace("notify", "audit"),
+        MAILER.replace("mailer", "audit"),
     );
     let asks = "[asks]\nenv = [\"TOKEN\"]\n";
     s.write(
-        "plugins/notify/plugin.toml",
-        NOTIFY.replace("0.1", "0.2") + asks,
+        "plugins/mailer/plugin.toml",
+        MAILER.replace("0.1", "0.2") + asks,
     );
     let check = plugin(&s, "lock plugins --check").run();
     check.exits(2).says("plugins.lock is stale");
     assert_eq!(
         check.stdout,
         "new       audit 0.1.0\n\
-         changed   notify 0.2.0 (was 0.1.0, plugin.toml)\n  + asks env: TOKEN\n\
+         changed   mailer 0.2.0 (was 0.1.0, plugin.toml)\n  + asks env: TOKEN\n\
          removed   probe 1.0.0\n"
     );
     assert_eq!(s.read("plugins/plugins.lock"), first);
@@ -69,13 +69,13 @@ fn what_could_never_run_is_not_locked() {
         .exits(2)
         .says("holds no plugin");
     s.write(
-        "plugins/notify/plugin.wasm",
+        "plugins/mailer/plugin.wasm",
         "version https://git-lfs.github.com/spec/v1\n",
     );
     plugin(&s, "lock plugins")
         .run()
         .exits(2)
-        .says("plugins/notify");
+        .says("plugins/mailer");
     assert!(!s.path("plugins/plugins.lock").exists());
 }
 
@@ -146,8 +146,8 @@ fn keys_are_private_never_overwritten_and_need_their_password() {
         .succeeds();
     assert_eq!(s.read("plugins/plugins.lock.sig"), signature);
 
-    s.edit("plugins/notify/plugin.toml", "0.1.0", "0.1.1");
-    sign().run().exits(2).says("notify/plugin.toml has changed");
+    s.edit("plugins/mailer/plugin.toml", "0.1.0", "0.1.1");
+    sign().run().exits(2).says("mailer/plugin.toml has changed");
 }
 
 #[test]
@@ -239,7 +239,7 @@ fn a_lock_binds_with_no_key_and_a_run_says_whether_the_signature_was_checked() {
             "probe/plugin.wasm has changed since it was locked",
         ),
         (
-            "cp -R notify added",
+            "cp -R mailer added",
             "plugin `added` is not in plugins.lock",
         ),
         ("rm plugins.lock", "there is no plugins.lock"),

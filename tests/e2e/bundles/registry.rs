@@ -69,6 +69,7 @@ fn a_pushed_bundle_is_pulled_verified_and_used_and_its_use_recorded() {
         "digest": sha256_hex(&fs::read(s.path("plugins/probe/plugin.wasm")).unwrap()),
         "signer": format!("sha256:{}", sha256_hex(key.contents())),
         "changes": [change],
+        "calls": {"action": 1}, "hosts": [], "variables": [], "secrets": [], "refusals": [],
     });
     assert_eq!(result["result"]["plugins"], json!([used]));
 }
@@ -115,7 +116,7 @@ fn only_a_signed_bundle_that_matches_its_lock_is_pushed_and_only_a_trusted_one_p
     plugin(&s, "keygen other").run().succeeds();
     let tag = format!("oci://{}/plugins:v1", registry.address());
     let run = |words: &str| plugin(&s, &words.replace("TAG", &tag)).run();
-    shell(&s, "cp -R plugins stale; echo >>stale/notify/plugin.toml");
+    shell(&s, "cp -R plugins stale; echo >>stale/mailer/plugin.toml");
     shell(&s, "cp -R plugins unsigned; rm unsigned/plugins.lock.sig");
     run("push stale TAG").exits(2).says("bundle.mismatch");
     run("push unsigned TAG").exits(2).says("bundle.unsigned");

@@ -123,3 +123,15 @@ fn a_chart_that_moved_to_another_namespace_is_named() {
             .says("its chart now deploys to the namespace");
     }
 }
+
+#[test]
+fn another_manifests_protected_release_is_not_deleted() {
+    let s = &Scenario::helm3();
+    s.write_charts([&base("db").set("protected", json!({}))]);
+    s.apply().succeeds();
+    s.write_charts([&base("db")]);
+    s.edit("site.yaml", "name: site", "name: other");
+    let refused = s.command("delete").run();
+    refused.exits(1).says("is protected by Manifest `site`");
+    assert_eq!(s.status("db"), "deployed");
+}

@@ -42,3 +42,33 @@ fn a_template_that_looks_up_an_earlier_chart_waits_for_its_turn(s: &Scenario) {
     upgrade(s, "2", &last).succeeds();
     assert_eq!(s.revision("last"), 2);
 }
+
+#[test]
+fn a_key_that_is_in_the_cluster_is_read_ahead_and_the_error_quotes_no_secret() {
+    let s = &Scenario::helm3();
+    s.kube.apply(
+        &Object::new("v1", "ConfigMap", "sizes")
+            .set("data.size", "3")
+            .standalone(),
+    );
+    let last = base("last")
+        .with(
+            Object::new("v1", "Secret", "licence").set("stringData.text", "{{ .Values.licence }}"),
+        )
+        .value("licence", "issued-to-the-shop")
+        .set(
+            "values_from",
+            json!([{"config_map": "sizes", "key": "size", "at": "size"}]),
+        )
+        .set("needs", json!([]));
+    upgrade(s, "1", &last).succeeds();
+    let broken = last.file(
+        "templates/bad.yaml",
+        "{{ fail (print \"bad \" .Values.licence) }}",
+    );
+    upgrade(s, "2", &broken)
+        .exits(1)
+        .says("bad ***")
+        .never_says("issued-to");
+    assert_eq!(s.revision("first"), 1);
+}

@@ -128,6 +128,54 @@ fn a_claim_that_is_a_hook_is_named_before_it_is_replaced() {
     assert_eq!(fates(&chart_of(s, "plan", &[], 0)["data"]), ["-scratch"]);
 }
 
+#[test]
+fn no_hook_is_replaced_that_would_take_other_data() {
+    let s = &Scenario::helm3();
+    let other = format!("{}-other", s.namespace);
+    let [plain, scratch] = [claim("plain"), claim("scratch").hook("pre-install")];
+    let chart = base("web")
+        .with(scratch)
+        .with(namespace(&other).hook("pre-install"));
+    s.write_charts([&chart.clone().with(plain.clone())]);
+    s.apply().succeeds();
+    let uid = s.kube.uid(CLAIMS, "plain");
+    s.write_charts([&chart.clone().with(plain.hook("pre-upgrade"))]);
+    s.apply().exits(1).says("release.data");
+    assert_eq!(s.kube.uid(CLAIMS, "plain"), uid);
+
+    // Hooks outlive their release, so the next install meets them.
+    s.command("delete").run().succeeds();
+    s.write_charts([&chart]);
+    assert!(fates(&chart_of(s, "plan", &[], 0)["data"]).contains(&"-scratch".into()));
+    let inside = s.kube.in_namespace(&other);
+    inside.apply(&claim("theirs").standalone());
+    s.apply().exits(1).says("theirs would go with it");
+    assert!(stays(&s.kube, "namespaces", &other));
+}
+
+on_backends!(a_failed_hook_does_not_outlive_a_rollback: helm3, tiller);
+fn a_failed_hook_does_not_outlive_a_rollback(s: &Scenario) {
+    let hook = |name, event| {
+        job(name)
+            .hook(event)
+            .annotation("helm.sh/hook-delete-policy", "hook-succeeded")
+    };
+    let chart = base("web")
+        .with(hook("migrate", "pre-upgrade"))
+        .with(hook("drain", "pre-delete").outcome(Outcome::Failed));
+    let apply = |chart: Chart| {
+        s.write_charts([&chart]);
+        s.command("apply").arg("--rollback-on-failure").run()
+    };
+    apply(chart.clone()).succeeds();
+    apply(chart.clone().outcome(Outcome::Failed)).exits(1);
+    apply(chart.value("version", "2")).succeeds();
+
+    s.command("delete").run().exits(1).says("--no-hooks");
+    s.command("delete").arg("--no-hooks").run().succeeds();
+    assert!(!s.kube.exists("configmaps", "web"));
+}
+
 on_backends!(a_failed_install_is_not_purged_of_what_it_took_over: helm3, helm4);
 fn a_failed_install_is_not_purged_of_what_it_took_over(s: &Scenario) {
     let chart = base("web")

@@ -63,7 +63,9 @@ fn a_revision_in_an_api_version_that_is_gone_upgrades_and_deletes(s: &Scenario) 
         crd["spec"]["versions"].as_array_mut().unwrap().push(beta);
         s.kube.apply(&crd);
         let path = format!("/apis/{}.example.org/v1beta1", s.namespace);
-        wait_until("discovery", || s.cluster.api().get(&path).is_ok() == old);
+        wait_until("discovery", || {
+            matches!(s.cluster.api().get(&path), Ok(Some(_))) == old
+        });
     };
     let chart = |name: &str, version: &str| {
         let object = widget(s, json!({})).set("metadata.name", name);

@@ -63,3 +63,23 @@ fn a_waiter_waits_while_a_field_is_missing() {
         .patch_status("networking.k8s.io/v1/ingresses", "web", status);
     running.finish().succeeds();
 }
+
+#[test]
+fn what_the_charts_own_crd_switches_on_is_reviewed_too() {
+    let s = Scenario::helm3();
+    let crd = crate::drift::widget_crd(&s, json!({"type": "object"}));
+    let extra = format!(
+        "{{{{ if .Capabilities.APIVersions.Has \"{}.example.org/v1\" }}}}\n{}\n{{{{ end }}}}",
+        s.namespace,
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "extra"}})
+    );
+    let chart = Chart::new("web")
+        .with(config_map("web"))
+        .file("crds/widgets.yaml", &crd.to_string())
+        .file("templates/extra.yaml", &extra);
+    s.write_charts([&chart]);
+    let rule = json!({"require": "object.metadata.name != 'extra'"});
+    s.set_in_manifest("gates", gate(rule));
+    s.apply().exits(1).says("ConfigMap/extra");
+    assert!(!s.kube.exists("configmaps", "extra"));
+}

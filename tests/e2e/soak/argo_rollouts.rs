@@ -121,7 +121,9 @@ fn a_canary_is_installed_upgraded_and_repaired(s: &Scenario) {
 fn on_every_back_end() {
     std::thread::scope(|scope| {
         for backend in super::BACKENDS {
-            scope.spawn(move || a_canary_is_installed_upgraded_and_repaired(&Scenario::new(backend)));
+            scope.spawn(move || {
+                a_canary_is_installed_upgraded_and_repaired(&Scenario::new(backend))
+            });
         }
     });
 }

@@ -232,22 +232,22 @@ fn data_that_came_with_a_pending_upgrade_outlives_its_undoing() {
     let s = Scenario::tiller();
     let old = settings().with(secret("dropped"));
     apply(&s, &old).succeeds();
-    let grown = old.with(stateful_set("db")).with(secret("key"));
+    let grown = old.with(claim("db")).with(secret("key"));
     let refused = config_map("Bad_Name").hook("post-upgrade");
     apply(&s, &grown.clone().with(refused)).exits(1);
     let uids = || {
         [
-            s.kube.uid("statefulsets", "db"),
+            s.kube.uid("persistentvolumeclaims", "db"),
             s.kube.uid("secrets", "key"),
         ]
     };
     let before = uids();
     apply(&s, &settings())
         .succeeds()
-        .says("keeping StatefulSet/db");
+        .says("keeping PersistentVolumeClaim/db");
     assert_eq!(uids(), before);
     assert!(!s.kube.exists("secrets", "dropped"));
-    let annotations = &s.kube.get("statefulsets", "db")["metadata"]["annotations"];
+    let annotations = &s.kube.get("persistentvolumeclaims", "db")["metadata"]["annotations"];
     assert!(annotations["helm.sh/resource-policy"].is_null());
     apply(&s, &grown).succeeds();
     assert_eq!(uids(), before);

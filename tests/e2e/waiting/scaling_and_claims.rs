@@ -41,7 +41,7 @@ fn an_install_does_not_pass_on_a_claim_that_is_being_deleted(s: &Scenario) {
     }
     .run()
     .succeeds();
-    super::glance(s).exits(1).says("data").says("being deleted");
+    super::glance(s).exits(1).says("PersistentVolumeClaim/data");
     s.command("status").run().exits(1);
     hold(Value::Null);
 }

@@ -104,7 +104,11 @@ fn trouble_is_shown_with_events_and_logs_and_may_pass() {
     let chart = Chart::new("app")
         .with(deployment("api").outcome(Outcome::CrashLoop))
         .with(stateful_set("db").outcome(Outcome::InitCrashLoop))
-        .with(deployment("picky").set("spec.template.spec.nodeSelector.disk", "none"));
+        .with(deployment("picky").set("spec.template.spec.nodeSelector.disk", "none"))
+        .set(
+            "drift.ignore",
+            json!([{"kind": "Deployment", "name": "picky"}]),
+        );
     s.write_charts([&chart]);
     let mut run = s.command("apply").spawn();
     for shown in [

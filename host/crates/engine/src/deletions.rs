@@ -68,6 +68,10 @@ impl Deletions {
         })
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = &Dropped> {
+        self.objects.iter().map(|(dropped, _)| dropped)
+    }
+
     /// The data that is deleted, and all that is kept.
     pub fn entries(&self) -> Vec<DataEntry> {
         let mut entries = Vec::new();

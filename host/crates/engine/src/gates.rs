@@ -26,15 +26,29 @@ pub async fn review(r: &mut ReleaseReconciler<'_>, plan: &ReleasePlan<'_>) -> Re
     r.connection.unless_stopped(review).await
 }
 
-/// Reviews every chart that can be planned before the run's first write, and returns those that
-/// are blocked, by their position in the site. The others are reviewed at their turn.
-pub async fn blocked(site: &PreparedSite) -> Vec<(usize, Error)> {
-    let targets = site.targets.iter().enumerate();
-    let targets = targets.filter_map(|(at, target)| Some((at, target.as_ref()?)));
-    let gated =
-        Vec::from_iter(targets.filter(|(_, it)| {
-            site.plugins.has_gates(&it.chart) && it.values.later().next().is_none()
-        }));
+/// Reviews the plan once more if its CRDs or its pre actions may have changed what it renders.
+pub async fn review_again(
+    r: &mut ReleaseReconciler<'_>,
+    plan: &mut ReleasePlan<'_>,
+    over: Option<&Release>,
+) -> Result<()> {
+    let has_changed = plan.crds.writes() || plan.purges() || !plan.pre_actions.1.is_empty();
+    if has_changed
+        && plan.step != Step::Keep
+        && r.site.plugins.has_gates(&r.target.chart)
+        && reads_the_cluster(&r.target.desired)
+    {
+        plan.forget_render();
+        plan.render(r, over).await?;
+        review(r, plan).await?;
+    }
+    Ok(())
+}
+
+/// Reviews the charts that can be planned before the run's first write, and returns the ones
+/// that are blocked, by their position in the site. The others are reviewed at their turn.
+pub async fn blocked(site: &PreparedSite, mut gated: Vec<(usize, &Target)>) -> Vec<(usize, Error)> {
+    gated.retain(|(_, target)| site.plugins.has_gates(&target.chart));
     if gated.is_empty() {
         return Vec::new();
     }

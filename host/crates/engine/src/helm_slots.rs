@@ -41,7 +41,10 @@ impl HelmSlots {
     /// The same, after a wait.
     pub async fn acquire(&self, round_trip: Duration) -> Option<OwnedSemaphorePermit> {
         let permits = Arc::clone(&self.permits);
-        permits.acquire_many_owned(self.share(round_trip)).await.ok()
+        permits
+            .acquire_many_owned(self.share(round_trip))
+            .await
+            .ok()
     }
 
     fn share(&self, round_trip: Duration) -> u32 {

@@ -11,6 +11,7 @@ mod drift;
 mod gates;
 mod graph;
 mod helm_slots;
+mod hook_data;
 mod metrics;
 mod observers;
 mod output;

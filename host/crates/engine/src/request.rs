@@ -139,6 +139,7 @@ pub struct TestOptions {
 pub struct DeleteOptions {
     /// Deletes the history too.
     pub purge: bool,
+    pub no_hooks: bool,
     pub dry_run: bool,
     /// As in a [`SiteRequest`], for the manifest's gates and observers.
     pub plugins: Vec<String>,

@@ -23,6 +23,8 @@ pub const MAX_INPUT_BYTES: u64 = 16 << 20;
 pub struct SiteInput {
     pub files: Vec<Input>,
     pub overrides: Overrides,
+    /// Values in `files` and `overrides` that came from a secret, which whoever runs the site must mask.
+    pub secrets: Vec<serde_json::Value>,
     /// The Manifest to use, where there are several.
     pub target: Option<String>,
     /// `--allow-unrendered`: placeholders that another tool should have filled in pass as they are.
@@ -237,6 +239,9 @@ fn parse(
             if are_overrides {
                 overrides::check_file(&input.name, &text, &stream)?;
             }
+            if stream.documents.iter().any(document::may_be_ours) {
+                refuse_joined_documents(&stream)?;
+            }
             let mut ours = stream
                 .documents
                 .iter()
@@ -319,4 +324,16 @@ fn teach_secrets(site: &Site, events: &Events) {
             redactor.learn_values(with);
         }
     }
+}
+
+/// A lost `---` would drop the document before it, and cleanup would then delete its release.
+fn refuse_joined_documents(stream: &yaml::Stream) -> Result<()> {
+    let Some(key) = &stream.repeated_top_key else {
+        return Ok(());
+    };
+    let name = key.text().unwrap_or_default();
+    let message = format!("`{name}` is given again, which would discard the one before it");
+    Err(Error::new(code::manifest::INVALID, message)
+        .at(&key.at)
+        .hint("put a line with `---` between two documents"))
 }

@@ -193,6 +193,11 @@ impl ValuesReading<'_> {
                 ));
             }
         };
+        if let Some(at) = oddly_indented(&tree) {
+            let message =
+                "this line is indented with no-break spaces, which would become part of its key";
+            return Err(invalid(&at, message, "indent it with ordinary spaces"));
+        }
         if let Some(environment) = self.environment {
             let mut filler = Filler::new(environment);
             filler.is_lenient = self.is_secret;
@@ -204,6 +209,21 @@ impl ValuesReading<'_> {
         }
         placeholders::check(&tree, self.allow_unrendered, findings);
         Ok(tree.to_json(Dialect::Helm))
+    }
+}
+
+/// Where a key begins with a space that YAML does not count as one, as in text from a web page.
+fn oddly_indented(node: &Node) -> Option<Location> {
+    let is_odd = |c: char| c.is_whitespace() && !c.is_ascii();
+    let in_entry = |entry: &yaml::Entry| match entry.key.style() == Some(yaml::NodeStyle::Plain)
+        && entry.name().starts_with(is_odd)
+    {
+        true => Some(entry.key.at.clone()),
+        false => oddly_indented(&entry.value),
+    };
+    match node.mapping() {
+        Some(map) => map.entries().iter().find_map(in_entry),
+        None => node.items()?.iter().find_map(oddly_indented),
     }
 }
 

@@ -61,6 +61,8 @@ pub struct Write {
     pub wait: bool,
     /// The labels of the new revision, in place before it is pending. The back end adds `inputs`.
     pub labels: ReleaseLabels,
+    /// The hooks that it renders, if an earlier revision may have left them behind.
+    pub hooks: Vec<serde_json::Value>,
     /// A slot of `--concurrency`, to be dropped as soon as the CPU-bound start is over.
     pub slot: Option<OwnedSemaphorePermit>,
 }
@@ -80,6 +82,21 @@ pub struct Rollback {
     pub revision: u32,
     pub force: bool,
     pub recreate_pods: bool,
+}
+
+/// How a release is uninstalled.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Uninstall {
+    /// Deletes its history too.
+    pub purge: bool,
+    pub no_hooks: bool,
+}
+
+impl Uninstall {
+    pub const PURGE: Self = Self {
+        purge: true,
+        no_hooks: false,
+    };
 }
 
 /// The part of a back end that changes nothing. No other crate knows which one is in use.
@@ -189,8 +206,8 @@ pub trait Backend: ReleaseReader {
         call: &CallContext,
     ) -> Result<Release>;
 
-    /// Deletes a release's objects, and with `purge` its history.
-    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()>;
+    /// Deletes a release's objects.
+    async fn uninstall(&self, release: &Release, how: Uninstall, call: &CallContext) -> Result<()>;
 
     /// Runs the tests, and returns the names of those that failed. The run deletes test pods.
     async fn test(&self, release: &Release, call: &CallContext) -> Result<Vec<String>>;

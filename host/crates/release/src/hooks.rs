@@ -5,19 +5,21 @@ use diagnostics::{Result, code};
 use serde_json::Value;
 
 use crate::backend::CallContext;
-use crate::kinds::is_stateless;
+use crate::kinds::{STATEFUL_KINDS, is_stateless};
 use crate::model::ReleaseId;
 use crate::objects::{has_condition, remove_and_wait};
 
 /// Whether a live hook is there only because its event never ended. Helm deletes those that are
 /// `hook-succeeded` only once all of the event's hooks are done: `execHook` in pkg/action/hooks.go.
 pub fn is_leftover_hook(live: &Value) -> bool {
-    let policy = live
-        .annotation("helm.sh/hook-delete-policy")
-        .unwrap_or_default();
-    policy.contains("hook-succeeded")
+    goes_on_success(live)
         || live.kind() == "Job" && !has_condition(live, "Complete")
         || live.kind() == "Pod" && live["status"]["phase"] != "Succeeded"
+}
+
+fn goes_on_success(hook: &Value) -> bool {
+    let policy = hook.annotation("helm.sh/hook-delete-policy");
+    policy.is_some_and(|policy| policy.contains("hook-succeeded"))
 }
 
 /// Deletes the live copies of those `hooks` that hold no data, where `is_in_the_way` says so.
@@ -28,9 +30,13 @@ pub async fn remove_hooks(
     call: &CallContext,
     is_in_the_way: fn(&Value) -> bool,
 ) -> Result<()> {
+    // A chart that has Helm delete a hook on success keeps nothing in it, whatever its type.
+    let is_disposable = |hook: &Value| {
+        is_stateless(hook) || goes_on_success(hook) && !STATEFUL_KINDS.contains(&hook.kind())
+    };
     for hook in hooks
         .iter()
-        .filter(|hook| is_stateless(hook) && !hook.name().is_empty())
+        .filter(|hook| is_disposable(hook) && !hook.name().is_empty())
     {
         let Some(kind) = cluster
             .resolve_kind(hook.api_version(), hook.kind())

@@ -43,9 +43,22 @@ pub fn mentions(desired: &Desired, word: &str) -> bool {
         || serde_json::to_string(&*desired.values).is_ok_and(|values| values.contains(word))
 }
 
-/// Whether what the chart renders may depend on what is in the cluster. Values can be templates too.
+/// Whether what the chart renders may depend on what is in the cluster. Through `tpl`, values and
+/// other files can be templates too.
 pub fn reads_the_cluster(desired: &Desired) -> bool {
-    mentions(desired, "lookup") || mentions(desired, ".Capabilities")
+    let has_file_templates = mentions(desired, "tpl") && mentions(desired, ".Files");
+    ["lookup", ".Capabilities"].into_iter().any(|word| {
+        mentions(desired, word) || has_file_templates && any_file_has(&desired.chart, word)
+    })
+}
+
+fn any_file_has(chart: &Chart, word: &str) -> bool {
+    let mut texts = chart
+        .files()
+        .values()
+        .flat_map(|data| std::str::from_utf8(data));
+    texts.any(|text| text.contains(word))
+        || chart.subcharts().iter().any(|it| any_file_has(it, word))
 }
 
 /// Whether a template may call one of Sprig's functions for random values or the time.

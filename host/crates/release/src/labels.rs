@@ -84,6 +84,13 @@ impl SiteOwner {
         }
     }
 
+    /// Whether a release of `other` is this site's. A site that gains its first Environment document
+    /// is still the same site.
+    pub fn owns(&self, other: &Self) -> bool {
+        (&self.prefix, &self.manifest) == (&other.prefix, &other.manifest)
+            && (other.environment.is_none() || self.environment == other.environment)
+    }
+
     /// Whether a release of `other` is closed to this site. Airship's sites share releases between
     /// Manifests on purpose, so the Manifest's name alone closes none.
     pub fn conflicts_with(&self, other: &Self) -> bool {

@@ -32,6 +32,8 @@ pub struct PostedSite {
     pub files: Vec<PostedFile>,
     /// As for `--values`.
     pub values: Vec<PostedFile>,
+    /// Values to mask in the log, the answer and notifications, whatever their keys.
+    pub secrets: Vec<Value>,
 }
 
 /// A file that travels in the body, so that errors can name it.
@@ -78,6 +80,7 @@ pub async fn read(call: &mut Call) -> Result<SiteInput> {
             error.column()
         ))
     })?;
+    call.redactor.learn_all(&posted.secrets.into());
     let hrefs: Vec<String> = match posted.hrefs {
         Value::Null => Vec::new(),
         Value::String(href) => vec![href],

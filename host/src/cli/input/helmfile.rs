@@ -70,6 +70,8 @@ impl HelmfileBuild<'_> {
     async fn run(&self, arguments: &[&str]) -> Result<String> {
         let mut command = self.net.env().command("helmfile");
         command.arg(format!("--file={}", self.path));
+        // Otherwise it prints the helmfiles of a folder in any order.
+        command.arg("--sequential-helmfiles");
         command.args(self.environment.map(|name| format!("--environment={name}")));
         // For the commands that its templates and `prepare` hooks run.
         command.envs(self.kube.kubeconfig.iter().map(|file| ("KUBECONFIG", file)));
@@ -95,7 +97,7 @@ impl HelmfileBuild<'_> {
                     code::manifest::HELMFILE,
                     format!("cannot run `helmfile`: {error}"),
                 )
-                .hint("install helmfile 1.0 or later: it expands the templates")
+                .hint("install helmfile 1.3 or later: it expands the templates")
             })?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());

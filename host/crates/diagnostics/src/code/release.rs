@@ -19,12 +19,13 @@ codes! {
     MISPLACED = "release.misplaced", Failure, "Tiller has a release of this name in another namespace, and cannot move it. Change the chart's `namespace` or `release`, or delete the release.";
     DRIFT = "release.drift", Failure, "Live objects differ from the release, in a way that is not safe to repair or that the chart says not to. The error gives the way on, and a `drift.ignore` entry that accepts the difference.";
     CRD = "release.crd", Failure, "A CRD in the chart's `crds/` folder cannot be applied without losing data, or the live one would drop a field of the release. Migrate the objects that are named, or set `upgrade.options.crds`.";
+    DATA = "release.data", Failure, "Helm deletes a hook's object to make it again, and that would take data or another release with it. Make it an ordinary object of the chart.";
     OWNED = "release.owned", Failure, "A release of this name belongs to another Manifest, with another prefix or another chart. Rename one of them, or pass `--take-over`.";
     TEST = "release.test", Failure, "A chart test failed. The release stays deployed, and the next run tests it again.";
     IGNORED_HOOK = "release.ignored-hook", Warning, "The chart has a hook that this back end drops. Helm 3 and 4 drop `crd-install` (use the `crds/` folder) and `test-failure`.";
     SERVER_WARNING = "release.server-warning", Warning, "The API server warned about an object of the chart, often of a misspelt field that it dropped.";
     CRD_LEFT = "release.crd-left", Warning, "A CRD in the chart's `crds/` folder differs from the live one, which is left as it is. `upgrade.options.crds: force` applies it.";
-    SHARED = "release.shared", Warning, "The release belonged to another Manifest, and now belongs to this one. Cleanup goes by that.";
+    SHARED = "release.shared", Warning, "The release belonged to another Manifest, and this one has taken it over or deleted it. Cleanup goes by the new owner.";
     CRD_TO_COME = "release.crd-to-come", Warning, "The chart has custom resources whose CRD is not installed yet, so a dry run cannot check them.";
     NOT_RESTARTED = "release.not-restarted", Warning, "`recreate_pods` left a workload alone, because its update strategy is `OnDelete`. An `upgrade.post.delete` of its pods replaces them one at a time.";
 }

@@ -75,6 +75,11 @@ impl Redactor {
         placement::each_text(value, &mut |text| {
             self.learn_text(text, Some(Certainty::Sure));
             self.write().learn_field(text);
+            // A template indents a text of several lines, so it is not found as a whole.
+            let lines = text.lines().map(str::trim).filter(|_| text.contains('\n'));
+            for line in lines.filter(|line| line.len() >= 6) {
+                self.learn_text(line, Some(Certainty::Sure));
+            }
         });
     }
 

@@ -10,7 +10,6 @@ use tokio::time::Instant;
 
 use super::{cleanup, final_check, look_ahead, preflight};
 use crate::connection::Writer;
-use crate::gates;
 use crate::graph::Graph;
 use crate::output::{ChartResult, Outcome, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
@@ -76,13 +75,7 @@ async fn walk(
     let selected = Vec::from_iter((0..site.order.len()).filter(|at| site.targets[*at].is_some()));
     let row = |chart: usize| selected.partition_point(|at| *at < chart);
     let (mut last, mut failed, mut crashed) = (None, false, Ok(()));
-    let refused = async {
-        let failures = preflight::failures(site).await;
-        Ok::<_, Error>(match failures.is_empty() {
-            true => Box::pin(gates::blocked(site)).await,
-            false => failures,
-        })
-    };
+    let refused = async { Ok::<_, Error>(Box::pin(preflight::refusals(site)).await) };
     for (chart, error) in writer.unless_stopped(refused).await? {
         let result = &mut summary.charts[row(chart)];
         *result = ChartProgress::start(result.clone(), began, &writer.events).finish(Err(error));

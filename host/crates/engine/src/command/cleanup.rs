@@ -204,7 +204,7 @@ async fn remove_all(remove: Vec<Release>, writer: &Writer, done: &mut Cleanup) -
             let plan =
                 UninstallPlan::new(writer, &release, Intent::Delete, &leaving, &writer.events)
                     .await?;
-            plan.execute(writer, &release, true, &call)
+            plan.execute(writer, &release, release::Uninstall::PURGE, &call)
                 .await
                 .map(|()| plan.deletions.entries())
         };

@@ -6,7 +6,7 @@ use diagnostics::{Error, Phase, Result, code};
 use manifest::{ChartDocument, Site};
 use plugin::{Plugins, bundle};
 use release::deletions::Intent;
-use release::{Release, ReleaseId, Status};
+use release::{Release, ReleaseId, SiteOwner, Status, Uninstall};
 
 use super::batch::{BatchItem, ReleaseBatch};
 use crate::connection::{Connection, RunContext};
@@ -37,20 +37,21 @@ pub async fn delete(
         gates::review_deletion(plugins, connection, &item.chart, release, &events).await
     };
     // Every release is reviewed before the first goes. One that has changed by its turn is again.
-    let mut blocked = Vec::new();
-    for item in batch.items.iter().filter(|item| {
-        item.chart.protected.is_none()
-            && plugins.as_ref().is_some_and(|it| it.has_gates(&item.chart))
-    }) {
+    let (mut blocked, mut leaving, mut halts) = (Vec::new(), Vec::new(), false);
+    for item in &batch.items {
         let id = ReleaseId::of(&item.chart);
-        let latest = cx
-            .unless_stopped(batch.connection.releases().observe(&id))
-            .await?;
+        let latest = batch.connection.releases().observe(&id);
         let goes =
             |it: &Release| it.id == id && (it.status != Status::Uninstalled || options.purge);
-        if let Some(release) = latest.filter(goes) {
+        let Some(release) = cx.unless_stopped(latest).await?.filter(goes) else {
+            continue;
+        };
+        // A refusal halts the run, so only those before it are sure to go.
+        halts |= check_allowed(item, &release).is_err();
+        if item.chart.protected.is_none() {
             let error = review(&batch.connection, item, &release).await.err();
             blocked.extend(error.map(|it| it.context(format_args!("chart `{}`", item.chart.name))));
+            leaving.extend((!halts).then_some(id));
         }
     }
     if !blocked.is_empty() {
@@ -60,16 +61,6 @@ pub async fn delete(
         plugins: plugins.as_ref().map(Plugins::usage).unwrap_or_default(),
         ..summary
     };
-    // A protected release halts the run, so only those before it are sure to go.
-    let leaving = batch
-        .items
-        .iter()
-        .take_while(|item| item.chart.protected.is_none_or(|it| it.continue_processing));
-    let leaving = Vec::from_iter(
-        leaving
-            .filter(|item| item.chart.protected.is_none())
-            .map(|item| ReleaseId::of(&item.chart)),
-    );
     let plan = async |connection: &Connection,
                       item: &BatchItem,
                       release: &Release,
@@ -109,7 +100,11 @@ pub async fn delete(
         progress.restart_clock();
         progress.enter(Phase::Deleting);
         let call = writer.call(progress.left(), &progress.events);
-        plan.execute(writer, &release, options.purge, &call).await?;
+        let how = Uninstall {
+            purge: options.purge,
+            no_hooks: options.no_hooks,
+        };
+        plan.execute(writer, &release, how, &call).await?;
         Ok(deleted(&plan, progress))
     });
     Ok(with_usage(done.await))
@@ -154,17 +149,43 @@ async fn prepare_plugins(
     Ok(Some(plugins))
 }
 
-/// The outcome of a release that is not deleted. A protected one is passed over, or halts the run
-/// and so keeps what it depends on, as its `continue_processing` says.
+/// The outcome of a release that is not deleted.
 fn exempt(
     item: &BatchItem,
     release: &Release,
     purge: bool,
     progress: &mut ChartProgress,
 ) -> Result<Option<Outcome>> {
+    check_allowed(item, release)?;
+    if item.chart.protected.is_some() {
+        return Ok(Some(Outcome::Protected));
+    }
+    if let Some(owner) = other_owner(item, release) {
+        let message = format!("release {} belongs to {owner}", release.id);
+        progress
+            .events
+            .warn(Error::new(code::release::SHARED, message));
+    }
+    Ok((release.status == Status::Uninstalled && !purge)
+        .then(|| progress.skip("already uninstalled")))
+}
+
+fn other_owner<'a>(item: &BatchItem, release: &'a Release) -> Option<&'a SiteOwner> {
+    let site = item.site.as_ref()?;
+    release.labels.owner.as_ref().filter(|it| !site.owns(it))
+}
+
+/// Fails at a release that halts the run, and so keeps what it depends on. A protected one is
+/// passed over instead if its `continue_processing` says so.
+fn check_allowed(item: &BatchItem, release: &Release) -> Result<()> {
     let id = &release.id;
-    match (item.chart.protected, &release.labels.owner) {
-        (Some(protected), _) if protected.continue_processing => Ok(Some(Outcome::Protected)),
+    let conflicts = |owner| {
+        item.site
+            .as_ref()
+            .is_some_and(|it| it.conflicts_with(owner))
+    };
+    match (item.chart.protected, other_owner(item, release)) {
+        (Some(protected), _) if protected.continue_processing => Ok(()),
         (Some(_), _) => Err(Error::new(
             code::release::PROTECTED,
             format!("release {id} is protected"),
@@ -173,17 +194,16 @@ fn exempt(
             "to delete it, take `protected` out of its chart document, \
              and run `delete` with that manifest",
         )),
-        (_, Some(owner))
-            if item
-                .site
-                .as_ref()
-                .is_some_and(|site| site.conflicts_with(owner)) =>
-        {
+        (_, Some(owner)) if conflicts(owner) => {
             let message = format!("release {id} belongs to {owner}");
             Err(Error::new(code::release::OWNED, message)
                 .hint(format!("if it should go, run `{}`", delete_command(id))))
         }
-        _ => Ok((release.status == Status::Uninstalled && !purge)
-            .then(|| progress.skip("already uninstalled"))),
+        (_, Some(owner)) if release.labels.protected => {
+            let message = format!("release {id} is protected by {owner}");
+            Err(Error::new(code::release::PROTECTED, message)
+                .hint("to delete it, take `protected` out of that site, and run `delete` with it"))
+        }
+        _ => Ok(()),
     }
 }

@@ -29,7 +29,7 @@ pub async fn final_check(
     writer: &Writer,
     summary: &mut Summary,
 ) -> Result<()> {
-    // Each release's plan made the same check, which holds if nothing has happened since.
+    // Each release's turn made the same check, which holds if nothing has happened since.
     if !writer.waits.has_written_or_waited() && summary.charts.iter().all(only_looked) {
         return Ok(());
     }

@@ -1,33 +1,87 @@
 //! Renders every chart that a run will write before it changes any existing release, so that a bad
 //! value in the last group does not stop a site half upgraded.
 
-use diagnostics::{Error, Result, code};
+use diagnostics::{Error, Events, Result, code};
 use futures::{StreamExt, stream};
+use manifest::{ValuesFrom, ValuesOrigin};
 use release::{Inputs, Release, Status, awaits_crd, is_template_error, reads_the_cluster};
 
 use super::plan::AT_ONCE;
 use crate::crds::CrdPlan;
+use crate::gates;
+use crate::revision::Revision;
 use crate::select::add_predecessors;
 use crate::site::{PreparedSite, Target};
 
 /// A chart that will be written, by its position in the site, and its latest revision.
 type Write<'a> = (usize, &'a Target, Option<Release>);
 
-/// The charts that cannot be written, by their position in the site.
-pub async fn failures(site: &PreparedSite) -> Vec<(usize, Error)> {
-    let targets = site
-        .targets
-        .iter()
-        .enumerate()
-        .filter_map(|(at, target)| Some((at, target.as_ref()?)));
+/// The charts that cannot be written, or else those that a gate blocks, by their position in the site.
+pub async fn refusals(site: &PreparedSite) -> Vec<(usize, Error)> {
+    let selected = site.targets.iter().enumerate();
+    let selected = Vec::from_iter(selected.filter_map(|(at, target)| Some((at, target.as_ref()?))));
+    let completed = stream::iter(&selected).map(|(_, target)| complete(site, target));
+    let completed: Vec<_> = completed.buffered(AT_ONCE).collect().await;
+    let is_late = |at: usize| {
+        let target = site.targets[at].as_ref();
+        target.is_some_and(|it| it.values.later().next().is_some())
+    };
+    let mut known = Vec::from_iter(selected.iter().zip(&completed).filter_map(
+        |((at, target), completed)| {
+            Some((
+                *at,
+                completed.as_ref().or((!is_late(*at)).then_some(*target))?,
+            ))
+        },
+    ));
     // What cannot be read now is for the chart's own turn to report.
-    let writes = stream::iter(targets)
+    let writes = stream::iter(known.clone())
         .map(async |(at, target)| Some((at, target, will_write(site, target).await.ok()??)));
-    let writes: Vec<Write> = writes
+    let mut writes: Vec<Write> = writes
         .buffered(AT_ONCE)
         .filter_map(async |write| write)
         .collect()
         .await;
+    // A value from the cluster is known ahead only if nothing before its chart may change it.
+    let mut changing = Vec::from_iter((0..site.order.len()).map(is_late));
+    known.iter().for_each(|(at, _)| changing[*at] = false);
+    writes.iter().for_each(|(at, ..)| changing[*at] = true);
+    let is_settled = |at: usize| !is_late(at) || !follows(site, at, |other| changing[other]);
+    known.retain(|(at, _)| is_settled(*at));
+    writes.retain(|(at, ..)| is_settled(*at));
+    let failures = failures(site, &writes).await;
+    match failures.is_empty() {
+        true => Box::pin(gates::blocked(site, known)).await,
+        false => failures,
+    }
+}
+
+/// The target with its keys from the cluster, as they are now. A value source is asked only once.
+async fn complete(site: &PreparedSite, target: &Target) -> Option<Target> {
+    let is_key = |item: &ValuesFrom| matches!(item.origin, ValuesOrigin::Cluster(_));
+    if target.values.later().next().is_none()
+        || !target.values.later().all(is_key)
+        || has_other_work(site)
+    {
+        return None;
+    }
+    let quiet = Events::new(site.connection.events.redactor().clone(), |_| {});
+    Box::pin(site.complete(target, &quiet)).await.ok()?
+}
+
+/// Whether the run changes things that no chart's render shows.
+fn has_other_work(site: &PreparedSite) -> bool {
+    !site.uninstall.is_empty() || site.selected().any(|it| !it.chart.commands.is_empty())
+}
+
+/// Whether the chart at `at` comes after one that `is_it`.
+fn follows(site: &PreparedSite, at: usize, is_it: impl Fn(usize) -> bool) -> bool {
+    let mut before = Vec::from_iter((0..site.order.len()).map(|chart| chart == at));
+    add_predecessors(&mut before, &site.order);
+    (0..before.len()).any(|other| other != at && before[other] && is_it(other))
+}
+
+async fn failures(site: &PreparedSite, writes: &[Write<'_>]) -> Vec<(usize, Error)> {
     if !writes.iter().any(|(.., latest)| {
         latest
             .as_ref()
@@ -35,8 +89,8 @@ pub async fn failures(site: &PreparedSite) -> Vec<(usize, Error)> {
     }) {
         return Vec::new();
     }
-    let checks = stream::iter(&writes)
-        .map(async |write| Some((write.0, check(site, write, &writes).await.err()?)));
+    let checks = stream::iter(writes)
+        .map(async |write| Some((write.0, check(site, write, writes).await.err()?)));
     checks
         .buffered(AT_ONCE)
         .filter_map(async |failure| failure)
@@ -47,9 +101,6 @@ pub async fn failures(site: &PreparedSite) -> Vec<(usize, Error)> {
 /// The latest revision, if a new one will follow it.
 async fn will_write(site: &PreparedSite, target: &Target) -> Result<Option<Option<Release>>> {
     let (connection, options) = (&site.connection, &site.options);
-    if target.values.later().next().is_some() {
-        return Ok(None);
-    }
     let latest = connection.releases().get_cached(&target.desired.id).await?;
     let writes = match &latest {
         Some(latest) if latest.status == Status::Deployed => {
@@ -87,18 +138,10 @@ async fn check(
     drop(slot);
     let reads_the_cluster = reads_the_cluster(&target.desired);
     // What these will change is not known yet.
-    let has_others = !site.uninstall.is_empty()
-        || site
-            .selected()
-            .any(|it| !it.chart.commands.is_empty() || it.values.later().next().is_some());
+    let has_others =
+        has_other_work(site) || site.selected().any(|it| it.values.later().next().is_some());
     let is_alone = writes.len() == 1 && !has_others;
-    let follows_a_write = || {
-        let mut before = Vec::from_iter((0..site.order.len()).map(|chart| chart == *at));
-        add_predecessors(&mut before, &site.order);
-        writes
-            .iter()
-            .any(|(other, ..)| other != at && before[*other])
-    };
+    let follows_a_write = || follows(site, *at, |other| writes.iter().any(|it| it.0 == other));
     match rendered {
         Ok(content) => {
             CrdPlan::new(site, target, &call.events)
@@ -117,7 +160,18 @@ async fn check(
             };
             let is_for_later =
                 !is_alone && awaits_crd(&error) || may_pass && (has_others || follows_a_write());
-            if is_for_later { Ok(()) } else { Err(error) }
+            if is_for_later {
+                return Ok(());
+            }
+            // The error may quote a value, which only the stored revision shows to be a secret.
+            if let Some(latest) = latest {
+                let stored = Revision::read_leniently(connection, latest.clone(), &call.events);
+                let values = &stored.await?.content.values;
+                target
+                    .values
+                    .learn_former_secrets(values, call.events.redactor());
+            }
+            Err(error)
         }
     }
 }

@@ -26,10 +26,8 @@ pub async fn rollback(
             to.revision = revision_of(&release, to.revision)?;
             let plan = RollbackPlan::new(connection, release, to, &progress.events).await?;
             progress.result.revision = Some(plan.latest.release.revision.saturating_add(1));
-            (progress.result.reason, progress.result.data) = (
-                format!("to revision {}", to.revision),
-                plan.deletions.entries(),
-            );
+            (progress.result.reason, progress.result.data) =
+                (format!("to revision {}", to.revision), plan.data);
             Ok(Outcome::RolledBack)
         });
         return Ok(done.await);

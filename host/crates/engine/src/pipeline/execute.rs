@@ -129,7 +129,10 @@ async fn purge(
         })
         .await?;
     let call = writer.call(r.target.chart.delete_timeout, &r.progress.events);
-    impact.purge.execute(writer, &release, true, &call).await?;
+    impact
+        .purge
+        .execute(writer, &release, release::Uninstall::PURGE, &call)
+        .await?;
     r.progress.result.data = impact.data.clone();
     r.progress.result.purged = true;
     Ok(())
@@ -229,6 +232,10 @@ async fn write_revision(
         residue: over.and_then(Release::first_failed),
         ..over.map(|over| over.labels.lasting()).unwrap_or_default()
     });
+    let hooks = match over {
+        Some(_) if runs_hooks => plan.render(r, over).await?.hook_objects().collect(),
+        _ => Vec::new(),
+    };
     let slot = Some(r.slot().await?);
     let backend = writer.backend().await?;
     r.wait.mark_baseline().await;
@@ -245,6 +252,7 @@ async fn write_revision(
             kind,
             wait,
             labels,
+            hooks,
             slot,
         },
         &call,

@@ -6,13 +6,14 @@ use cluster::{KubeObject, live::Cause};
 use diagnostics::Result;
 use manifest::DriftMode;
 use release::deletions::Intent;
-use release::{Content, Release, Status, Step};
+use release::{Release, Status, Step};
 use serde_json::Value;
 
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
-use crate::deletions::{self, Deletions};
+use crate::deletions::Deletions;
 use crate::drift::{Drift, DriftCheck, Finding, Reading, Refusal};
+use crate::hook_data;
 use crate::output::DataEntry;
 use crate::revision::Revision;
 use crate::steps::{AppliedObjects, UninstallPlan};
@@ -41,6 +42,7 @@ impl Impact {
             plan.crds
                 .check(&plan.render(r, over).await?.objects(&events)?)?;
         }
+        impact.data = replaced_by_hooks(r, plan).await?;
         let installed = plan
             .latest()
             .filter(|latest| latest.release.status != Status::Uninstalled);
@@ -53,15 +55,13 @@ impl Impact {
             // Without the flag, only a release that holds no data is purged.
             impact.purge =
                 UninstallPlan::new(connection, release, Intent::Delete, &[], &events).await?;
-            impact.data = impact.purge.deletions.entries();
+            impact.data.extend(impact.purge.deletions.entries());
             return Ok(impact);
         }
         impact.applied = AppliedObjects::read(connection, latest, &events).await?;
         let mut next = latest.objects().to_vec();
         if !is_kept {
-            let rendered = plan.render(r, over).await?;
-            next = rendered.objects(&events)?;
-            impact.data = replaced_claims(r, plan, rendered).await?;
+            next = plan.render(r, over).await?.objects(&events)?;
             check_secrets(r, release, &impact.applied, &next).await?;
             if release.first_failed().is_none() {
                 impact.drift = r
@@ -151,37 +151,20 @@ async fn patches(
     Ok(applied.ahead_of_write(&found, &release.id))
 }
 
-/// The claims that are hooks of this write, which Helm deletes to make them again, whatever their policy.
-async fn replaced_claims(
-    r: &ReleaseReconciler<'_>,
+/// The data that this write's hooks replace.
+async fn replaced_by_hooks(
+    r: &mut ReleaseReconciler<'_>,
     plan: &ReleasePlan<'_>,
-    next: &Content,
 ) -> Result<Vec<DataEntry>> {
-    let verb = match plan.step {
-        Step::Upgrade(_) if r.target.chart.upgrade_options.no_hooks => return Ok(Vec::new()),
-        Step::Upgrade(_) => "-upgrade",
-        _ => "-install",
-    };
-    let is_replaced = |hook: &Value| {
-        let policy = hook.annotation("helm.sh/hook-delete-policy");
-        hook.kind() == "PersistentVolumeClaim"
-            && hook.hook_events().any(|event| event.ends_with(verb))
-            && policy.is_none_or(|policy| policy.contains("before-hook-creation"))
-    };
-    let mut entries = Vec::new();
-    for hook in Vec::from_iter(next.hook_objects().filter(is_replaced)) {
-        if let Some(claims) = r
-            .connection
-            .cluster
-            .objects_like(&hook, &r.target.chart.namespace)
-            .await?
-            && let Ok(Some(live)) = claims.get(hook.name()).await
-        {
-            entries.push(DataEntry {
-                reason: Some("it is a hook, and is made again".into()),
-                ..deletions::entry(&live, None, true)
-            });
+    let (connection, target, over) = (r.connection, r.target, plan.observed.release());
+    let (verb, rendered) = match plan.step {
+        Step::Upgrade(_) if !target.chart.upgrade_options.no_hooks => {
+            ("upgrade", plan.render(r, over).await?)
         }
-    }
-    Ok(entries)
+        Step::Install(_) | Step::Reinstall(_) if hook_data::may_have(&target.desired) => {
+            ("install", plan.render(r, over).await?)
+        }
+        _ => return Ok(Vec::new()),
+    };
+    hook_data::replaced(connection, &target.desired.id, rendered, verb).await
 }

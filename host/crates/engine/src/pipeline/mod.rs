@@ -70,6 +70,7 @@ pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result
     Box::pin(crate::gates::review(r, &plan)).await?;
     let impact = Box::pin(Impact::of(r, &plan)).await?;
     let over = Box::pin(execute::before_write(r, &plan, &impact, writer)).await?;
+    Box::pin(crate::gates::review_again(r, &mut plan, over.as_ref())).await?;
     let deployed = async {
         let revision = Box::pin(execute::write(r, &plan, &impact, over.as_ref(), writer)).await?;
         Box::pin(verify::verify(r, &plan, revision, writer)).await

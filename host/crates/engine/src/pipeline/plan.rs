@@ -7,7 +7,7 @@ use cluster::KubeObject;
 use diagnostics::{Error, Phase, Result, code};
 use manifest::{Action, DriftMode};
 use plugin::ActionPhase;
-use release::{Content, Hook, Inputs, PendingStep, Release, SiteOwner, Status, Step};
+use release::{Content, Hook, Inputs, PendingStep, Release, Status, Step};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -181,6 +181,10 @@ impl<'a> ReleasePlan<'a> {
         self.rendered.get_or_try_init(render).await
     }
 
+    pub fn forget_render(&mut self) {
+        self.rendered.take();
+    }
+
     /// The outcome of a plan that has been carried out.
     pub fn outcome(&self) -> Outcome {
         match self.step {
@@ -301,19 +305,10 @@ fn check_owner(
         .labels
         .owner
         .as_ref()
-        .filter(|owner| **owner != ours && release.status != Status::Uninstalled)
+        .filter(|owner| !ours.owns(owner) && release.status != Status::Uninstalled)
     else {
         return Ok(());
     };
-    // A site that gains its first Environment document is still the same site.
-    if *owner
-        == (SiteOwner {
-            environment: None,
-            ..ours.clone()
-        })
-    {
-        return Ok(());
-    }
     let message = format!("release {} belongs to {owner}", release.id);
     let is_other_chart =
         !content.chart.is_empty() && content.chart != r.target.desired.chart.name();

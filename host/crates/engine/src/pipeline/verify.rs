@@ -28,6 +28,12 @@ pub async fn verify(
             .await?;
     }
     steps::wait(writer, &mut revision, &r.wait, &mut r.progress).await?;
+    if !is_new && !r.wait.has_waited() {
+        // This covers what the wait leaves out, and so tells whether the run needs its final check.
+        writer
+            .unless_stopped(r.wait.readiness(&revision.target))
+            .await?;
+    }
     if plan.repairs() || revision.release.is_never_ready() {
         compare(r, plan, &mut revision, false, writer).await?;
     }

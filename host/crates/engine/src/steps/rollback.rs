@@ -10,6 +10,8 @@ use super::history::{AppliedObjects, as_served, clear_residue, patch_ahead, stor
 use super::restart::restart;
 use crate::connection::{Connection, Writer};
 use crate::deletions::Deletions;
+use crate::hook_data;
+use crate::output::DataEntry;
 use crate::progress::ChartProgress;
 use crate::revision::Revision;
 
@@ -17,7 +19,9 @@ use crate::revision::Revision;
 pub struct RollbackPlan {
     pub latest: Revision,
     target: Revision,
-    pub deletions: Deletions,
+    deletions: Deletions,
+    /// The data that is deleted, and what is kept.
+    pub data: Vec<DataEntry>,
     applied: AppliedObjects,
     to: Rollback,
 }
@@ -55,7 +59,10 @@ impl RollbackPlan {
             &[],
         )
         .await?;
+        let mut data = hook_data::replaced(connection, id, &target.content, "rollback").await?;
+        data.extend(deletions.entries());
         Ok(Self {
+            data,
             latest,
             target,
             deletions,
@@ -114,7 +121,7 @@ impl RollbackPlan {
         }
         let mut release = rolled_back?;
         progress.result.revision = Some(release.revision);
-        progress.result.data = self.deletions.entries();
+        progress.result.data = self.data.clone();
         relabel(&mut release, self.to.revision).await?;
         let mut restored = Revision::written(writer, release, events).await?;
         self.deletions.finish(writer, events).await?;

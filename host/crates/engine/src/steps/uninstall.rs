@@ -3,7 +3,7 @@
 use cluster::KubeObject;
 use diagnostics::{Events, Result, code};
 use release::deletions::Intent;
-use release::{CallContext, Release, ReleaseId, Status, is_leftover_hook, remove_hooks};
+use release::{CallContext, Release, ReleaseId, Status, Uninstall, is_leftover_hook, remove_hooks};
 use serde_json::Value;
 
 use super::history::{AppliedObjects, as_served, store};
@@ -58,7 +58,7 @@ impl UninstallPlan {
         &self,
         writer: &Writer,
         release: &Release,
-        purge: bool,
+        how: Uninstall,
         call: &CallContext,
     ) -> Result<()> {
         // Once the record is gone, nothing knows of the hooks that would fail the next install.
@@ -81,8 +81,15 @@ impl UninstallPlan {
         writer
             .backend()
             .await?
-            .uninstall(release, purge, call)
-            .await?;
+            .uninstall(release, how, call)
+            .await
+            .map_err(|error| match error.code {
+                code::release::HOOK => error.hint(format!(
+                    "run again, or delete it without its hooks: `{} --no-hooks`",
+                    delete_command(&release.id)
+                )),
+                _ => error,
+            })?;
         for object in &self.objects {
             let gone = async {
                 let Some(objects) = writer

@@ -151,7 +151,7 @@ impl Backend for FakeBackend {
         Ok(release)
     }
 
-    async fn uninstall(&self, _: &Release, _: bool, _: &CallContext) -> Result<()> {
+    async fn uninstall(&self, _: &Release, _: release::Uninstall, _: &CallContext) -> Result<()> {
         self.record("uninstall", None);
         Ok(())
     }

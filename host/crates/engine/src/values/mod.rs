@@ -97,19 +97,6 @@ impl ChartValues {
 
     /// Learns what a stored revision has where a secret now stands, which is most likely the one before it.
     pub fn learn_former_secrets(&self, stored: &Values, redactor: &Redactor) {
-        fn learn(secret: &Value, stored: &Value, redactor: &Redactor) {
-            match secret {
-                Value::Null => {}
-                Value::Object(fields) => fields
-                    .iter()
-                    .for_each(|(key, field)| learn(field, &stored[key], redactor)),
-                Value::Array(items) => items
-                    .iter()
-                    .enumerate()
-                    .for_each(|(at, item)| learn(item, &stored[at], redactor)),
-                _ => redactor.learn_all(stored),
-            }
-        }
         for (path, supplied) in self
             .known()
             .filter(|(_, supplied)| !supplied.secret.is_null())
@@ -118,7 +105,22 @@ impl ChartValues {
             merge_values(&mut secret, path, &supplied.secret);
             stored
                 .iter()
-                .for_each(|(key, value)| learn(&secret[key], value, redactor));
+                .for_each(|(key, value)| learn_at(&secret[key], value, redactor));
         }
+    }
+}
+
+/// Learns what `stored` has wherever `secret` has a value.
+fn learn_at(secret: &Value, stored: &Value, redactor: &Redactor) {
+    match secret {
+        Value::Null => {}
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, field)| learn_at(field, &stored[key], redactor)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, item)| learn_at(item, &stored[at], redactor)),
+        _ => redactor.learn_all(stored),
     }
 }

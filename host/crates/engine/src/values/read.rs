@@ -1,7 +1,7 @@
 //! Reads the files and variables of `values_from`, each once, before anything changes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use diagnostics::{Error, Events, Location, Result, code};
@@ -55,7 +55,9 @@ impl FileUse {
                 let path = manifest::folder_of(&item.at)
                     .unwrap_or(Path::new(""))
                     .join(name);
-                PathBuf::from_iter(path.components()).display().to_string()
+                PathBuf::from_iter(path.components().filter(|it| *it != Component::CurDir))
+                    .display()
+                    .to_string()
             }
         };
         Some(Self {
@@ -207,10 +209,10 @@ impl ValuesReader<'_> {
             .unwrap_or_default();
         self.events.redactor().learn_all(&secret);
         reading.is_secret = true;
-        Ok(Some(Arc::new(Supplied {
-            value: reading.read(&plain, self.events)?,
-            secret,
-        })))
+        let value = reading.read(&plain, self.events)?;
+        // A variable may have changed it.
+        super::learn_at(&secret, &value, self.events.redactor());
+        Ok(Some(Arc::new(Supplied { value, secret })))
     }
 
     pub(super) fn secret_reading(self) -> ValuesReading<'static> {

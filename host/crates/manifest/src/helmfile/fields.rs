@@ -14,9 +14,9 @@ pub struct Fields {
 }
 
 const HELMFILE: Fields = Fields {
-    read: "releases repositories helmDefaults environments namespace kubeContext hooks renderedvalues",
+    read: "releases repositories helmDefaults environments namespace kubeContext hooks renderedvalues missingFileHandler",
     harmless: "filepath helmBinary kustomizeBinary values bases helmfiles commonLabels templates defaultInherit \
-        apiVersions kubeVersion missingFileHandler missingFileHandlerConfig lockFilePath",
+        apiVersions kubeVersion missingFileHandlerConfig lockFilePath",
 };
 
 /// Those of `helmDefaults` are a part of these.
@@ -39,7 +39,7 @@ pub const REPOSITORY: Fields = Fields {
 
 /// Arguments for Helm that ask only for what we do anyway.
 const HARMLESS_ARGUMENTS: &str = "--create-namespace --wait --wait-for-jobs --debug --history-max --cleanup-on-fail \
-    --disable-openapi-validation --server-side";
+    --disable-openapi-validation --server-side --include-crds";
 
 impl Fields {
     /// The fields of `spec` that are set, and that we do not carry out.

@@ -3,6 +3,7 @@
 mod fields;
 mod release;
 mod source;
+mod template;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -39,6 +40,8 @@ pub trait Surroundings {
 /// All that a build yields. It may hold secrets in plain text.
 pub struct Converted {
     pub documents: Input,
+    /// The values that helmfile has looked up in a store of secrets.
+    pub secrets: Vec<Value>,
     /// By chart.
     pub commands: BTreeMap<String, Vec<HookCommand>>,
     /// A user and a password by registry.
@@ -53,21 +56,21 @@ impl Helmfile {
                 code::manifest::HELMFILE,
                 format!("cannot read what `helmfile build` printed: {why}"),
             )
-            .hint("use helmfile 1.0 or later")
+            .hint("use helmfile 1.3 or later")
         };
         let read = |part: &str| {
-            let (path, text) = part
+            let (path, body) = part
                 .split_once('\n')
                 .ok_or_else(|| unreadable("it is cut short"))?;
-            let state = yaml::parse_stream(text)
+            let state = yaml::parse_stream(body)
                 .map_err(|error| unreadable(&error.message))?
                 .pop()
                 .unwrap_or_default();
+            // In a folder of several helmfiles, the `Source` line has the folder twice.
+            let own = text(&state["filepath"]).map(Path::new);
+            let path = own.filter(|it| it.is_absolute()).unwrap_or(path.as_ref());
             Ok(Self {
-                path: Path::new(path)
-                    .strip_prefix(here)
-                    .unwrap_or(path.as_ref())
-                    .to_owned(),
+                path: path.strip_prefix(here).unwrap_or(path).to_owned(),
                 state,
             })
         };
@@ -117,6 +120,11 @@ pub fn convert(
             let embedded = embedded
                 .get(position)
                 .map_or(&Value::Null, |it| &it.state["releases"][at]);
+            if !embedded.is_null() && embedded["name"] != spec["name"] {
+                let message = "two builds of this helmfile list different releases".into();
+                let hint = "make its list of releases the same on every run";
+                return Err(helmfile.error(message, hint).into());
+            }
             match HelmfileRelease::new(
                 (position, helmfile),
                 (spec, embedded),
@@ -227,6 +235,7 @@ pub fn convert(
         bytes: text.into_bytes(),
     };
     Ok(Converted {
+        secrets: releases.iter().flat_map(|it| it.secrets.take()).collect(),
         documents,
         commands,
         registry_logins,

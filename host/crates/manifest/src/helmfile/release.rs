@@ -1,5 +1,6 @@
 //! One release of a helmfile as a Chart document.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use diagnostics::{Error, Result, closest};
@@ -21,6 +22,8 @@ pub struct HelmfileRelease<'a> {
     pub chart_name: String,
     pub context: Option<String>,
     pub is_enabled: bool,
+    /// Those of its values that must be masked.
+    pub secrets: RefCell<Vec<Value>>,
     /// As helmfile has it, which may be empty.
     written_namespace: &'a str,
     waits_by_default: bool,
@@ -55,6 +58,7 @@ impl<'a> HelmfileRelease<'a> {
                 .find_map(|it| text(&it["kubeContext"]))
                 .map(str::to_owned),
             is_enabled: true,
+            secrets: RefCell::default(),
             written_namespace: text(&state["namespace"])
                 .or(text(&spec["namespace"]))
                 .unwrap_or_default(),

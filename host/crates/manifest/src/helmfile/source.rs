@@ -66,6 +66,12 @@ pub fn of(
             let kind = match machine.exists(&path.join("Chart.yaml")) {
                 true => "local",
                 false if chart.ends_with(".tgz") => "tar",
+                false if has_values(release.spec) => {
+                    let message = "its `chart` is plain YAML or a kustomization, which helmfile changes by `values`, `secrets` and `set`";
+                    return Err(
+                        release.error(message.into(), "move those changes into a kustomization")
+                    );
+                }
                 false => "manifests",
             };
             return Ok(json!({"type": kind, "location": path}));
@@ -133,4 +139,9 @@ fn host(url: &str) -> &str {
         .split('/')
         .next()
         .unwrap_or_default()
+}
+
+fn has_values(spec: &Value) -> bool {
+    let fields = ["values", "secrets", "set", "setString"];
+    fields.iter().any(|field| !list(&spec[field]).is_empty())
 }

@@ -6,10 +6,10 @@ use diagnostics::Result;
 use serde_json::{Value, json};
 
 use super::release::HelmfileRelease;
+use super::template::ValuesTemplate;
 use super::{Helmfile, Surroundings, list, text};
 use crate::ValuePath;
 use crate::placeholders::vals_backend;
-use crate::yaml::Dialect;
 
 /// From here on, Go prints a float with an exponent.
 const LARGE: i64 = 1_000_000;
@@ -50,7 +50,9 @@ pub fn items(release: &HelmfileRelease<'_>, literal: bool) -> Result<Value> {
     } = *release;
     let file = |path: PathBuf| {
         let mut item = json!({"file": path});
-        if text(&spec["missingFileHandler"]).is_some_and(|handler| handler != "Error") {
+        let handler =
+            text(&spec["missingFileHandler"]).or(text(&helmfile.state["missingFileHandler"]));
+        if handler.is_some_and(|handler| handler != "Error") {
             item["optional"] = true.into();
         }
         if literal {
@@ -81,12 +83,16 @@ pub fn items(release: &HelmfileRelease<'_>, literal: bool) -> Result<Value> {
                 "remove it, or name the file in full",
             )
         })?;
+        let template = ValuesTemplate::new(&machine.read(&path).unwrap_or_default());
         if name.ends_with(".gotmpl") {
-            retype(
-                &mut value,
-                &unquoted(&machine.read(&path).unwrap_or_default()),
-            );
+            template.retype(None, &mut value).map_err(|word| {
+                release.error(
+                    format!("`{name}` does not show whether `{word}` is meant as text"),
+                    "write `true` or `false` for a boolean, and quote text and dates",
+                )
+            })?;
         }
+        template.find_secrets(None, &value, &mut release.secrets.borrow_mut());
         items.extend(value.is_object().then(|| json!({"value": value})));
     }
     for entry in list(&spec["secrets"]) {
@@ -172,38 +178,5 @@ fn set_value(text: &str, is_typed: bool) -> Value {
             digits.parse::<i64>().map_or(text.into(), Value::from)
         }
         _ => text.into(),
-    }
-}
-
-/// The `key: word` lines of a template.
-fn unquoted(template: &str) -> Vec<(&str, &str)> {
-    let pairs = template.lines().filter_map(|line| {
-        line.split(" #")
-            .next()?
-            .trim_start_matches([' ', '-'])
-            .split_once(": ")
-    });
-    pairs.map(|(key, word)| (key, word.trim())).collect()
-}
-
-/// Helm reads a rendered template as YAML 1.1, but `--embed-values` has read it as 1.2: `no` has become
-/// text, and a date a time. This undoes that wherever the template has the word unquoted.
-fn retype(value: &mut Value, unquoted: &[(&str, &str)]) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| retype(item, unquoted)),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                let word = field
-                    .as_str()
-                    .map(|text| text.trim_end_matches("T00:00:00Z"));
-                match word.filter(|word| unquoted.contains(&(key.as_str(), word))) {
-                    Some(word) => {
-                        *field = Dialect::Helm.resolve(word).unwrap_or_else(|| word.into())
-                    }
-                    None => retype(field, unquoted),
-                }
-            }
-        }
-        _ => {}
     }
 }

@@ -57,6 +57,20 @@ fn a_values_file_that_lost_something_is_refused() {
 }
 
 #[test]
+fn two_documents_with_no_line_between_them_are_refused() {
+    let joined = site("v2", "") + HEAD;
+    let outcome = read_with(joined, &Overrides::default(), None);
+    assert_refused(&outcome, "`schema` is given again");
+}
+
+#[test]
+fn a_values_from_file_that_is_indented_with_no_break_spaces_is_refused() {
+    let file = input("values.yaml", "db:\n\u{a0}\u{a0}host: a");
+    let errors = crate::ValuesReading::default().read(&file, &diagnostics::Events::silent());
+    assert!(errors.unwrap_err()[0].message.contains("no-break spaces"));
+}
+
+#[test]
 fn secrets_that_were_never_decrypted_or_looked_up_are_refused() {
     let cipher = "'ENC[AES256_GCM,data:aGk=,type:str]'";
     let sops = format!("sops: {{mac: {cipher}}}");

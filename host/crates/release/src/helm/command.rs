@@ -167,9 +167,15 @@ impl HelmCommand {
             .uninterrupted()
     }
 
-    pub(super) fn uninstall(major: Major, id: &ReleaseId, purge: bool, call: &CallContext) -> Self {
+    pub(super) fn uninstall(
+        major: Major,
+        id: &ReleaseId,
+        how: crate::Uninstall,
+        call: &CallContext,
+    ) -> Self {
         Self::new(major, "uninstall", id, call)
-            .flag(!purge, "--keep-history")
+            .flag(!how.purge, "--keep-history")
+            .flag(how.no_hooks, "--no-hooks")
             .uninterrupted()
     }
 

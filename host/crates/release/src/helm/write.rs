@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::command::HelmCommand;
 use super::record::HelmRecord;
 use super::{compare, read::Helm};
 use crate::{
     Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseReader,
-    Rollback, Status, Write, WriteKind, mentions,
+    Rollback, Status, Uninstall, Write, WriteKind, mentions,
 };
 use cluster::KubeObject;
 use diagnostics::{Error, Result, code};
@@ -31,15 +32,14 @@ impl Backend for Helm {
             kind,
             wait,
             mut labels,
+            hooks,
             slot,
         } = write;
         let id = &desired.id;
         let next = over.map_or(0, |over| over.revision).saturating_add(1);
         labels.inputs = Some((next, compare::digest(desired)));
         let (major, folder) = self.set_up(desired).await?;
-        if let Some(over) = over.filter(|over| over.status == Status::Failed) {
-            self.remove_leftover_hooks(over, call).await?;
-        }
+        self.remove_leftover_hooks(hooks, id, call).await?;
         let none = ReleaseLabels::default();
         let inherited = match (kind, over) {
             (WriteKind::Upgrade(_), Some(over)) => &over.labels,
@@ -111,8 +111,8 @@ impl Backend for Helm {
             .ok_or_else(|| raced(&release.id))
     }
 
-    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
-        let line = HelmCommand::uninstall(self.program.major().await?, &release.id, purge, call);
+    async fn uninstall(&self, release: &Release, how: Uninstall, call: &CallContext) -> Result<()> {
+        let line = HelmCommand::uninstall(self.program.major().await?, &release.id, how, call);
         self.storage.forget(&release.id);
         self.program.run(line.invocation, call).await.map(drop)
     }
@@ -174,27 +174,20 @@ impl Helm {
         Err(raced(id))
     }
 
-    /// A failed hook whose policy keeps it would fail every later attempt with "already exists".
-    async fn remove_leftover_hooks(&self, failed: &Release, call: &CallContext) -> Result<()> {
-        let mut content = self
-            .storage
-            .body::<HelmRecord>(failed)
-            .await?
-            .into_content();
-        content.hooks.retain(|hook| !hook.is_test());
-        let is_in_the_way = |live: &serde_json::Value| {
-            let policy = live.annotation("helm.sh/hook-delete-policy");
+    /// A hook that failed or was interrupted, in whichever revision, and whose policy keeps it, would
+    /// fail every later attempt with "already exists".
+    async fn remove_leftover_hooks(
+        &self,
+        mut hooks: Vec<Value>,
+        id: &ReleaseId,
+        call: &CallContext,
+    ) -> Result<()> {
+        hooks.retain(|hook| {
+            let policy = hook.annotation("helm.sh/hook-delete-policy");
             policy.is_some_and(|policy| !policy.contains("before-hook-creation"))
-                && crate::is_leftover_hook(live)
-        };
-        crate::remove_hooks(
-            &self.cluster,
-            content.hook_objects().collect(),
-            &failed.id,
-            call,
-            is_in_the_way,
-        )
-        .await
+                && !hook.hook_events().any(|event| event.starts_with("test"))
+        });
+        crate::remove_hooks(&self.cluster, hooks, id, call, crate::is_leftover_hook).await
     }
 
     async fn pass_on_warnings(

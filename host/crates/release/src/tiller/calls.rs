@@ -134,13 +134,14 @@ impl Client {
     pub(super) async fn uninstall(
         &self,
         name: &str,
-        purge: bool,
+        how: crate::Uninstall,
         steps: u32,
         call: &CallContext,
     ) -> Result<Option<String>> {
         let request = rpc::UninstallRequest {
             name: name.to_owned(),
-            purge,
+            disable_hooks: how.no_hooks,
+            purge: how.purge,
             timeout: seconds(call),
         };
         let work = async {

@@ -14,8 +14,8 @@ use super::recover::Goal;
 use super::stored::Stored;
 use super::{Tiller, convert, failure, hooks};
 use crate::{
-    Backend, CallContext, Desired, Release, ReleaseLabels, Rollback, Status, Write, WriteKind,
-    short_digest,
+    Backend, CallContext, Desired, Release, ReleaseLabels, Rollback, Status, Uninstall, Write,
+    WriteKind, short_digest,
 };
 use diagnostics::{Error, Result, code};
 
@@ -33,6 +33,7 @@ impl Backend for Tiller {
             wait,
             labels,
             slot,
+            ..
         } = write;
         let (id, revision) = (&desired.id, over.map_or(0, |over| over.revision));
         let (goal, events): (_, &[Event]) = match kind {
@@ -193,7 +194,7 @@ impl Backend for Tiller {
         self.storage.settle(&id.name, &mut known).await
     }
 
-    async fn uninstall(&self, release: &Release, purge: bool, call: &CallContext) -> Result<()> {
+    async fn uninstall(&self, release: &Release, how: Uninstall, call: &CallContext) -> Result<()> {
         let (id, client) = (&release.id, &self.storage.client);
         let mut known = self.storage.at(id, release.revision).await?;
         self.wait_out(id, &mut known, call).await?;
@@ -206,8 +207,12 @@ impl Backend for Tiller {
         {
             let hooks = hooks::at(&latest.hooks, &[Event::PreDelete, Event::PostDelete]);
             hooks::remove_leftovers(&self.cluster, &hooks, id, call).await?;
+            let keeps_history = Uninstall {
+                purge: false,
+                ..how
+            };
             match client
-                .uninstall(&id.name, false, hooks::steps(&hooks), call)
+                .uninstall(&id.name, keeps_history, hooks::steps(&hooks), call)
                 .await
             {
                 Ok(Some(kept)) if !kept.is_empty() => call
@@ -217,8 +222,10 @@ impl Backend for Tiller {
                 _ => {}
             }
         }
-        if purge || known.latest.is_none() {
-            client.uninstall(&id.name, true, 1, call).await?;
+        if how.purge || known.latest.is_none() {
+            client
+                .uninstall(&id.name, Uninstall::PURGE, 1, call)
+                .await?;
             known.latest = None;
             self.storage
                 .annotate(&id.name, &mut known, Note::default())
