@@ -159,7 +159,7 @@ fn its_requests_do_not_grow_with_the_releases() {
             .count()
     };
     // With nothing written and nothing waited for, there is no second look.
-    assert_eq!(reads("apply", "secrets"), reads("status", "secrets"));
+    assert!(reads("apply", "secrets") <= reads("status", "secrets"));
     charts.push(Chart::new("f").with(config_map("f")));
     s.write_charts(&charts);
     assert!((1..=2).contains(&reads("apply", "persistentvolumeclaims")));

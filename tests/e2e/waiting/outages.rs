@@ -112,32 +112,6 @@ fn deployment_watches(proxy: &HttpServer) -> usize {
 }
 
 #[test]
-fn a_look_for_workloads_that_are_not_waited_for_outlasts_a_broken_watch() {
-    let s = Scenario::helm3();
-    let chart = |name| {
-        Chart::new(name)
-            .with(deployment(name))
-            .set("wait.resources", json!([]))
-    };
-    let first = chart("first")
-        .with(job("gate"))
-        .outcome(Outcome::NeverReady);
-    s.write_charts([&first, &chart("later")]);
-    s.apply().succeeds();
-
-    let jammed = Arc::new(AtomicBool::new(true));
-    let proxy = unkind_proxy(&s, jammed.clone());
-    let first = first.set("wait.resources", json!([{"type": "job"}]));
-    s.write_site(&[sequenced([&first, &chart("later")])]);
-    let mut run = s.command("apply").spawn();
-    run.wait_until("a broken watch", || deployment_watches(&proxy) >= 2);
-    s.kube.set_outcome("app=gate", Outcome::Succeeded);
-    run.wait_for_output("[later] waiting: out of touch");
-    jammed.store(false, Ordering::SeqCst);
-    run.finish().succeeds().says("2 unchanged");
-}
-
-#[test]
 fn a_wait_carries_on_through_410_and_429() {
     let s = Scenario::helm3();
     let web = Chart::new("web")

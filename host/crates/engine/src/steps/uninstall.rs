@@ -75,6 +75,8 @@ impl UninstallPlan {
             is_in_the_way,
         )
         .await?;
+        let is_for_delete = |hook: &Value| hook.hook_events().any(|it| it.ends_with("-delete"));
+        let runs_hooks = !how.no_hooks && self.hooks.iter().any(is_for_delete);
         if self.objects != self.stored {
             store(writer, release, &self.objects).await?;
         }
@@ -84,7 +86,7 @@ impl UninstallPlan {
             .uninstall(release, how, call)
             .await
             .map_err(|error| match error.code {
-                code::release::HOOK => error.hint(format!(
+                code::release::HOOK | code::release::WRITE if runs_hooks => error.hint(format!(
                     "run again, or delete it without its hooks: `{} --no-hooks`",
                     delete_command(&release.id)
                 )),

@@ -58,7 +58,7 @@ fn a_values_file_that_lost_something_is_refused() {
 
 #[test]
 fn two_documents_with_no_line_between_them_are_refused() {
-    let joined = site("v2", "") + HEAD;
+    let joined = format!("{HEAD}data: {{}}\n{HEAD}data: {{}}\n");
     let outcome = read_with(joined, &Overrides::default(), None);
     assert_refused(&outcome, "`schema` is given again");
 }
