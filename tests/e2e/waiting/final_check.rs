@@ -162,5 +162,7 @@ fn its_requests_do_not_grow_with_the_releases() {
     assert!(reads("apply", "secrets") <= reads("status", "secrets"));
     charts.push(Chart::new("f").with(config_map("f")));
     s.write_charts(&charts);
-    assert!((1..=2).contains(&reads("apply", "persistentvolumeclaims")));
+    // The comparison and the wait each list them, at the charts' turns and in the final check.
+    let lists = reads("apply", "persistentvolumeclaims");
+    assert!((1..=4).contains(&lists), "{lists}");
 }
