@@ -51,7 +51,7 @@ pub struct ServeArgs {
     /// Run only plugins that this public key has signed (repeatable; also $ARMADA_RUN_TRUST)
     #[arg(long, value_name = "KEY", help_heading = "Plugins")]
     trust: Vec<PathBuf>,
-    /// How many Helm processes may be starting at once [default: 2 for each core, and up to 8 far from the cluster]
+    /// How many Helm processes may be starting at once [default: twice the cores, and more far from the cluster]
     #[arg(long, value_name = "N", help_heading = "Cluster")]
     concurrency: Option<NonZeroUsize>,
     #[command(flatten)]

@@ -111,7 +111,7 @@ pub struct SiteArgs {
     /// What to do about live objects that differ from their release, in place of each `drift.mode`
     #[arg(long, value_name = "MODE", value_parser = drift_modes(), help_heading = "Releases")]
     drift: Option<DriftMode>,
-    /// How many Helm processes may be starting at once [default: 2 for each core, and up to 8 far from the cluster]
+    /// How many Helm processes may be starting at once [default: twice the cores, and more far from the cluster]
     #[arg(long, value_name = "N", help_heading = "Cluster")]
     concurrency: Option<NonZeroUsize>,
     #[command(flatten)]

@@ -8,14 +8,16 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// A slot is this many permits, so that two, three or four Helms can share it.
 const PERMITS: u32 = 12;
-const MOST_SHARING: u128 = 4;
+const MOST_SHARING: usize = 4;
+/// Sharing stops at this many Helms, since each takes memory and loads the API server.
+const MOST_SHARED: usize = 32;
 /// Helm's start makes about ten requests in a row. At this distance it waits as long as it computes.
 const AS_LONG_WAITING: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct HelmSlots {
     permits: Arc<Semaphore>,
-    follows_distance: bool,
+    most_sharing: usize,
 }
 
 impl HelmSlots {
@@ -23,12 +25,19 @@ impl HelmSlots {
     /// idle for part of its start. Far from the cluster, several Helms share each.
     pub fn new(limit: Option<NonZeroUsize>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Self::on_cores(cores, limit)
+    }
+
+    fn on_cores(cores: usize, limit: Option<NonZeroUsize>) -> Self {
         let permits = limit
             .map_or(2 * cores, NonZeroUsize::get)
             .saturating_mul(PERMITS as usize);
         Self {
             permits: Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS))),
-            follows_distance: limit.is_none(),
+            most_sharing: match limit {
+                Some(_) => 1,
+                None => (MOST_SHARED / (2 * cores)).clamp(1, MOST_SHARING),
+            },
         }
     }
 
@@ -48,11 +57,8 @@ impl HelmSlots {
     }
 
     fn share(&self, round_trip: Duration) -> u32 {
-        let sharing = match self.follows_distance {
-            true => (1 + round_trip.as_micros() / AS_LONG_WAITING.as_micros()).min(MOST_SHARING),
-            false => 1,
-        };
-        PERMITS / sharing as u32
+        let wanted = 1.0 + round_trip.div_duration_f64(AS_LONG_WAITING);
+        PERMITS / (wanted as usize).min(self.most_sharing) as u32
     }
 }
 
@@ -60,19 +66,19 @@ impl HelmSlots {
 mod tests {
     use super::*;
 
-    fn at_once(limit: Option<usize>, milliseconds: u64) -> usize {
-        let slots = HelmSlots::new(limit.and_then(NonZeroUsize::new));
-        let take = || slots.try_acquire(Duration::from_millis(milliseconds));
-        Vec::from_iter(std::iter::from_fn(take)).len()
+    /// How many Helms may start 1, 15, 40 and 900 ms from the cluster.
+    fn at_once(cores: usize, limit: usize) -> [usize; 4] {
+        let slots = HelmSlots::on_cores(cores, NonZeroUsize::new(limit));
+        [1, 15, 40, 900].map(|milliseconds| {
+            let take = || slots.try_acquire(Duration::from_millis(milliseconds));
+            Vec::from_iter(std::iter::from_fn(take)).len()
+        })
     }
 
     #[test]
     fn only_the_default_grows_with_distance() {
-        let near = at_once(None, 1);
-        assert_eq!(
-            [15, 40, 900].map(|far| at_once(None, far)),
-            [2 * near, 4 * near, 4 * near]
-        );
-        assert_eq!([1, 40].map(|far| at_once(Some(3), far)), [3, 3]);
+        assert_eq!(at_once(2, 0), [4, 8, 16, 16]);
+        assert_eq!(at_once(8, 0), [16, 32, 32, 32]);
+        assert_eq!(at_once(2, 3), [3; 4]);
     }
 }
