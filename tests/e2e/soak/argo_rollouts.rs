@@ -98,6 +98,7 @@ fn a_canary_is_installed_upgraded_and_repaired(s: &Scenario) {
         s.apply().exits(1).says("Degraded");
     }
     s.command("status").run().exits(1);
+    s.command("plan").arg("--exit-code").run().succeeds();
     assert_serves(s, "stable", "2");
 
     // The status still says `Degraded` when this revision is written.
@@ -105,14 +106,18 @@ fn a_canary_is_installed_upgraded_and_repaired(s: &Scenario) {
     assert_apply(s, "upgraded", "4");
 
     let revision = s.revision("web");
-    for (edit, object) in [
-        ("scale --replicas=1", "rollout/web"),
-        ("delete", "service/stable"),
-    ] {
-        kubectl(s, edit, object);
-        s.command("status").run().exits(1);
-        assert_apply(s, "repaired", "4");
-    }
+    kubectl(s, "scale --replicas=1", "rollout/web");
+    s.command("status").run().exits(1);
+    assert_apply(s, "repaired", "4");
+
+    kubectl(s, "delete", "service/stable");
+    assert_eq!(chart_of(s, "apply", &[], 0)["outcome"], "repaired");
+    // The controller passes over a Service that lacks its selector (`syncService` in its
+    // service/service.go) until it next looks at the Rollout.
+    kubectl(s, "annotate rollout/web", "example.org/touched=true");
+    let is_taken_over = |service: &Value| service["spec"]["selector"][HASH].is_string();
+    s.kube.wait_for("services", "stable", is_taken_over);
+    assert_apply(s, "unchanged", "4");
     assert_eq!(s.revision("web"), revision);
 }
 

@@ -96,6 +96,12 @@ impl History {
                 stage,
                 rolls_back,
             } => {
+                // Armada's actions run only on an upgrade.
+                let is_up = s.statuses("web").iter().any(|it| it == "deployed");
+                let stage = match stage {
+                    Stage::Action if !is_up => Stage::Wait,
+                    stage => stage,
+                };
                 s.write_charts([&stage.failing(chart(s, variant))]);
                 let flags = rolls_back.then_some("--rollback-on-failure");
                 let output = s.command("apply").args(flags).run();
@@ -125,8 +131,15 @@ impl History {
                 });
                 run.signal(signal);
                 if s.backend == Backend::Tiller && stage != Stage::Wait {
-                    // Tiller carries on without its client.
-                    s.kube.set_outcome("hangs,job-name", Outcome::Failed);
+                    // Tiller carries on without its client, unless the run ended before it wrote.
+                    let has_hook = || !s.kube.list("pods", "hangs,job-name").is_empty();
+                    wait_until("Tiller's hook", || {
+                        let statuses = s.statuses("web");
+                        has_hook() || !statuses.last().is_some_and(|it| it.contains("pending"))
+                    });
+                    if has_hook() {
+                        s.kube.set_outcome("hangs,job-name", Outcome::Failed);
+                    }
                 }
                 run.finish()
             }

@@ -94,7 +94,6 @@ impl Stage {
                 let create = json!([{"type": "job", "name": "check"}]);
                 chart
                     .with(cron_job("check").outcome(Outcome::Failed))
-                    .set("install.post.create", create.clone())
                     .set("upgrade.post.create", create)
             }
         }
