@@ -34,6 +34,7 @@ fn variant(s: &Scenario, variant: u32) -> Chart {
         .with(
             job("check")
                 .hook("post-install,post-upgrade")
+                .annotation("helm.sh/hook-delete-policy", "hook-succeeded")
                 .outcome(outcome),
         )
 }
@@ -60,6 +61,30 @@ fn what_a_failed_install_or_upgrade_changed_is_undone(s: &Scenario) {
         s.write_charts([&variant(s, 666)]);
         s.apply().exits(1).says("release.hook");
         assert_eq!(s.kube.get(&widgets, "w")["spec"]["size"], 666);
+        s.write_charts([&variant(s, 1)]);
+        s.apply().succeeds();
+        assert_is_variant_1(s, &widgets);
+    }
+    s.command("status").run().succeeds();
+}
+
+on_every_backend!(what_was_patched_for_a_write_that_never_began_is_undone);
+fn what_was_patched_for_a_write_that_never_began_is_undone(s: &Scenario) {
+    let widgets = define_widgets(s);
+    let finalizers = |list: Value| json!({"metadata": {"finalizers": list}});
+    for _ in ["install", "upgrade"] {
+        s.write_charts([&variant(s, 666)]);
+        s.apply().exits(1).says("release.hook");
+        // The failed hook must go before the next write, and this holds it.
+        let hold = finalizers(json!(["example.org/hold"]));
+        s.kube.patch("jobs", "check", hold);
+        s.write_charts([&variant(s, 2)]);
+        let mut run = s.command("apply").spawn();
+        run.wait_for_output("deleting the earlier hook");
+        run.signal(Signal::TERM);
+        run.finish().says("run.interrupted");
+        assert_eq!(s.kube.get("services", "web")["spec"]["ports"][0]["port"], 2);
+        s.kube.patch("jobs", "check", finalizers(Value::Null));
         s.write_charts([&variant(s, 1)]);
         s.apply().succeeds();
         assert_is_variant_1(s, &widgets);

@@ -17,6 +17,7 @@ mod labels;
 mod model;
 mod objects;
 mod renders;
+mod stored_manifest;
 pub mod tiller;
 
 pub use backend::*;

@@ -1,7 +1,5 @@
 //! Puts objects back as their release has them.
 
-use std::sync::Arc;
-
 use cluster::KubeObject;
 use diagnostics::{Error, Result, code};
 use release::{CallContext, ReleaseId};
@@ -16,7 +14,7 @@ pub async fn patch(
     findings: &[Finding],
     call: &CallContext,
 ) -> Result<()> {
-    for findings in findings.chunk_by(|a, b| Arc::ptr_eq(&a.object, &b.object)) {
+    for findings in findings.chunk_by(|a, b| a.object == b.object) {
         let Some(Finding { object, .. }) = findings.first() else {
             continue;
         };

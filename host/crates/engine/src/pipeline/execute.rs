@@ -146,16 +146,17 @@ pub async fn write(
     over: Option<&Release>,
     writer: &Writer,
 ) -> Result<Revision> {
-    let id = &r.target.desired.id;
     impact.deletions.guard(writer, &r.call()).await?;
     let mut revision = match plan.latest().filter(|_| plan.step == Step::Keep) {
         Some(kept) => keep(r, plan, kept.clone(), writer).await?,
         None => {
-            impact
-                .applied
-                .store_as_served(writer, &r.progress.events)
-                .await?;
-            steps::patch_ahead(writer, id, &impact.patches, &r.call()).await;
+            if let Some(over) = over {
+                let (applied, call) = (&impact.applied, r.call());
+                applied.store_as_served(writer, &call.events).await?;
+                applied
+                    .patch_ahead(writer, over, &impact.patches, &call)
+                    .await?;
+            }
             let written = write_revision(r, plan, over, writer).await?;
             if written
                 .objects()

@@ -4,6 +4,8 @@
 //! custom resource, like Tiller for any object, without reading the live one (`createPatch` in
 //! pkg/kube/client.go).
 
+use std::sync::Arc;
+
 use cluster::KubeObject;
 use cluster::live::{Cause, as_stored};
 use diagnostics::{Events, Result};
@@ -19,7 +21,7 @@ use crate::revision::Revision;
 pub struct AppliedObjects {
     /// Those of the last deployed revision, which a write patches from.
     pub deployed: Vec<Value>,
-    /// Those of the failed revisions since.
+    /// Those of the failed revisions since, and those that were patched in ahead of a write.
     pub failed: Vec<Value>,
     /// The revisions that a write starts from, where they name an API version that is no longer served.
     pub unserved: Vec<(Release, Vec<Value>)>,
@@ -33,6 +35,15 @@ impl AppliedObjects {
             .saturating_sub(u32::from(release.first_failed().is_some()))
             .max(1);
         let earlier = latest.earlier(connection, first).await;
+        let patched = earlier.iter().map(|(_, content)| content);
+        let patched = patched
+            .chain([&latest.content])
+            .filter(|_| release.first_failed().is_some())
+            .flat_map(|content| content.patched_objects());
+        let patched = as_served(connection, &Vec::from_iter(patched)).await?;
+        patched
+            .iter()
+            .for_each(|object| events.redactor().learn_object(object));
         let earlier = earlier.iter().map(|(revision, content)| {
             (
                 *revision,
@@ -61,6 +72,7 @@ impl AppliedObjects {
                 applied.failed.extend(known);
             }
         }
+        applied.failed.extend(patched);
         Ok(applied)
     }
 
@@ -149,21 +161,41 @@ impl AppliedObjects {
             // Where a port that only a failed revision had goes, the wanted one must come.
             _ => self.is_unchanged(finding, id) || is_residue(finding) || replaces_residue(finding),
         };
-        drifted.iter().filter(is_due).cloned().collect()
-    }
-}
-
-/// Patches ahead of a write. What cannot be patched now, the write or the comparison after it names.
-pub async fn patch_ahead(
-    writer: &Writer,
-    id: &ReleaseId,
-    findings: &[Finding],
-    call: &CallContext,
-) {
-    for findings in findings.chunk_by(|a, b| a.object == b.object) {
-        if let Err(error) = drift::patch(writer, id, findings, call).await {
-            call.events.debug(error.to_string());
+        let mut due = Vec::from_iter(drifted.iter().filter(is_due).cloned());
+        // With no failed revision these are hand edits, which the deployed revision can undo.
+        for finding in due.iter_mut().filter(|_| self.failed.is_empty()) {
+            if let Some(deployed) = finding.object.find_in(&self.deployed, &id.namespace) {
+                finding.object = Arc::new(deployed.clone());
+            }
         }
+        due
+    }
+
+    /// Patches ahead of a write over `latest`. What cannot be patched now, the write or the
+    /// comparison after it names.
+    pub async fn patch_ahead(
+        &self,
+        writer: &Writer,
+        latest: &Release,
+        findings: &[Finding],
+        call: &CallContext,
+    ) -> Result<()> {
+        let mut unrecorded = Vec::from_iter(findings.iter().map(|finding| &*finding.object));
+        unrecorded.dedup();
+        unrecorded.retain(|it| !self.deployed.contains(it) && !self.failed.contains(it));
+        // If the write never begins, these fields would pass for someone else's additions.
+        if !unrecorded.is_empty() {
+            let content = writer.releases().content(latest).await?;
+            let manifest = content.manifest_with_patched(&unrecorded);
+            let backend = writer.backend().await?;
+            backend.replace_manifest(latest, manifest).await?;
+        }
+        for findings in findings.chunk_by(|a, b| a.object == b.object) {
+            if let Err(error) = drift::patch(writer, &latest.id, findings, call).await {
+                call.events.debug(error.to_string());
+            }
+        }
+        Ok(())
     }
 }
 
@@ -217,12 +249,9 @@ pub async fn as_served(connection: &Connection, objects: &[Value]) -> Result<Vec
 
 /// Replaces the stored manifest of a revision.
 pub async fn store(writer: &Writer, revision: &Release, objects: &[Value]) -> Result<()> {
-    let documents = objects
-        .iter()
-        .map(|object| format!("---\n{}# end\n", manifest::yaml::to_string(object)));
-    writer
-        .backend()
-        .await?
-        .replace_manifest(revision, documents.collect())
+    let content = writer.releases().content(revision).await?;
+    let backend = writer.backend().await?;
+    backend
+        .replace_manifest(revision, content.manifest_of(objects))
         .await
 }

@@ -9,7 +9,7 @@ mod uninstall;
 mod wait;
 
 pub use command::run_commands;
-pub use history::{AppliedObjects, clear_residue, patch_ahead};
+pub use history::{AppliedObjects, clear_residue};
 pub use restart::restart;
 pub use rollback::RollbackPlan;
 pub use test::test;

@@ -6,7 +6,7 @@ use release::deletions::Intent;
 use release::{Release, ReleaseId, ReleaseLabels, Rollback, Status};
 use serde_json::Value;
 
-use super::history::{AppliedObjects, as_served, clear_residue, patch_ahead, store};
+use super::history::{AppliedObjects, as_served, clear_residue, store};
 use super::restart::restart;
 use crate::connection::{Connection, Writer};
 use crate::deletions::Deletions;
@@ -87,13 +87,8 @@ impl RollbackPlan {
             let stale = from
                 .stale(writer, &before.id, self.target.objects(), events)
                 .await?;
-            patch_ahead(
-                writer,
-                &before.id,
-                &from.ahead_of_write(&stale, &before.id),
-                &call,
-            )
-            .await;
+            let due = from.ahead_of_write(&stale, &before.id);
+            from.patch_ahead(writer, before, &due, &call).await?;
         }
         self.deletions.guard(writer, &call).await?;
         let rolled_back = writer
