@@ -89,7 +89,7 @@ spec:
             - --listen=0.0.0.0:8000
             # For Keystone, drop this and mount armada.conf in /etc/armada.
             - --token-file=/etc/armada-api/token
-            # Where posted manifests may take charts from.
+            # Where posted sites may take charts from.
             - --allow-url=https://charts.example.org/
             - --lock-namespace=shop
           ports:

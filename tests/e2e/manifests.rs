@@ -269,7 +269,7 @@ fn each_input_that_cannot_be_read_is_named() {
     error[manifest.unreadable]: cannot read gone.yaml: there is no such file
     hint: check the path, which starts from the working directory
 
-    error[manifest.unreadable]: cannot read a manifest from `ftp://`
+    error[manifest.unreadable]: cannot read a site from `ftp://`
     hint: name a file, a folder, an HTTP(S) URL, or `-` for standard input
 
     error[run.usage]: `-` is given twice

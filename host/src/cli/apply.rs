@@ -1,4 +1,4 @@
-//! `apply`: brings the cluster to the manifest.
+//! `apply`: brings the cluster to the site.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

@@ -50,14 +50,8 @@ pub struct ConnectArgs {
     /// The back end [default: the one that already holds the releases]
     #[arg(long, value_name = "NAME")]
     backend: Option<BackendName>,
-    /// The Helm 3 or Helm 4 program
-    #[arg(
-        long,
-        env = "ARMADA_RUN_HELM",
-        value_name = "PATH",
-        default_value = "helm"
-    )]
-    helm: PathBuf,
+    #[command(flatten)]
+    helm: HelmArgs,
     /// The namespace of the Lease that keeps runs apart
     #[arg(long, value_name = "NAMESPACE", default_value = "kube-system")]
     lock_namespace: String,
@@ -68,6 +62,18 @@ pub struct ConnectArgs {
     cluster: ClusterArgs,
     #[command(flatten)]
     tiller: TillerArgs,
+}
+
+#[derive(clap::Args)]
+pub struct HelmArgs {
+    /// The Helm 3 or Helm 4 program
+    #[arg(
+        long,
+        env = "ARMADA_RUN_HELM",
+        value_name = "PATH",
+        default_value = "helm"
+    )]
+    pub helm: PathBuf,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -84,7 +90,7 @@ impl ConnectArgs {
             BackendName::Helm => BackendKind::Helm,
             BackendName::Tiller => BackendKind::Tiller,
         });
-        let (helm, tiller) = (self.helm.clone(), self.tiller.options());
+        let (helm, tiller) = (self.helm.helm.clone(), self.tiller.options());
         ConnectOptions {
             kube: self.cluster.kube(),
             backend: BackendOptions { kind, helm, tiller },

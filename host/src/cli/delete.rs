@@ -1,4 +1,4 @@
-//! `delete`: removes a manifest's releases, or those named.
+//! `delete`: removes a site's releases, or those named.
 
 use diagnostics::Error;
 use engine::{DeleteOptions, RunCommand};

@@ -15,7 +15,7 @@ use helmfile::{HelmfileBuild, has_helmfile_name};
 use manifest::{Overrides, SiteInput};
 use server::ArmadaConf;
 
-/// The manifests, their overrides, and the settings for downloads.
+/// The site's files, their overrides, and the settings for downloads.
 #[derive(clap::Args, Default)]
 pub struct InputArgs {
     /// A YAML file, a folder of them, an HTTP(S) URL, a helmfile, or `-` for standard input
@@ -109,7 +109,7 @@ impl InputArgs {
         self.airship.is_layered()
     }
 
-    /// The bytes of every manifest and override, unless a signal comes first.
+    /// The bytes of every file and override, unless a signal comes first.
     pub async fn read(&self, cx: &Context) -> Result<SiteInput, Vec<Error>> {
         self.read_for(&ConnectOptions::default(), cx).await
     }
@@ -178,7 +178,7 @@ impl InputArgs {
     ) -> Result<SiteInput, Vec<Error>> {
         if self.manifests.is_empty() {
             let hint = "name a YAML file, a folder, a URL, or `-` for standard input";
-            return Err(Error::new(code::run::USAGE, "no manifest was given")
+            return Err(Error::new(code::run::USAGE, "no site was given")
                 .hint(hint)
                 .into());
         }

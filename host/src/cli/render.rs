@@ -7,6 +7,7 @@ use diagnostics::{Error, code};
 use engine::{ConnectOptions, Output, RenderOptions, RenderedRelease, RunCommand};
 
 use super::command::Format;
+use super::connect::HelmArgs;
 use super::context::{Context, Reply};
 use super::run::reply;
 use super::site::{SelectionArgs, SourceArgs};
@@ -24,14 +25,8 @@ pub struct RenderArgs {
     /// A further API that templates see as served, such as `monitoring.coreos.com/v1` (repeatable)
     #[arg(long, value_name = "API", value_delimiter = ',')]
     api_versions: Vec<String>,
-    /// The Helm 3 or Helm 4 program
-    #[arg(
-        long,
-        env = "ARMADA_RUN_HELM",
-        value_name = "PATH",
-        default_value = "helm"
-    )]
-    helm: PathBuf,
+    #[command(flatten)]
+    helm: HelmArgs,
     #[command(flatten)]
     source: SourceArgs,
     #[command(flatten)]
@@ -43,7 +38,7 @@ pub struct RenderArgs {
 
 pub async fn run(args: RenderArgs, cx: &Context) -> Result<Reply, Vec<Error>> {
     let mut connect = ConnectOptions::default();
-    connect.backend.helm = args.helm;
+    connect.backend.helm = args.helm.helm;
     let (mut site, settings) = args.source.request(connect, cx).await?;
     site.selection = args.selection.selection(args.with_needs);
     let options = RenderOptions {

@@ -1,4 +1,4 @@
-//! `status`: shows whether each release matches the manifest and is ready.
+//! `status`: shows whether each release matches the site and is ready.
 
 use diagnostics::Error;
 use engine::{ApplyOptions, RunCommand};

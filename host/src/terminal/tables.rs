@@ -67,7 +67,7 @@ pub fn status(
     let matching = charts.iter().filter(|chart| chart.matches).count();
     let ready = charts.iter().filter(|chart| chart.ready).count();
     let all = style::count(charts.len(), "chart");
-    text + &format!("\n{all}: {matching} as in the manifest, {ready} ready\n")
+    text + &format!("\n{all}: {matching} as in the site, {ready} ready\n")
 }
 
 /// The latest revision of each release.

@@ -29,7 +29,7 @@ fn delete_and_cleanup_name_the_claims_that_go(s: &Scenario) {
             .run()
             .succeeds()
             .says(&s.release("b"))
-            .says("the manifest no longer has it");
+            .says("the site no longer has it");
     }
     s.command("plan")
         .arg(CLEANUP)

@@ -137,7 +137,7 @@ fn a_flag_may_be_repeated_as_in_armada() {
         .armada("apply --wait --wait --timeout 1 --timeout 2".split(' '))
         .run()
         .exits(2)
-        .says("no manifest was given");
+        .says("no site was given");
 }
 
 #[test]

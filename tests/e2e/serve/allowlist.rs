@@ -1,4 +1,4 @@
-//! What a posted manifest may reach. Every host here is a server of the test's own.
+//! What a posted site may reach. Every host here is a server of the test's own.
 
 use std::os::unix::fs::symlink;
 

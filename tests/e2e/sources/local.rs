@@ -115,7 +115,7 @@ fn bad_charts_are_all_reported_at_once() {
             (
                 sourced("gone", "local", "gone"),
                 "chart.not-found",
-                "beside the manifest",
+                "beside the site's file",
             ),
             (
                 sourced("above", "local", "charts"),

@@ -29,6 +29,11 @@ impl Events {
         Self::new(Arc::default(), |_| {})
     }
 
+    /// A handle that drops every event, and still teaches this one's redactor.
+    pub fn muted(&self) -> Self {
+        Self::new(self.redactor.clone(), |_| {})
+    }
+
     /// A handle whose events are tagged with a chart.
     pub fn for_chart(&self, chart: &str) -> Self {
         Self {

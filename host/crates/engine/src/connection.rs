@@ -171,7 +171,7 @@ impl Connection {
         lock_name: &str,
         work: impl AsyncFnOnce(&Writer) -> Result<()>,
     ) -> Result<()> {
-        // A command without a manifest knows the name only as a release's label has it.
+        // A command without a site knows the name only as a release's label has it.
         let (namespace, name) = (
             &self.connect.lock_namespace,
             SiteOwner::new(lock_name, "").prefix,
@@ -248,7 +248,7 @@ impl Writer {
     }
 
     /// Records that this revision's objects are about to be changed outside Helm,
-    /// so that the next run upgrades it even if the manifest is reverted.
+    /// so that the next run upgrades it even if the site is reverted.
     pub async fn mark_disturbed(&self, release: Option<&mut Release>) -> Result<()> {
         let Some(release) = release else {
             return Ok(());

@@ -121,7 +121,7 @@ async fn change_ahead<'a>(
     target: &'a Target,
 ) -> Result<Option<GateCall<'a>>> {
     // The chart's turn reports whatever planning has to say.
-    let quiet = Events::new(site.connection.events.redactor().clone(), |_| {});
+    let quiet = site.connection.events.muted();
     let progress = ChartProgress::start(target.result.clone(), Instant::now(), &quiet);
     let mut r = ReleaseReconciler::unannounced(site, target, progress);
     let latest = r.get_cached().await?;

@@ -26,12 +26,11 @@ pub async fn replaced(
     verb: &str,
 ) -> Result<Vec<DataEntry>> {
     let is_replaced = |hook: &Value| {
-        let policy = hook.annotation("helm.sh/hook-delete-policy");
         // Helm never deletes a CRD that is a hook.
         !is_stateless(hook)
             && hook.kind() != "CustomResourceDefinition"
             && hook.hook_events().any(|event| event.ends_with(verb))
-            && policy.is_none_or(|policy| policy.contains("before-hook-creation"))
+            && release::is_replaced_hook(hook)
     };
     let hooks = content.hook_objects().filter(is_replaced);
     let hooks = Vec::from_iter(hooks.map(|hook| (hook, false)));

@@ -141,7 +141,7 @@ pub struct DeleteOptions {
     pub purge: bool,
     pub no_hooks: bool,
     pub dry_run: bool,
-    /// As in a [`SiteRequest`], for the manifest's gates and observers.
+    /// As in a [`SiteRequest`], for the site's gates and observers.
     pub plugins: Vec<String>,
     pub trust: Vec<PathBuf>,
 }

@@ -151,13 +151,13 @@ fn unknown<'a>(
             };
             Error::new(
                 code::run::USAGE,
-                format!("{flag} names `{name}`, but the manifest has no such {what}"),
+                format!("{flag} names `{name}`, but the site has no such {what}"),
             )
             .hint(hint)
         })
 }
 
-pub(crate) fn add_predecessors(chosen: &mut [bool], order: &[Follows]) {
+fn add_predecessors(chosen: &mut [bool], order: &[Follows]) {
     let mut open: Vec<usize> = (0..chosen.len()).filter(|&chart| chosen[chart]).collect();
     let mut covered = 0;
     while let Some(chart) = open.pop() {
@@ -175,6 +175,14 @@ pub(crate) fn add_predecessors(chosen: &mut [bool], order: &[Follows]) {
                 .filter(|&chart| !std::mem::replace(&mut chosen[chart], true)),
         );
     }
+}
+
+/// For each chart of the site, whether it must be done before the one at `at`.
+pub(crate) fn predecessors(at: usize, order: &[Follows]) -> Vec<bool> {
+    let mut before = Vec::from_iter((0..order.len()).map(|chart| chart == at));
+    add_predecessors(&mut before, order);
+    before[at] = false;
+    before
 }
 
 #[cfg(test)]

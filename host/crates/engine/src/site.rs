@@ -143,7 +143,7 @@ async fn open_plugins(
     request: &SiteRequest,
     cx: &RunContext,
 ) -> Result<bundle::Opened, Vec<Error>> {
-    // The operator names the plugins, whoever wrote the manifest.
+    // The operator names the plugins, whoever wrote the site.
     let own_net = cx.net.clone().with_allowlist(Default::default());
     bundle::open(
         &request.plugins,
@@ -236,7 +236,7 @@ pub async fn open<'a>(
             }
             None if cx.net.allowlist().restricts_urls() => {
                 return refuse(
-                    "a posted manifest cannot choose the server's cluster".into(),
+                    "a posted site cannot choose the server's cluster".into(),
                     "start the server with that --kube-context, or remove `kube_context`",
                 );
             }
@@ -257,6 +257,12 @@ impl PreparedSite {
         self.targets.iter().flatten()
     }
 
+    /// The selected charts, each with its position among all of the site's.
+    pub fn selected_by_position(&self) -> impl Iterator<Item = (usize, &Target)> {
+        let all = self.targets.iter().enumerate();
+        all.filter_map(|(at, target)| Some((at, target.as_ref()?)))
+    }
+
     pub fn owner(&self) -> SiteOwner {
         SiteOwner::of(&self.site)
     }
@@ -267,7 +273,7 @@ impl PreparedSite {
 
     /// The target with the values that can be read only at its turn, if it has any.
     pub async fn complete(&self, target: &Target, events: &Events) -> Result<Option<Target>> {
-        if target.values.later().next().is_none() {
+        if target.values.are_complete() {
             return Ok(None);
         }
         let Self {

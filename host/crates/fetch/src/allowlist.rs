@@ -1,6 +1,6 @@
 //! What a run's input may read from the machine that runs it.
 //!
-//! A manifest on the command line is the operator's own. One that is not, as under `--trust` or
+//! A site on the command line is the operator's own. One that is not, as under `--trust` or
 //! when it is posted to the server, may reach only what the runner's side names.
 
 use std::fmt;
@@ -170,7 +170,7 @@ impl Allowlist {
         }
         let message = "the path leads outside every --allow-path of the server";
         Err(Error::new(code::run::NOT_ALLOWED, message)
-            .hint("if posted manifests may read it, start the server with --allow-path DIR"))
+            .hint("if posted sites may read it, start the server with --allow-path DIR"))
     }
 
     /// Whether the input may reach `url`. Ask again after each redirect.
@@ -183,7 +183,7 @@ impl Allowlist {
         let origin = format!("{}://{host}/", url.scheme());
         let message = format!("this address at {origin} is under no --allow-url of the server");
         Err(Error::new(code::run::NOT_ALLOWED, message).hint(format!(
-            "if posted manifests may reach it, start the server with --allow-url {origin}, or a longer prefix"
+            "if posted sites may reach it, start the server with --allow-url {origin}, or a longer prefix"
         )))
     }
 

@@ -135,7 +135,7 @@ impl SiteInput {
         findings.finish(stream, events)
     }
 
-    /// The documents that the manifest reader is given, as a YAML stream with secrets in clear.
+    /// The documents that the reader of documents is given, as a YAML stream with secrets in clear.
     pub fn stream(&self, events: &Events) -> Result<String, Vec<Error>> {
         let mut findings = Findings::default();
         let trees = self.trees(&mut findings);
@@ -237,10 +237,10 @@ fn parse(
                 stream.documents.splice(..1, items);
             }
             if are_overrides {
-                overrides::check_file(&input.name, &text, &stream)?;
-            }
-            if stream.documents.iter().any(document::may_be_ours) {
-                refuse_joined_documents(&stream)?;
+                overrides::refuse_empty(&input.name, &text, &stream)?;
+                refuse_joined_documents(&stream, code::manifest::OVERRIDE)?;
+            } else if stream.documents.iter().any(document::may_be_ours) {
+                refuse_joined_documents(&stream, code::manifest::INVALID)?;
             }
             let mut ours = stream
                 .documents
@@ -327,13 +327,13 @@ fn teach_secrets(site: &Site, events: &Events) {
 }
 
 /// A lost `---` would drop the document before it, and cleanup would then delete its release.
-fn refuse_joined_documents(stream: &yaml::Stream) -> Result<()> {
+fn refuse_joined_documents(stream: &yaml::Stream, code: diagnostics::Code) -> Result<()> {
     let Some(key) = &stream.repeated_top_key else {
         return Ok(());
     };
     let name = key.text().unwrap_or_default();
     let message = format!("`{name}` is given again, which would discard the one before it");
-    Err(Error::new(code::manifest::INVALID, message)
+    Err(Error::new(code, message)
         .at(&key.at)
         .hint("put a line with `---` between two documents"))
 }

@@ -55,21 +55,14 @@ pub fn apply(
         .try_for_each(|document| budget.charge(&document.data))
 }
 
-/// Refuses a `--values` file that has lost some of what it was meant to say.
-pub fn check_file(name: &str, text: &str, stream: &Stream) -> Result<()> {
+/// Refuses a `--values` file that has lost what it was meant to say.
+pub fn refuse_empty(name: &str, text: &str, stream: &Stream) -> Result<()> {
     // A comment shows that someone wrote the file. A command that fails leaves none.
     if stream.documents.is_empty() && !text.contains('#') {
         return Err(refuse("this `--values` file is empty", &Location::file(name))
             .hint("check whatever should have written or decrypted it; a file that is meant to be empty needs a comment"));
     }
-    let Some(key) = &stream.repeated_top_key else {
-        return Ok(());
-    };
-    let message = format!(
-        "`{}` is given again, which would discard the override before it",
-        key.text().unwrap_or_default()
-    );
-    Err(refuse(&message, &key.at).hint("put a line with `---` between two documents"))
+    Ok(())
 }
 
 struct Editor<'a> {

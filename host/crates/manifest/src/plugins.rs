@@ -1,10 +1,10 @@
-//! The gates and observers that a manifest names.
+//! The gates and observers that a site names.
 
 use serde_json::Value;
 
 use diagnostics::Location;
 
-/// A plugin and its settings, at one place in the manifest.
+/// A plugin and its settings, at one place in the site.
 #[derive(Debug, Clone, Default)]
 pub struct PluginCall {
     pub at: Location,

@@ -268,7 +268,7 @@ impl PluginSources for Plugins {
             Err(error) => Err(error),
         };
         archive.map_err(|mut error| {
-            // Nothing has changed yet, and it is the manifest that needs fixing.
+            // Nothing has changed yet, and it is the site that needs fixing.
             if error.code == code::plugin::FAILED || error.code == code::plugin::DENIED {
                 error.code = code::plugin::SOURCE;
             }

@@ -187,7 +187,7 @@ impl Catalog {
         self.plugins.values()
     }
 
-    /// The plugin that a manifest names for a role.
+    /// The plugin that a site names for a role.
     pub fn named(&self, name: &str, role: Role) -> Result<&Arc<Plugin>> {
         let plugin = self.find(name)?;
         plugin.require(role).map(|()| plugin)

@@ -21,7 +21,7 @@ pub struct Descriptor {
     pub asks: Capabilities,
 }
 
-/// The types that go to a plugin without the manifest naming it.
+/// The types that go to a plugin without the site naming it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Claims {

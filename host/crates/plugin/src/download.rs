@@ -70,7 +70,7 @@ pub async fn fetch(
         Ok(Err(fault)) if fault.kind == ErrorKind::Denied => {
             return Err(failed(&fault.message)
                 .details(permissions.document(plugin, &[Permission::Http(last)]))
-                .hint("if charts should come from that host, put the document above in the manifest; the plugin must ask for `http` too"));
+                .hint("if charts should come from that host, put the document above in the site; the plugin must ask for `http` too"));
         }
         Ok(Err(fault)) => return Err(failed(&fault.message)),
         Err(_) => {

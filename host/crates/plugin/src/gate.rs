@@ -169,7 +169,7 @@ impl Plugins {
         let message = format!("gate `{name}` blocks the change");
         Err(Error::new(code::plugin::BLOCKED, message)
             .details(blocking)
-            .hint("fix what it names, or change the gate in the manifest; no flag skips it"))
+            .hint("fix what it names, or change the gate in the site; no flag skips it"))
     }
 }
 

@@ -86,9 +86,9 @@ impl fmt::Display for Permission {
 pub enum Denial {
     NotAsked,
     NotGranted,
-    /// The runner does not let the manifest pass this variable on.
+    /// The runner does not let the site pass this variable on.
     Env(EnvRefusal),
-    /// The server does not let a posted manifest reach this URL.
+    /// The server does not let a posted site reach this URL.
     Url,
 }
 
@@ -127,7 +127,7 @@ impl Permissions {
         }
     }
 
-    /// The same, within what the runner lets the manifest reach.
+    /// The same, within what the runner lets the site reach.
     pub fn within(self, allowlist: &Allowlist, is_signed: bool) -> Self {
         Self {
             allowlist: allowlist.clone(),

@@ -105,7 +105,7 @@ async fn vet(
     if !missing.is_empty() {
         let (at, how) = match grant {
             Some(grant) => (Some(&grant.at), "in place of the present one"),
-            None => (uses.first().map(|used| used.at), "to the manifest"),
+            None => (uses.first().map(|used| used.at), "to the site"),
         };
         let message = format!("plugin `{name}` needs more than the site has granted it");
         let hint = format!("if you trust the plugin with that, add the document above {how}");
@@ -161,13 +161,13 @@ async fn checked(
                 let error = refused(refusal.explain(want)).with_code(code::plugin::ENV_NOT_ALLOWED);
                 return Err(error.hint(match why {
                     EnvRefusal::Credential => "give the plugin a variable of its own",
-                    EnvRefusal::NotNamed => "under --trust and on the server, a grant is not enough: if the manifest may use this variable, name it with --allow-env",
+                    EnvRefusal::NotNamed => "under --trust and on the server, a grant is not enough: if the site may use this variable, name it with --allow-env",
                 }));
             }
             Err(refusal @ Denial::Url) => {
                 let error = refused(refusal.explain(want)).with_code(code::run::NOT_ALLOWED);
                 return Err(error.hint(
-                    "if posted manifests may reach it, start the server with --allow-url PREFIX",
+                    "if posted sites may reach it, start the server with --allow-url PREFIX",
                 ));
             }
             Ok(()) | Err(Denial::NotGranted) => {}

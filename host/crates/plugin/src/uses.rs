@@ -1,4 +1,4 @@
-//! Finds each place where a manifest calls for a plugin.
+//! Finds each place where a site calls for a plugin.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use manifest::{ChartDocument, PluginCall, Presence, Site, ValuesOrigin, WaitReso
 
 type CheckOf = fn(String) -> SettingsCheck;
 
-/// One place where the manifest calls for a plugin.
+/// One place where the site calls for a plugin.
 pub struct Use<'a> {
     pub at: &'a Location,
     /// Empty for a use that is not one chart's.

@@ -9,6 +9,8 @@ use crate::kinds::{STATEFUL_KINDS, is_stateless};
 use crate::model::ReleaseId;
 use crate::objects::{has_condition, remove_and_wait};
 
+const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+
 /// Whether a live hook is there only because its event never ended. Helm deletes those that are
 /// `hook-succeeded` only once all of the event's hooks are done: `execHook` in pkg/action/hooks.go.
 pub fn is_leftover_hook(live: &Value) -> bool {
@@ -17,8 +19,14 @@ pub fn is_leftover_hook(live: &Value) -> bool {
         || live.kind() == "Pod" && live["status"]["phase"] != "Succeeded"
 }
 
+/// Whether Helm deletes an earlier copy of a hook before it makes the next, as it does by default.
+pub fn is_replaced_hook(hook: &Value) -> bool {
+    let policy = hook.annotation(DELETE_POLICY);
+    policy.is_none_or(|policy| policy.contains("before-hook-creation"))
+}
+
 fn goes_on_success(hook: &Value) -> bool {
-    let policy = hook.annotation("helm.sh/hook-delete-policy");
+    let policy = hook.annotation(DELETE_POLICY);
     policy.is_some_and(|policy| policy.contains("hook-succeeded"))
 }
 

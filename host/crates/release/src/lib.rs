@@ -25,7 +25,7 @@ pub use choose::*;
 pub use decide::{ObservedState, Policy, Step, Why, decide};
 pub use failure::{awaits_crd, is_template_error};
 pub use helm::Renderer;
-pub use hooks::{is_leftover_hook, remove_hooks};
+pub use hooks::{is_leftover_hook, is_replaced_hook, remove_hooks};
 use inspect::same_value;
 pub use inspect::{learn_defaults, may_render_differently, mentions, reads_the_cluster};
 use kinds::STATEFUL_KINDS;

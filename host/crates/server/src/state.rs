@@ -26,7 +26,7 @@ pub struct ServerSettings {
     pub env: Env,
     pub connect: ConnectOptions,
     pub downloads: NetSettings,
-    /// What a posted manifest may reach.
+    /// What a posted site may reach.
     pub allowlist: Allowlist,
     pub plugins: Vec<String>,
     pub trust: Vec<PathBuf>,

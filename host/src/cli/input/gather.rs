@@ -129,7 +129,7 @@ impl<'a> Gatherer<'a> {
                     path.display()
                 ),
             )
-            .hint("name the manifest's file itself"));
+            .hint("name the site's file itself"));
         }
         Ok(files)
     }
@@ -224,9 +224,9 @@ impl Argument {
             )),
             ("http" | "https", Ok(url)) => Ok(Self::Url(url)),
             ("http" | "https", Err(error)) => {
-                Err(refuse(format!("a manifest's URL is malformed: {error}")))
+                Err(refuse(format!("a site's URL is malformed: {error}")))
             }
-            _ => Err(refuse(format!("cannot read a manifest from `{scheme}://`"))),
+            _ => Err(refuse(format!("cannot read a site from `{scheme}://`"))),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::progress::ChartProgress;
 use crate::site::PreparedSite;
 use crate::steps::run_commands;
 
-/// Brings the cluster to the manifest. The summary tells what happened, after a failure too.
+/// Brings the cluster to the site. The summary tells what happened, after a failure too.
 pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
     let (began, mut summary) = (site.connection.began, site.summary());
     site.plugins.begin_changes();

@@ -52,7 +52,7 @@ pub async fn installed(
 }
 
 impl ReleaseBatch {
-    /// Every release of a manifest, in its order, or those that are named. A name that is not
+    /// Every release of a site, in its order, or those that are named. A name that is not
     /// installed is an error if `required`, and is otherwise passed over, as Armada's `delete` does.
     pub async fn open(
         releases: Releases,

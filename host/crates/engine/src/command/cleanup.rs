@@ -67,21 +67,21 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
         let is_known = known.contains(&short_digest(&id.namespace));
         let reason = match (&labels.owner, moved(id)) {
             (owned, _) if !deletes && owned.as_ref() != Some(&owner) => continue,
-            (None, _) => "no run of this manifest has installed or adopted it".into(),
+            (None, _) => "no run of this site has installed or adopted it".into(),
             (Some(other), _) if *other != owner => {
                 match other.manifest == owner.manifest && other.prefix == owner.prefix {
                     true => "it belongs to another environment".into(),
-                    false => "it belongs to another manifest".into(),
+                    false => "it belongs to another site".into(),
                 }
             }
             (_, Some(new)) if !deletes || !is_known => {
                 format!("its chart now deploys to the namespace `{}`", new.namespace)
             }
             _ if !deletes && !is_known => continue,
-            _ if !deletes => "the manifest no longer has it".into(),
+            _ if !deletes => "the site no longer has it".into(),
             _ if labels.protected => "it was protected".into(),
             _ if !is_known => {
-                "no release of this manifest records that it deployed to its namespace".into()
+                "no release of this site records that it deployed to its namespace".into()
             }
             _ => {
                 remove.push(release.clone());

@@ -1,4 +1,4 @@
-//! `delete`: removes a manifest's releases, or those named.
+//! `delete`: removes a site's releases, or those named.
 
 use std::sync::Arc;
 
@@ -110,7 +110,7 @@ pub async fn delete(
     Ok(with_usage(done.await))
 }
 
-/// The manifest's gates and observers, if it has any. Its other plugins need not be loaded.
+/// The site's gates and observers, if it has any. Its other plugins need not be loaded.
 async fn prepare_plugins(
     batch: &ReleaseBatch,
     options: &DeleteOptions,

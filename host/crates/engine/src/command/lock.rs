@@ -33,7 +33,7 @@ pub async fn lock(
                 code::source::LOCK,
                 "the lock goes beside the Manifest document, which is not in a file",
             )
-            .hint("name the manifest's file; a helmfile is locked by `helmfile deps`")
+            .hint("name the site's file; a helmfile is locked by `helmfile deps`")
         })?;
         let mut file = match files.iter().position(|file| file.path == path) {
             Some(known) => files.remove(known),

@@ -17,7 +17,7 @@ use crate::gates;
 use crate::output::{DataEntry, Outcome, Plan, PlannedChart, StepName, Summary};
 use crate::pipeline::{self, ReleaseReconciler};
 use crate::progress::ChartProgress;
-use crate::select::add_predecessors;
+use crate::select::predecessors;
 use crate::site::{PreparedSite, Target};
 
 /// How many charts are planned together. `--concurrency` still limits Helm.
@@ -90,23 +90,17 @@ fn changes(chart: &PlannedChart) -> bool {
 
 /// Replaces the plan of each chart that takes a value from what an earlier chart has yet to make or change.
 fn mark_unknown(site: &PreparedSite, charts: &mut [PlannedChart]) {
-    let selected = Vec::from_iter(
-        site.targets
-            .iter()
-            .enumerate()
-            .filter_map(|(at, target)| Some((at, target.as_ref()?))),
-    );
+    let selected = Vec::from_iter(site.selected_by_position());
     for (row, (at, target)) in selected
         .iter()
         .enumerate()
-        .filter(|(_, it)| it.1.values.later().next().is_some())
+        .filter(|(_, it)| !it.1.values.are_complete())
     {
-        let mut follows = Vec::from_iter((0..site.order.len()).map(|chart| chart == *at));
-        add_predecessors(&mut follows, &site.order);
+        let follows = predecessors(*at, &site.order);
         let earlier = selected
             .iter()
             .zip(&*charts)
-            .filter(|((other, _), _)| other != at && follows[*other]);
+            .filter(|((other, _), _)| follows[*other]);
         let earlier = Vec::from_iter(earlier.map(|pair| pair.1));
         let is_missing = charts[row]
             .error

@@ -1,7 +1,7 @@
 //! Renders every chart that a run will write before it changes any existing release, so that a bad
 //! value in the last group does not stop a site half upgraded.
 
-use diagnostics::{Error, Events, Result, code};
+use diagnostics::{Error, Result, code};
 use futures::{StreamExt, stream};
 use manifest::{ValuesFrom, ValuesOrigin};
 use release::{Inputs, Release, Status, awaits_crd, is_template_error, reads_the_cluster};
@@ -10,7 +10,7 @@ use super::plan::AT_ONCE;
 use crate::crds::CrdPlan;
 use crate::gates;
 use crate::revision::Revision;
-use crate::select::add_predecessors;
+use crate::select::predecessors;
 use crate::site::{PreparedSite, Target};
 
 /// A chart that will be written, by its position in the site, and its latest revision.
@@ -18,13 +18,12 @@ type Write<'a> = (usize, &'a Target, Option<Release>);
 
 /// The charts that cannot be written, or else those that a gate blocks, by their position in the site.
 pub async fn refusals(site: &PreparedSite) -> Vec<(usize, Error)> {
-    let selected = site.targets.iter().enumerate();
-    let selected = Vec::from_iter(selected.filter_map(|(at, target)| Some((at, target.as_ref()?))));
+    let selected = Vec::from_iter(site.selected_by_position());
     let completed = stream::iter(&selected).map(|(_, target)| complete(site, target));
     let completed: Vec<_> = completed.buffered(AT_ONCE).collect().await;
     let is_late = |at: usize| {
         let target = site.targets[at].as_ref();
-        target.is_some_and(|it| it.values.later().next().is_some())
+        target.is_some_and(|it| !it.values.are_complete())
     };
     let mut known = Vec::from_iter(selected.iter().zip(&completed).filter_map(
         |((at, target), completed)| {
@@ -59,13 +58,10 @@ pub async fn refusals(site: &PreparedSite) -> Vec<(usize, Error)> {
 /// The target with its keys from the cluster, as they are now. A value source is asked only once.
 async fn complete(site: &PreparedSite, target: &Target) -> Option<Target> {
     let is_key = |item: &ValuesFrom| matches!(item.origin, ValuesOrigin::Cluster(_));
-    if target.values.later().next().is_none()
-        || !target.values.later().all(is_key)
-        || has_other_work(site)
-    {
+    if target.values.are_complete() || !target.values.later().all(is_key) || has_other_work(site) {
         return None;
     }
-    let quiet = Events::new(site.connection.events.redactor().clone(), |_| {});
+    let quiet = site.connection.events.muted();
     Box::pin(site.complete(target, &quiet)).await.ok()?
 }
 
@@ -76,9 +72,8 @@ fn has_other_work(site: &PreparedSite) -> bool {
 
 /// Whether the chart at `at` comes after one that `is_it`.
 fn follows(site: &PreparedSite, at: usize, is_it: impl Fn(usize) -> bool) -> bool {
-    let mut before = Vec::from_iter((0..site.order.len()).map(|chart| chart == at));
-    add_predecessors(&mut before, &site.order);
-    (0..before.len()).any(|other| other != at && before[other] && is_it(other))
+    let before = predecessors(at, &site.order);
+    (0..before.len()).any(|other| before[other] && is_it(other))
 }
 
 async fn failures(site: &PreparedSite, writes: &[Write<'_>]) -> Vec<(usize, Error)> {
@@ -138,8 +133,7 @@ async fn check(
     drop(slot);
     let reads_the_cluster = reads_the_cluster(&target.desired);
     // What these will change is not known yet.
-    let has_others =
-        has_other_work(site) || site.selected().any(|it| it.values.later().next().is_some());
+    let has_others = has_other_work(site) || site.selected().any(|it| !it.values.are_complete());
     let is_alone = writes.len() == 1 && !has_others;
     let follows_a_write = || follows(site, *at, |other| writes.iter().any(|it| it.0 == other));
     match rendered {

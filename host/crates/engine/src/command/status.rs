@@ -1,6 +1,6 @@
 //! `status`: each release's plan and readiness, with no write and no waiting.
 
-use diagnostics::{Events, Result, code};
+use diagnostics::{Result, code};
 use futures::{StreamExt, TryStreamExt, stream};
 use release::{Status, Step};
 use tokio::time::Instant;
@@ -33,7 +33,7 @@ pub async fn status(site: &PreparedSite) -> Result<SiteStatus> {
 
 async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> {
     // The table says it all, but the redactor must still learn what is read.
-    let quiet = Events::new(site.connection.events.redactor().clone(), |_| {});
+    let quiet = site.connection.events.muted();
     let progress = ChartProgress::start(target.result.clone(), Instant::now(), &quiet);
     let (completed, missing) = match site.complete(target, &quiet).await {
         Err(error) if error.code == code::run::VALUE_MISSING => (None, Some(error.message.clone())),

@@ -27,9 +27,7 @@ pub async fn test(
             Status::Uninstalled => return Ok(progress.skip("not installed")),
             status => {
                 let message = format!("release {} is {status}, so it cannot pass", release.id);
-                return Err(
-                    Error::new(code::release::TEST, message).hint("apply the manifest first")
-                );
+                return Err(Error::new(code::release::TEST, message).hint("apply the site first"));
             }
         }
         let revision = Revision::read(writer, release, &progress.events).await?;

@@ -37,7 +37,7 @@ pub async fn validate(request: SiteRequest, cx: &RunContext) -> Result<Value, Ve
         } else if uses_cel(site) {
             // The other plugins may be in a folder that was not named.
             let quiet = RunContext {
-                events: Events::new(cx.events.redactor().clone(), |_| {}),
+                events: cx.events.muted(),
                 ..cx.clone()
             };
             let checked = site::plugins(&request, site, &charts, &quiet).await;

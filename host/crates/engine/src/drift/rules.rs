@@ -120,11 +120,11 @@ impl Refusal {
         let (why, way_on) = match self {
             Self::SecretReset => (
                 "the upgrade would overwrite a Secret whose live value may be the only copy",
-                "put the live value into the manifest, or overwrite it with --redeploy",
+                "put the live value into the site, or overwrite it with --redeploy",
             ),
             Self::SecretChanged => (
                 "the live value of the Secret may be the only copy",
-                "put the live value into the manifest, or overwrite it with --redeploy",
+                "put the live value into the site, or overwrite it with --redeploy",
             ),
             Self::ClaimMissing => (
                 "a new, empty claim would hide the loss",
@@ -142,7 +142,7 @@ impl Refusal {
             ),
             Self::NeverReady => (
                 "its revision was never ready, so someone may have undone a bad rollout",
-                "fix the manifest, or repair it with --drift force",
+                "fix the site, or repair it with --drift force",
             ),
             Self::ChangedAgain => (
                 "it changed while this run was watching",

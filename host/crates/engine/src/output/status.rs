@@ -7,13 +7,13 @@ use super::drift::DriftEntry;
 use super::mask::mask_fields;
 use super::summary::Kept;
 
-/// Whether a site's releases are as the manifest wants them, and ready.
+/// Whether a site's releases are as it wants them, and ready.
 #[derive(Debug, Serialize)]
 pub struct SiteStatus {
     pub matches: bool,
     pub ready: bool,
     pub charts: Vec<ChartStatus>,
-    /// Releases of this site that the manifest no longer has.
+    /// Releases that the site once had.
     pub dropped: Vec<Kept>,
 }
 

@@ -49,7 +49,7 @@ pub async fn plan_ahead<'a>(
     plan(r, Some(dead), *why == Why::Interrupted).await
 }
 
-/// Brings a release to what the manifest says, and returns once it is ready.
+/// Brings a release to what the site says, and returns once it is ready.
 pub async fn reconcile(r: &mut ReleaseReconciler<'_>, writer: &Writer) -> Result<Outcome> {
     let (latest, mut settling) = (r.get_cached().await?, settle::Settling::default());
     let mut plan = plan(r, latest, false).await?;

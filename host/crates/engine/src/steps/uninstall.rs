@@ -63,8 +63,7 @@ impl UninstallPlan {
     ) -> Result<()> {
         // Once the record is gone, nothing knows of the hooks that would fail the next install.
         let is_in_the_way = |live: &Value| {
-            let policy = live.annotation("helm.sh/hook-delete-policy");
-            let runs_once = policy.is_some_and(|policy| !policy.contains("before-hook-creation"));
+            let runs_once = !release::is_replaced_hook(live);
             is_leftover_hook(live) || runs_once && ["Job", "Pod"].contains(&live.kind())
         };
         remove_hooks(

@@ -69,5 +69,5 @@ pub fn still_latest(id: &ReleaseId, revision: u32, latest: Option<Release>) -> R
     };
     let message = format!("someone else changed {id} after its revision {revision}: {now}");
     Err(Error::new(code::release::RACE, message)
-        .hint("`helm history` shows what was done; run again to return to the manifest"))
+        .hint("`helm history` shows what was done; run again to return to what the site says"))
 }

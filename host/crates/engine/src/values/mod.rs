@@ -44,6 +44,11 @@ impl ChartValues {
         })
     }
 
+    /// Whether every item has been read.
+    pub fn are_complete(&self) -> bool {
+        self.later().next().is_none()
+    }
+
     fn known(&self) -> impl Iterator<Item = (Option<&ValuePath>, &Supplied)> {
         self.layers.iter().filter_map(|layer| match layer {
             Layer::Known(path, supplied) => Some((path.as_ref(), &**supplied)),

@@ -116,8 +116,8 @@ impl ValuesReader<'_> {
             })),
             ValuesOrigin::Env(name) => {
                 self.net.allowlist().check_env(name).map_err(|why| {
-                    Error::new(code::run::NOT_ALLOWED, format!("the manifest may not read {name}: {why}"))
-                        .hint("under --trust and on the server, name a variable that the manifest may use with --allow-env")
+                    Error::new(code::run::NOT_ALLOWED, format!("the site may not read {name}: {why}"))
+                        .hint("under --trust and on the server, name a variable that the site may use with --allow-env")
                 })?;
                 // CI systems give an empty text for a secret that was never defined.
                 let text = self.net.env().text(name);

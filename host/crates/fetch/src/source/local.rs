@@ -19,7 +19,7 @@ pub(super) fn location(source: &Source) -> PathBuf {
     locate(source, path_of(&source.location))
 }
 
-/// Relative to the working directory, as in Armada; failing that, beside the manifest.
+/// Relative to the working directory, as in Armada; failing that, beside the site.
 fn locate(source: &Source, path: PathBuf) -> PathBuf {
     if path.is_absolute() || path.exists() {
         return path;
@@ -47,7 +47,9 @@ pub(super) fn hint(path: &Path) -> String {
     } else {
         let here = std::env::current_dir().unwrap_or_default();
         let here = here.display();
-        format!("check `location` and `subpath`: it is neither in {here} nor beside the manifest")
+        format!(
+            "check `location` and `subpath`: it is neither in {here} nor beside the site's file"
+        )
     }
 }
 
@@ -57,7 +59,7 @@ pub(super) fn archive(path: &Path) -> Result<Blob> {
         Error::new(code, format!("cannot read {}: {why}", path.display())).hint(hint)
     };
     let missing = |error: std::io::Error| {
-        let hint = "give an HTTP(S) URL, or a path from the working directory or the manifest";
+        let hint = "give an HTTP(S) URL, or a path from the working directory or the site's file";
         refuse(code::source::NOT_FOUND, error.to_string(), hint)
     };
     let metadata = path.metadata().map_err(missing)?;

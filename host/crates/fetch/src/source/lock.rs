@@ -123,7 +123,7 @@ impl LockEntry {
     }
 }
 
-/// The file beside a manifest. Several Manifests may share it.
+/// The file beside a site. Several Manifests may share it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LockFile {
@@ -247,7 +247,7 @@ impl SourcePins {
                     .unwrap_or_default();
                 let message = format!("{file} has no entry for {}{reference}", moving.location);
                 Err(Error::new(code::source::LOCK, message)
-                    .hint("run `armada-run lock` on this manifest, and commit the file"))
+                    .hint("run `armada-run lock` on this site, and commit the file"))
             }
         }
     }

@@ -47,7 +47,7 @@ pub fn release(
         findings.invalid(
             &release.0.at,
             message,
-            "shorten `release`, or the manifest's `release_prefix`",
+            "shorten `release`, or the Manifest's `release_prefix`",
         );
     } else if !is_subdomain(&name) {
         findings.invalid(

@@ -28,7 +28,7 @@ pub fn check_needs(
             let who = format!("chart `{}` needs", chart.name);
             if follow(documents, "chart", &who, need, findings).is_some() {
                 let message = format!(
-                    "{who} `{}`, which no group of this manifest lists",
+                    "{who} `{}`, which no group of this Manifest lists",
                     need.value
                 );
                 let hint = "add it to a group, or remove it from `needs`";

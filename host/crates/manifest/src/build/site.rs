@@ -123,7 +123,7 @@ impl<'a> Builder<'a> {
                 "remove one of the two",
             ),
             (None, None) => {
-                let message = format!("manifest `{name}`: `data` has no `chart_groups`");
+                let message = format!("Manifest `{name}`: `data` has no `chart_groups`");
                 let hint = "add `chart_groups`, or `charts: all` to deploy every chart";
                 self.findings
                     .fail(code::manifest::MISSING_KEY, &manifest.at, message, hint);
@@ -194,7 +194,7 @@ impl<'a> Builder<'a> {
         reference: &At<String>,
         listing: &mut Listing<'a>,
     ) -> Option<Group> {
-        let who = format!("manifest `{manifest}` lists");
+        let who = format!("Manifest `{manifest}` lists");
         let document = follow(
             &self.documents.groups,
             "chart group",

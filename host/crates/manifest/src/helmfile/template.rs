@@ -68,8 +68,10 @@ impl ValuesTemplate {
 
     /// Adds the values that vals has looked up.
     pub fn find_secrets(&self, key: Option<&str>, value: &Value, found: &mut Vec<Value>) {
+        // An item of a list has no key to tell a reference by, so only its plain values can be one.
+        let may_be_reference = key.is_some() || !(value.is_array() || value.is_object());
         match value {
-            _ if self.under(key).any(|word| word.contains("ref+")) && key.is_some() => {
+            _ if may_be_reference && self.under(key).any(|word| word.contains("ref+")) => {
                 found.push(value.clone());
             }
             Value::Array(items) => items
@@ -78,7 +80,6 @@ impl ValuesTemplate {
             Value::Object(fields) => fields
                 .iter()
                 .for_each(|(key, it)| self.find_secrets(Some(key), it, found)),
-            _ if self.under(key).any(|word| word.contains("ref+")) => found.push(value.clone()),
             _ => {}
         }
     }

@@ -21,7 +21,7 @@ fn a_misspelt_name_gets_a_suggestion() {
       hint: did you mean `keystone` (site.yaml:6:1)?
     site.yaml:8:137: chart `api` depends on `toolkit`, but no chart has that name [manifest.unknown-name]
       hint: use the `metadata.name` of a chart, or pass the file that defines this one
-    site.yaml:8:155: chart `api` needs `keystone`, which no group of this manifest lists [manifest.unknown-name]
+    site.yaml:8:155: chart `api` needs `keystone`, which no group of this Manifest lists [manifest.unknown-name]
       hint: add it to a group, or remove it from `needs`
     site.yaml:8:165: chart `api` needs `apo`, but no chart has that name [manifest.unknown-name]
       hint: did you mean `api` (site.yaml:8:1)?

@@ -184,7 +184,9 @@ impl Compiled {
         if !state.ungranted.is_empty() {
             error = error
                 .details(state.scope.permissions.document(name, &state.ungranted))
-                .hint("if the plugin should be able to do that, put the document above in the manifest");
+                .hint(
+                    "if the plugin should be able to do that, put the document above in the site",
+                );
         }
         Err(error)
     }

@@ -182,11 +182,7 @@ impl Helm {
         id: &ReleaseId,
         call: &CallContext,
     ) -> Result<()> {
-        hooks.retain(|hook| {
-            let policy = hook.annotation("helm.sh/hook-delete-policy");
-            policy.is_some_and(|policy| !policy.contains("before-hook-creation"))
-                && !hook.hook_events().any(|event| event.starts_with("test"))
-        });
+        hooks.retain(|hook| !crate::is_replaced_hook(hook) && !hook.is_test());
         crate::remove_hooks(&self.cluster, hooks, id, call, crate::is_leftover_hook).await
     }
 

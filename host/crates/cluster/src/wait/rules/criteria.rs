@@ -2,7 +2,7 @@
 
 use manifest::MinReady;
 
-/// What a manifest asks of an object, beyond its type's rule.
+/// What a site asks of an object, beyond its type's rule.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Criteria {
     pub min_ready: Option<MinReady>,
