@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches};
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -83,7 +84,18 @@ fn refuse(error: &clap::Error, args: &[OsString]) -> u8 {
     reporter.finish("", Reply::failed(usage))
 }
 
+/// Go programs such as Helm do the same, so shells leave the soft limit low. Each watch takes a descriptor.
+fn raise_open_file_limit() {
+    // The most that macOS grants, whatever its hard limit says.
+    const ENOUGH: u64 = 10_240;
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(ENOUGH).min(ENOUGH);
+    limit.current = limit.current.map(|current| current.max(wanted));
+    let _ = setrlimit(Resource::Nofile, limit);
+}
+
 fn execute(cli: Cli, cx: &Context) -> std::io::Result<Reply> {
+    raise_open_file_limit();
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .build()?;

@@ -46,6 +46,8 @@ pub enum Tool {
     Openssl,
     GitLfs,
     Vault,
+    /// Shifts a program's clock. Its library is in `../lib/faketime`.
+    Faketime,
     Go,
     /// The cargo that builds plugins, with its rustc beside it.
     Rust,
@@ -95,6 +97,7 @@ impl Tool {
             Self::Openssl => ("openssl", "openssl", Conda(&["openssl=3.6.5"])),
             Self::GitLfs => ("git-lfs", "git-lfs", Conda(&["git-lfs=3.7.1"])),
             Self::Vault => ("vault", "vault", Conda(&["vault=1.21.4"])),
+            Self::Faketime => ("faketime", "faketime", Conda(&["libfaketime=0.9.8"])),
             Self::Go => ("go", "go", Conda(GO)),
             Self::Rust => ("rust", "cargo", Conda(RUST)),
             Self::Python => ("python", "python", Python(PYTHON_PACKAGES)),

@@ -1,5 +1,7 @@
 //! Releases that someone else installed, changed or left half done.
 
+use std::time::Instant;
+
 use super::*;
 
 on_every_backend!(a_release_from_plain_helm_is_adopted_and_changes_by_hand_are_undone);
@@ -92,4 +94,29 @@ fn a_half_finished_uninstall_is_not_undone(s: &Scenario) {
         .says("armada-run delete");
     planned(s, &["--timeout", "1"], "halt");
     assert_eq!(s.statuses("web"), ["uninstalling"]);
+}
+
+#[test]
+fn an_uninstall_is_aged_from_its_start_by_the_servers_clock() {
+    let s = &Scenario::helm3();
+    let farewell = job("farewell").hook("pre-delete");
+    s.write_charts([&settings().with(farewell.outcome(Outcome::NeverReady))]);
+    s.apply().succeeds();
+    let installed = Instant::now();
+    wait_until("the release to age", || installed.elapsed().as_secs() >= 4);
+    let began = Instant::now();
+    let _uninstall = s.helm(["uninstall", &s.release("web")]).spawn();
+    wait_until("the uninstall", || s.status("web") == "uninstalling");
+
+    let library = tool(Tool::Faketime).with_file_name("../lib/faketime/libfaketimeMT.so.1");
+    let apply = s.command("apply").args(["--timeout", "600"]);
+    let apply = apply.env("LD_PRELOAD", library).env("FAKETIME", "+2h");
+    let mut run = apply.env("DONT_FAKE_MONOTONIC", "1").spawn();
+    run.wait_for_output("s for it to settle");
+    let (output, oldest) = (run.output(), began.elapsed().as_secs() + 1);
+    let (_, rest) = output.split_once("waiting up to ").unwrap();
+    let left: u64 = rest.split(' ').next().unwrap().parse().unwrap();
+    assert!(left + oldest >= 600, "{output}");
+    let logged: jiff::Timestamp = output.split(' ').next().unwrap().parse().unwrap();
+    assert!(logged.duration_since(jiff::Timestamp::now()).as_hours() >= 1);
 }

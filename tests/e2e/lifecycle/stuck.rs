@@ -170,3 +170,20 @@ fn chart_copies_that_a_killed_run_left_go_at_a_later_run() {
         .succeeds();
     assert_eq!(entries(), 1);
 }
+
+#[test]
+fn running_out_of_file_descriptors_is_named_as_the_cause() {
+    let s = &Scenario::helm3();
+    let apply_within = |limit: String| {
+        let script = format!(r#"ulimit {limit} && exec "$0" site.yaml"#);
+        let program = env!("CARGO_BIN_EXE_armada-run");
+        s.program("sh").args(["-c", &script, program]).run()
+    };
+    s.write_charts([&settings()]);
+    for limit in 10..20 {
+        let output = apply_within(format!("-n {limit}"));
+        output.says("Too many open files").says("ulimit -n");
+    }
+    // As for Helm, only the hard limit counts.
+    apply_within("-S -n 10".into()).succeeds();
+}

@@ -85,7 +85,11 @@ impl Error {
 
     /// Says what to do next.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.0.hint = Some(hint.into());
+        // Any file or connection may be the one too many, and the usual advice on it would mislead.
+        self.0.hint = Some(match self.0.message.contains("Too many open files") {
+            true => "raise the limit on open files (`ulimit -n`), or lower --concurrency".into(),
+            false => hint.into(),
+        });
         self
     }
 
