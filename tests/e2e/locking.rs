@@ -264,3 +264,29 @@ fn a_fresh_lock_of_armadas_is_waited_for_and_a_stale_one_is_not() {
     hold("2020-01-01T00:00:00Z");
     s.apply().succeeds().never_says("held by Armada");
 }
+
+#[test]
+fn what_was_read_before_the_lock_does_not_count_once_it_has_changed() {
+    let s = &Scenario::helm3();
+    s.write_charts([&later()]);
+    s.apply().succeeds();
+    let (name, system) = (
+        format!("armada-run-{}", s.prefix),
+        s.kube.in_namespace("kube-system"),
+    );
+    let held = Object::new("coordination.k8s.io/v1", "Lease", &name).set(
+        "spec",
+        json!({"holderIdentity": "another run", "leaseDurationSeconds": 600}),
+    );
+    system.apply(&held.standalone());
+    let mut run = s.command("apply").spawn();
+    run.wait_for_output("waiting for the lock");
+    // The same revision number, with other values.
+    let release = s.release("later");
+    s.helm(["uninstall", &release]).run().succeeds();
+    let install = ["install", &release, "charts/later", "--set", "version=2"];
+    s.helm(install).run().succeeds();
+    system.delete("leases", &name);
+    run.finish().succeeds().says("1 upgraded");
+    assert_eq!(s.kube.get("configmaps", "later")["data"]["version"], "1");
+}

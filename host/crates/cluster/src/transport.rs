@@ -21,8 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const SILENCE: Duration = Duration::from_secs(65);
 /// A server that has just started denies everyone until it has loaded its RBAC rules.
 const WARM_UP: Duration = Duration::from_secs(10);
-/// Well below the 100 streams that an HTTP/2 server allows at least, so the lock always has one.
-const IN_FLIGHT: usize = 64;
+/// Below the 100 streams that an HTTP/2 server allows at least, so the lock always has one.
+const IN_FLIGHT: usize = 90;
 
 pub(super) const JSON: &str = "application/json";
 

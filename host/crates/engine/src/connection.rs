@@ -1,20 +1,19 @@
 //! A reached cluster, which can be read, and the [`Writer`] that only its lock gives.
 
-use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use cluster::live::LiveObjects;
 use cluster::wait::WaitEngine;
-use cluster::{Cluster, Lock, locked};
+use cluster::{Cluster, Lock};
 use diagnostics::{Error, Events, Result, code};
 use fetch::net::Net;
 use plugin::Sandbox;
 use release::{
-    Backend, CallContext, Content, Desired, Release, ReleaseId, ReleaseLabels, ReleaseQuery,
-    ReleaseReader, SiteOwner, interrupted, short_digest,
+    Backend, CallContext, Desired, Release, ReleaseLabels, ReleaseQuery, ReleaseReader, SiteOwner,
+    interrupted, short_digest,
 };
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
@@ -59,11 +58,20 @@ impl RunContext {
 
     /// Reaches the cluster and picks the back end. Changes nothing.
     pub async fn open(&self, query: ReleaseQuery<'_>) -> Result<Arc<Connection>> {
-        let Self {
-            connect, events, ..
-        } = self;
-        let cluster = Cluster::connect(&connect.kube, self.net.env(), events).await?;
-        let backend = release::choose(&connect.backend, query, &cluster, events).await?;
+        self.choose_backend(self.cluster().await?, query).await
+    }
+
+    pub async fn cluster(&self) -> Result<Cluster> {
+        Cluster::connect(&self.connect.kube, self.net.env(), &self.events).await
+    }
+
+    pub async fn choose_backend(
+        &self,
+        cluster: Cluster,
+        query: ReleaseQuery<'_>,
+    ) -> Result<Arc<Connection>> {
+        let events = &self.events;
+        let backend = release::choose(&self.connect.backend, query, &cluster, events).await?;
         events.info(format!("using {} on {}", backend.name(), cluster.server()));
         Ok(Connection::new(self, cluster, backend))
     }
@@ -75,8 +83,6 @@ pub struct Connection {
     pub waits: WaitEngine,
     pub live: LiveObjects,
     backend: Arc<dyn Backend>,
-    /// Revisions that were read ahead, each to be handed out once.
-    contents: Mutex<HashMap<ReleaseId, (Release, Arc<Content>)>>,
     cx: RunContext,
 }
 
@@ -95,7 +101,6 @@ impl Connection {
             live: LiveObjects::new(backend.object_selector()),
             cluster,
             backend,
-            contents: Mutex::default(),
             cx: cx.clone(),
         })
     }
@@ -108,22 +113,6 @@ impl Connection {
     /// The part of the back end that changes nothing.
     pub fn releases(&self) -> &dyn ReleaseReader {
         &*self.backend
-    }
-
-    /// What a revision holds, which is kept for the next [`Self::content`] of it.
-    pub async fn read_ahead(&self, release: &Release) -> Result<Arc<Content>> {
-        let content = self.backend.content(release).await?;
-        locked(&self.contents).insert(release.id.clone(), (release.clone(), content.clone()));
-        Ok(content)
-    }
-
-    /// What a revision holds.
-    pub async fn content(&self, release: &Release) -> Result<Arc<Content>> {
-        let known = locked(&self.contents).remove(&release.id);
-        match known.filter(|(then, _)| then == release) {
-            Some((_, content)) => Ok(content),
-            None => self.backend.content(release).await,
-        }
     }
 
     /// The latest revision of every release in these namespaces, or in all.

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A slot is this many permits, so that two, three or four Helms can share it.
+/// A slot is this many permits, so that two, three, four or six Helms can share it.
 const PERMITS: u32 = 12;
-const MOST_SHARING: usize = 4;
+const MOST_SHARING: usize = 6;
 /// Sharing stops at this many Helms, since each takes memory and loads the API server.
 const MOST_SHARED: usize = 32;
-/// Helm's start makes about ten requests in a row. At this distance it waits as long as it computes.
+/// Helm's start makes 13 requests in a row or more. At this distance it waits as long as it computes.
 const AS_LONG_WAITING: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
@@ -77,7 +77,7 @@ mod tests {
 
     #[test]
     fn only_the_default_grows_with_distance() {
-        assert_eq!(at_once(2, 0), [4, 8, 16, 16]);
+        assert_eq!(at_once(2, 0), [4, 8, 24, 24]);
         assert_eq!(at_once(8, 0), [16, 32, 32, 32]);
         assert_eq!(at_once(2, 3), [3; 4]);
     }

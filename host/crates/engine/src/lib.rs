@@ -23,6 +23,7 @@ mod revision;
 mod runner;
 mod select;
 mod site;
+mod site_backend;
 mod steps;
 mod target;
 #[cfg(test)]

@@ -20,7 +20,7 @@ pub struct Revision {
 
 impl Revision {
     pub async fn read(connection: &Connection, release: Release, events: &Events) -> Result<Self> {
-        let content = connection.content(&release).await?;
+        let content = connection.releases().content(&release).await?;
         Ok(Self::new(release, content.objects(events)?, content))
     }
 
@@ -30,7 +30,7 @@ impl Revision {
         release: Release,
         events: &Events,
     ) -> Result<Self> {
-        let content = connection.content(&release).await?;
+        let content = connection.releases().content(&release).await?;
         let objects = content.objects(events).or_else(|error| {
             events.warn(error.context(format_args!("revision {}", release.revision)));
             content.readable_part().objects(events)

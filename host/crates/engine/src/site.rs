@@ -1,17 +1,17 @@
 //! Prepares a site: everything that can be checked or fetched before the first change.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use diagnostics::{Error, EventKind, Events, Result, code};
 use fetch::source::{self, Fetched, SourcePins};
 use manifest::{ChartDocument, Follows, Site};
 use plugin::{Plugins, bundle};
-use release::{ReleaseId, ReleaseQuery, SiteOwner};
+use release::{ReleaseId, SiteOwner};
 
 use crate::connection::{Connection, RunContext};
 use crate::output::Summary;
 use crate::request::{ApplyOptions, SiteRequest};
+use crate::site_backend::{bind, choose_backend};
 pub use crate::target::Target;
 use crate::values::{self, Secrets, ValuesReader};
 
@@ -44,10 +44,13 @@ impl std::ops::Deref for PreparedSite {
 
 /// Reads the site, checks plugins, fetches sources and reaches the cluster. Changes nothing.
 pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSite, Vec<Error>> {
-    let (fetched, connection) = fetch(request, cx, async |site, charts| {
-        open(site, charts, cx).await
+    let (fetched, (bound, cluster)) = fetch(request, cx, async |site| {
+        let bound = bind(site, cx)?;
+        bound.cluster().await.map(|cluster| (bound, cluster))
     })
     .await?;
+    let charts = fetched.targets.iter().flatten().map(|it| &it.chart);
+    let connection = choose_backend(&fetched.site, charts, cluster, &bound).await?;
     fetched
         .plugins
         .connect(connection.cluster.clone(), connection.waits.clone());
@@ -58,11 +61,11 @@ pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSi
     prepared.check_with_backend().map(|()| prepared)
 }
 
-/// All of that but the cluster. `then` runs once the charts are there, while files may still be decrypted.
+/// All of that but the cluster. `meanwhile` runs while charts are fetched and files decrypted.
 pub async fn fetch<T>(
     mut request: SiteRequest,
     cx: &RunContext,
-    then: impl AsyncFnOnce(&Site, &[Arc<ChartDocument>]) -> Result<T>,
+    meanwhile: impl AsyncFnOnce(&Site) -> Result<T>,
 ) -> Result<(FetchedSite, T), Vec<Error>> {
     let (site, allow_unrendered) = (
         request.input.load(&cx.events)?,
@@ -87,10 +90,11 @@ pub async fn fetch<T>(
         events: &cx.events,
     };
     let rest = async {
-        let (plugins, fetched) = fetch_charts(&request, &site, &charts, cx).await?;
-        Ok::<_, Vec<Error>>((plugins, fetched, then(&site, &charts).await?))
+        let (fetching, other) = (fetch_charts(&request, &site, &charts, cx), meanwhile(&site));
+        let ((plugins, fetched), other) = tokio::try_join!(fetching, async { Ok(other.await) })?;
+        Ok::<_, Vec<Error>>((plugins, fetched, other?))
     };
-    // A fault in the values ends the rest at once, and is the one to report.
+    // A fault in the values, or else in the charts, ends the rest at once, and is the one to report.
     let (values, rest) = tokio::try_join!(biased; reader.read(&charts), async { Ok(rest.await) })?;
     let (plugins, fetched, outcome) = rest?;
     let values = values::supply_early(values, &charts, &plugins, &cx.events).await?;
@@ -191,65 +195,6 @@ async fn fetch_charts(
             Err(errors)
         }
     }
-}
-
-/// Reaches the back end that holds the releases of these charts, in the cluster of the site's environment.
-pub async fn open<'a>(
-    site: &'a Site,
-    charts: impl IntoIterator<Item = &'a Arc<ChartDocument>>,
-    cx: &RunContext,
-) -> Result<Arc<Connection>> {
-    let absent = site
-        .absent
-        .iter()
-        .map(|absent| &absent.1)
-        .filter(|chart| !chart.release.is_empty());
-    let names = Vec::from_iter(
-        site.charts()
-            .chain(absent.clone())
-            .map(|chart| chart.release.clone()),
-    );
-    let query = ReleaseQuery::Site {
-        release_prefix: &site.release_prefix,
-        names: &names,
-        namespaces: &namespaces(charts.into_iter().chain(absent)),
-    };
-    let mut cx = cx.clone();
-    if let Some(environment) = &site.environment
-        && let Some(bound) = &environment.kube_context
-    {
-        let refuse = |why: String, hint| {
-            let message = format!(
-                "environment `{}` is bound to the context `{bound}`, but {why}",
-                environment.name
-            );
-            Err(Error::new(code::manifest::ENVIRONMENT, message)
-                .at(&environment.at)
-                .hint(hint))
-        };
-        match &cx.connect.kube.context {
-            Some(given) if given != bound => {
-                return refuse(
-                    format!("--kube-context is `{given}`"),
-                    "check `-e`, or leave out --kube-context",
-                );
-            }
-            None if cx.net.allowlist().restricts_urls() => {
-                return refuse(
-                    "a posted site cannot choose the server's cluster".into(),
-                    "start the server with that --kube-context, or remove `kube_context`",
-                );
-            }
-            _ => cx.connect.kube.context = Some(bound.clone()),
-        }
-    }
-    cx.open(query).await
-}
-
-/// The namespaces that these charts deploy to, each once.
-pub fn namespaces<'a>(charts: impl IntoIterator<Item = &'a Arc<ChartDocument>>) -> Vec<String> {
-    let namespaces = charts.into_iter().map(|chart| chart.namespace.clone());
-    Vec::from_iter(BTreeSet::from_iter(namespaces))
 }
 
 impl PreparedSite {

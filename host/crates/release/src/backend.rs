@@ -137,6 +137,10 @@ pub trait ReleaseReader: Send + Sync {
     /// Reads these releases in bulk, and keeps doing so as [`Self::get_cached`] needs.
     async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()>;
 
+    /// What a release held when it was last seen deployed, if that is in memory. It may be out of
+    /// date, so it only hints at what will be needed.
+    fn peek(&self, id: &ReleaseId) -> Option<Arc<Content>>;
+
     /// The latest revision as of a few seconds ago at most, and never from before our own last
     /// write. It costs no request per release.
     async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>>;

@@ -71,6 +71,16 @@ impl ReleaseQuery<'_> {
             .is_ok_and(|releases| releases.iter().any(wanted))
     }
 
+    async fn is_in_helm(&self, helm: &Helm) -> bool {
+        if let Self::Site { namespaces, .. } = self
+            && let Ok(deployed) = helm.read_deployed(namespaces).await
+            && deployed.iter().any(|id| self.covers(id))
+        {
+            return true;
+        }
+        self.is_in(helm).await
+    }
+
     async fn is_in_tiller(
         &self,
         options: &tiller::TillerOptions,
@@ -113,7 +123,7 @@ pub async fn choose(
     let helm = Helm::new(cluster, options.helm.clone(), driver, prefix);
     let in_tiller =
         async { asked.is_none() && query.is_in_tiller(&options.tiller, cluster, events).await };
-    match tokio::join!(query.is_in(&helm), in_tiller) {
+    match tokio::join!(query.is_in_helm(&helm), in_tiller) {
         (true, true) => Err(Error::new(
             code::release::TWO_BACKENDS,
             "both Helm's storage and Tiller's hold these releases",

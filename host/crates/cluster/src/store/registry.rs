@@ -1,6 +1,6 @@
 //! Hands out stores, and runs each for as long as it is of use.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -68,6 +68,18 @@ impl Stores {
         running.insert(scope, entry);
         tokio::spawn(run(store.clone(), Arc::downgrade(&self.types)));
         store
+    }
+
+    /// Settles ahead of use whether a type is read cluster-wide, knowing of all these namespaces.
+    pub async fn expect(&self, kind: &ApiType, namespaces: &BTreeSet<&str>) {
+        for namespace in namespaces {
+            let mut types = locked(&self.types);
+            let wide = &mut types.entry(kind.clone()).or_default().wide;
+            wide.entry((*namespace).to_owned()).or_default();
+        }
+        for namespace in namespaces {
+            self.is_wide(kind, namespace).await;
+        }
     }
 
     async fn is_wide(&self, kind: &ApiType, namespace: &str) -> bool {

@@ -87,12 +87,23 @@ impl WaitEngine {
         }
     }
 
-    /// Reads a type that waits are about to look at, if it is a workload, a Job or a pod. It stays read while the result is held.
-    pub async fn prefetch(&self, kind: &ApiType, namespace: &str) -> Option<impl Send + use<>> {
-        if !(rules::runs_pods(kind) || [ApiType::jobs(), ApiType::pods()].contains(kind)) {
-            return None;
+    /// Once `due`, reads a type that waits are about to look at, if it is a workload, a Job or a pod.
+    /// It stays read while the result is held.
+    pub async fn prefetch(
+        &self,
+        kind: &ApiType,
+        namespaces: &BTreeSet<&str>,
+        due: impl Future,
+    ) -> impl Send {
+        let mut held = Vec::new();
+        if rules::runs_pods(kind) || [ApiType::jobs(), ApiType::pods()].contains(kind) {
+            self.stores.expect(kind, namespaces).await;
+            due.await;
+            for namespace in namespaces {
+                held.push(self.stores.get(kind, namespace).await);
+            }
         }
-        Some(self.stores.get(kind, namespace).await)
+        held
     }
 
     /// Whether any release has been written, or has had something that was not ready.
@@ -175,6 +186,7 @@ impl Wait {
             kinds.push(ApiType::pods());
         }
         let view = &mut self.monitor.lock().await.evaluator.view;
+        view.start(&kinds, &self.chart.namespace).await;
         // Hooks are explained if we may watch them, and run all the same if we may not.
         let _ = view.watch(&[ApiType::jobs()], &self.chart.namespace).await;
         view.watch(&kinds, &self.chart.namespace).await?;

@@ -60,13 +60,20 @@ impl View {
         held.map(|(_, held)| held.store.clone()).collect()
     }
 
-    /// Starts watches, and returns once the server has answered each, or failed to.
-    pub async fn watch(&mut self, kinds: &[ApiType], namespace: &str) -> Result<()> {
+    /// Starts watches, without waiting for the server.
+    pub async fn start(&mut self, kinds: &[ApiType], namespace: &str) -> Vec<Arc<Store>> {
         let mut stores = Vec::new();
         for kind in kinds {
             let namespace = if kind.namespaced { namespace } else { "" };
             stores.push(self.hold(kind, &namespace.into()).await.store.clone());
         }
+        stores.iter().for_each(|store| store.watch_now());
+        stores
+    }
+
+    /// Starts watches, and returns once the server has answered each, or failed to.
+    pub async fn watch(&mut self, kinds: &[ApiType], namespace: &str) -> Result<()> {
+        let stores = self.start(kinds, namespace).await;
         try_join_all(stores.iter().map(|store| store.watching()))
             .await
             .map(drop)

@@ -8,7 +8,8 @@ use release::interrupted;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::{cleanup, final_check, look_ahead, preflight};
+use super::look_ahead::LookAhead;
+use super::{cleanup, final_check, preflight};
 use crate::connection::Writer;
 use crate::graph::Graph;
 use crate::output::{ChartResult, Outcome, Summary};
@@ -21,20 +22,19 @@ use crate::steps::run_commands;
 pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
     let (began, mut summary) = (site.connection.began, site.summary());
     site.plugins.begin_changes();
+    // Helm's releases are known from the choice of back end, and Tiller's only after the prefetch.
+    let mut look_ahead = LookAhead::default();
+    look_ahead.start(site);
     let ended = site
         .connection
         .locked(site.site.lock_name(), async |writer| {
+            look_ahead.note_lock();
             site.prefetch().await?;
+            look_ahead.start(site);
             site.announce();
             Box::pin(cleanup::review(site)).await?;
-            let kinds = writer
-                .unless_stopped(async { Ok::<_, Error>(look_ahead::kinds(site).await) })
-                .await?;
-            tokio::select! {
-                biased;
-                never = look_ahead::read_lists(site, kinds) => never,
-                walked = walk(site, writer, began, &mut summary) => walked,
-            }?;
+            walk(site, writer, began, &mut summary).await?;
+            drop(look_ahead);
             cleanup::record_namespaces(site, writer, None).await?;
             if summary.all_errors().next().is_some() {
                 return Ok(());

@@ -13,7 +13,7 @@ use crate::connection::{Connection, RunContext, Writer};
 use crate::output::{ChartResult, Outcome, Summary};
 use crate::progress::ChartProgress;
 use crate::request::{NamedReleases, Releases};
-use crate::site;
+use crate::site_backend;
 
 /// The timeout of a release that no chart document describes.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -76,7 +76,7 @@ impl ReleaseBatch {
                 });
         Ok(Self {
             connection: cx
-                .unless_stopped(site::open(&site, site.charts(), cx))
+                .unless_stopped(site_backend::open(&site, site.charts(), cx))
                 .await?,
             items: items.collect(),
             site: Some(site),

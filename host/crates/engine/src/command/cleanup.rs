@@ -11,7 +11,8 @@ use super::batch::{DEFAULT_TIMEOUT, with_defaults};
 use crate::connection::Writer;
 use crate::gates;
 use crate::output::{Cleanup, Kept};
-use crate::site::{PreparedSite, namespaces};
+use crate::site::PreparedSite;
+use crate::site_backend::namespaces;
 use crate::steps::{UninstallPlan, delete_command};
 
 /// How many of a site's releases record its namespaces. On all, the labels would grow as the square of its size.

@@ -20,7 +20,7 @@ pub async fn render(
     options: RenderOptions,
     cx: &RunContext,
 ) -> Result<Rendered, Vec<Error>> {
-    let (site, ()) = site::fetch(request, cx, async |_, _| Ok(())).await?;
+    let (site, ()) = site::fetch(request, cx, async |_| Ok(())).await?;
     let renderer = Renderer::new(
         cx.connect.backend.helm.clone(),
         cx.net.env(),

@@ -56,6 +56,10 @@ impl ReleaseReader for FakeBackend {
         Ok(())
     }
 
+    fn peek(&self, _: &ReleaseId) -> Option<Arc<Content>> {
+        None
+    }
+
     async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
         self.observe(id).await
     }

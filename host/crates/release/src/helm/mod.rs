@@ -8,6 +8,7 @@ mod offline;
 mod program;
 mod read;
 mod record;
+mod revisions;
 mod storage;
 mod values;
 mod write;

@@ -12,8 +12,8 @@ use super::program::{Major, Program};
 use super::record::{self, Driver, HelmRecord};
 use super::{check, storage::HelmStorage};
 use crate::{
-    CallContext, Content, Desired, Hook, Inputs, Release, ReleaseId, ReleaseReader, SiteOwner,
-    Status, WriteKind, awaits_crd,
+    CallContext, Content, Desired, Hook, Inputs, Release, ReleaseId, ReleaseReader, Status,
+    WriteKind, awaits_crd,
 };
 use cluster::{Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
@@ -26,8 +26,6 @@ pub struct Helm {
     pub(super) storage: HelmStorage,
     pub(super) program: Program,
     folders: Folders,
-    /// The release prefix as our label has it.
-    prefix: String,
 }
 
 impl Helm {
@@ -35,15 +33,19 @@ impl Helm {
     pub fn new(cluster: &Cluster, program: PathBuf, driver: Driver, release_prefix: &str) -> Self {
         Self {
             cluster: cluster.clone(),
-            storage: HelmStorage::new(cluster.clone(), driver),
+            storage: HelmStorage::new(cluster.clone(), driver, release_prefix),
             program: Program::new(
                 program,
                 cluster.env().clone(),
                 Some((cluster.clone(), driver)),
             ),
             folders: Folders::new(),
-            prefix: SiteOwner::new(release_prefix, "").prefix,
         }
+    }
+
+    /// The site's deployed releases in these namespaces, which a later `prefetch` need not read again.
+    pub async fn read_deployed(&self, namespaces: &[String]) -> Result<Vec<ReleaseId>> {
+        self.storage.read_deployed(namespaces).await
     }
 
     /// Fails unless the program is a Helm that we can drive.
@@ -216,7 +218,11 @@ impl ReleaseReader for Helm {
     }
 
     async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()> {
-        self.storage.prefetch(ids, &self.prefix).await
+        self.storage.prefetch(ids).await
+    }
+
+    fn peek(&self, id: &ReleaseId) -> Option<Arc<Content>> {
+        self.storage.peek(id)
     }
 
     async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
@@ -251,12 +257,7 @@ impl ReleaseReader for Helm {
     }
 
     async fn content(&self, release: &Release) -> Result<Arc<Content>> {
-        Ok(Arc::new(
-            self.storage
-                .body::<HelmRecord>(release)
-                .await?
-                .into_content(),
-        ))
+        self.storage.content(release).await
     }
 
     async fn compare(

@@ -1,19 +1,18 @@
 //! Reads and labels Helm's release storage through the API server, with no `helm` process.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::record::Driver;
-use crate::{Release, ReleaseId, ReleaseLabels, Status};
-use cluster::{ApiType, Cluster, KubeObject, Objects, locked};
+use super::record::{Driver, HelmRecord};
+use super::revisions::{latest_of, revision_of};
+use crate::{Content, Release, ReleaseId, ReleaseLabels, SiteOwner, Status};
+use cluster::{ApiType, Cluster, Objects, locked};
 use diagnostics::{Error, Result, code};
-use manifest::Labels;
 
 /// How long a cached release is used.
 const FRESH_FOR: Duration = Duration::from_secs(10);
@@ -23,21 +22,55 @@ const NAMESPACES_AT_ONCE: usize = 32;
 pub(super) struct HelmStorage {
     cluster: Cluster,
     driver: Driver,
+    /// Selects the deployed revisions that bear the site's release prefix.
+    deployed: String,
     seen: Mutex<Seen>,
 }
 
 #[derive(Default)]
 struct Seen {
     latest: HashMap<ReleaseId, (Option<Release>, Instant)>,
-    /// Still encoded, and handed out once: most are needed just once, and some never.
-    bodies: HashMap<(ReleaseId, u32), String>,
+    /// Handed out once: most are needed just once, and some never.
+    bodies: HashMap<(ReleaseId, u32), Arc<Body>>,
+    /// By namespace, the bodies that were read before the run had its lock.
+    unconfirmed: HashMap<String, Bodies>,
+}
+
+type Bodies = HashMap<ReleaseId, Arc<Body>>;
+
+/// A revision's JSON, still encoded.
+struct Body {
+    resource_version: Value,
+    encoded: String,
+    content: OnceLock<Result<Arc<Content>>>,
+}
+
+impl Body {
+    fn of(object: &Value) -> Arc<Self> {
+        Arc::new(Self {
+            resource_version: object["metadata"]["resourceVersion"].clone(),
+            encoded: body_of(object).to_owned(),
+            content: OnceLock::new(),
+        })
+    }
+
+    fn content(&self, driver: Driver) -> Result<Arc<Content>> {
+        let decode = || {
+            Ok(Arc::new(
+                driver.decode::<HelmRecord>(&self.encoded)?.into_content(),
+            ))
+        };
+        self.content.get_or_init(decode).clone()
+    }
 }
 
 impl HelmStorage {
-    pub(super) fn new(cluster: Cluster, driver: Driver) -> Self {
+    pub(super) fn new(cluster: Cluster, driver: Driver, release_prefix: &str) -> Self {
+        let prefix = SiteOwner::new(release_prefix, "").prefix;
         Self {
             cluster,
             driver,
+            deployed: format!("owner=helm,status=deployed,armada-run/prefix={prefix}"),
             seen: Mutex::default(),
         }
     }
@@ -74,9 +107,35 @@ impl HelmStorage {
         Ok(latest_of(&revisions).into_values().collect())
     }
 
-    /// Reads these releases with two requests a namespace: every revision's labels, and the
-    /// bodies of those that are deployed and bear our `prefix`.
-    pub(super) async fn prefetch(&self, ids: &[ReleaseId], prefix: &str) -> Result<()> {
+    /// Reads the site's deployed revisions, for [`Self::prefetch`] to confirm.
+    pub(super) async fn read_deployed(&self, namespaces: &[String]) -> Result<Vec<ReleaseId>> {
+        let reads = namespaces.iter().map(async |namespace| {
+            let bodies = self.deployed_in(namespace).await?;
+            let ids = Vec::from_iter(bodies.keys().cloned());
+            self.seen().unconfirmed.insert(namespace.clone(), bodies);
+            Ok(ids)
+        });
+        stream::iter(Vec::from_iter(reads))
+            .buffer_unordered(NAMESPACES_AT_ONCE)
+            .try_concat()
+            .await
+    }
+
+    async fn deployed_in(&self, namespace: &str) -> Result<Bodies> {
+        let objects = self.objects(Some(namespace)).list(&self.deployed).await?;
+        let body = |object: Value| Some((revision_of(&object)?.id, Body::of(&object)));
+        Ok(objects.into_iter().filter_map(body).collect())
+    }
+
+    /// What [`Self::read_deployed`] found for a release.
+    pub(super) fn peek(&self, id: &ReleaseId) -> Option<Arc<Content>> {
+        let body = self.seen().unconfirmed.get(&id.namespace)?.get(id)?.clone();
+        body.content(self.driver).ok()
+    }
+
+    /// Reads these releases with two requests a namespace: every revision's labels, and the bodies
+    /// of the site's deployed ones.
+    pub(super) async fn prefetch(&self, ids: &[ReleaseId]) -> Result<()> {
         let mut namespaces: BTreeMap<String, BTreeSet<ReleaseId>> = BTreeMap::new();
         for id in ids {
             namespaces
@@ -84,42 +143,42 @@ impl HelmStorage {
                 .or_default()
                 .insert(id.clone());
         }
-        let ours = format!("owner=helm,status=deployed,armada-run/prefix={prefix}");
         stream::iter(namespaces)
-            .map(|(namespace, ids)| self.prefetch_namespace(namespace, ids, &ours))
+            .map(|(namespace, ids)| self.prefetch_namespace(namespace, ids))
             .buffer_unordered(NAMESPACES_AT_ONCE)
             .try_collect()
             .await
     }
 
-    async fn prefetch_namespace(
-        &self,
-        namespace: String,
-        ids: BTreeSet<ReleaseId>,
-        ours: &str,
-    ) -> Result<()> {
+    async fn prefetch_namespace(&self, namespace: String, ids: BTreeSet<ReleaseId>) -> Result<()> {
         let objects = self.objects(Some(&namespace));
-        let (revisions, deployed) =
-            tokio::try_join!(objects.list_metadata("owner=helm"), objects.list(ours))?;
-        let mut latest = latest_of(&revisions);
-        for object in deployed {
-            if let Some(release) = revision_of(&object).filter(|release| ids.contains(&release.id))
+        let earlier = self.seen().unconfirmed.get(&namespace).cloned();
+        let bodies = async {
+            match earlier {
+                Some(bodies) => Ok(bodies),
+                None => self.deployed_in(&namespace).await,
+            }
+        };
+        let (revisions, bodies) = tokio::try_join!(objects.list_metadata("owner=helm"), bodies)?;
+        self.seen().unconfirmed.remove(&namespace);
+        for object in &revisions {
+            if let Some(release) = revision_of(object).filter(|release| ids.contains(&release.id))
+                && let Some(body) = bodies.get(&release.id)
+                && body.resource_version == object["metadata"]["resourceVersion"]
             {
-                self.keep_body(&release, object);
+                self.keep_body(&release, body.clone());
             }
         }
+        let mut latest = latest_of(&revisions);
         for id in &ids {
             self.remember(id, latest.remove(id));
         }
         Ok(())
     }
 
-    fn keep_body(&self, release: &Release, mut object: Value) {
-        if let Some(Value::String(body)) = object.pointer_mut("/data/release").map(Value::take) {
-            self.seen()
-                .bodies
-                .insert((release.id.clone(), release.revision), body);
-        }
+    fn keep_body(&self, release: &Release, body: Arc<Body>) {
+        let key = (release.id.clone(), release.revision);
+        self.seen().bodies.insert(key, body);
     }
 
     /// The latest revision, from memory while that is fresh.
@@ -179,7 +238,7 @@ impl HelmStorage {
         else {
             return Ok(None);
         };
-        Ok(revision_of(&object).inspect(|release| self.keep_body(release, object)))
+        Ok(revision_of(&object).inspect(|release| self.keep_body(release, Body::of(&object))))
     }
 
     /// Waits until the status of a revision, or `None` for its absence, satisfies `done`.
@@ -196,15 +255,23 @@ impl HelmStorage {
             .await
     }
 
+    /// What a revision holds.
+    pub(super) async fn content(&self, release: &Release) -> Result<Arc<Content>> {
+        let content = self.take_body(release).await?.content(self.driver);
+        content.map_err(|error| error.context(object_name(&release.id, release.revision)))
+    }
+
     /// A revision's JSON.
     pub(super) async fn body<T: DeserializeOwned>(&self, release: &Release) -> Result<T> {
-        let kept = self
-            .seen()
-            .bodies
-            .remove(&(release.id.clone(), release.revision));
+        self.decode(release, &self.take_body(release).await?.encoded)
+    }
+
+    async fn take_body(&self, release: &Release) -> Result<Arc<Body>> {
+        let key = (release.id.clone(), release.revision);
+        let kept = self.seen().bodies.remove(&key);
         match kept {
-            Some(body) => self.decode(release, &body),
-            None => self.decode(release, body_of(&self.get(release).await?)),
+            Some(body) => Ok(body),
+            None => Ok(Body::of(&self.get(release).await?)),
         }
     }
 
@@ -297,87 +364,4 @@ fn object_name(id: &ReleaseId, revision: u32) -> String {
 
 fn body_of(object: &Value) -> &str {
     object["data"]["release"].as_str().unwrap_or_default()
-}
-
-/// The revision that a storage object's metadata describes.
-fn revision_of(object: &Value) -> Option<Release> {
-    let labels = Labels::deserialize(&object["metadata"]["labels"]).ok()?;
-    let revision = labels.get("version")?.parse().ok()?;
-    let status = Status::parse(labels.get("status")?);
-    // An uninstall makes no new record, so it began when Helm last wrote this one.
-    let uninstall_began = (status == Status::Uninstalling).then(|| {
-        let writes = object["metadata"]["managedFields"].as_array()?.iter();
-        writes
-            .filter(|write| write["manager"] != "armada-run")
-            .filter_map(|write| write["time"].as_str()?.parse().ok())
-            .max()
-    });
-    Some(Release {
-        id: ReleaseId {
-            namespace: object.namespace()?.to_owned(),
-            name: labels.get("name")?.clone(),
-        },
-        revision,
-        status,
-        // An upgrade inherits a stale `modifiedAt` label, so only the server's own stamp tells the age.
-        since: uninstall_began.flatten().max(Some(object.created()?))?,
-        last_deployed: matches!(status, Status::Deployed | Status::Superseded).then_some(revision),
-        labels: ReleaseLabels::from_labels(&labels),
-    })
-}
-
-/// Each release's numerically highest revision. Older ones may still say deployed or pending.
-fn latest_of(objects: &[Value]) -> BTreeMap<ReleaseId, Release> {
-    let mut history = Vec::from_iter(objects.iter().filter_map(revision_of));
-    history.sort_by_key(|release| release.revision);
-    let mut latest: BTreeMap<ReleaseId, (Release, Option<u32>)> = BTreeMap::new();
-    for mut release in history {
-        let (before, deployed) = latest.remove(&release.id).unzip();
-        let deployed = match release.status {
-            Status::Deployed => Some(release.revision),
-            Status::Uninstalled => None,
-            _ => deployed.flatten(),
-        };
-        // Helm also supersedes a failed revision, in a rollback, and an uninstalled one, in an install
-        // (pkg/action/rollback.go and install.go). So our own label knows better than that status.
-        release.last_deployed = match release.status {
-            Status::Deployed | Status::Uninstalled => deployed,
-            _ if release.is_foreign() => release
-                .last_deployed
-                .or(before.and_then(|before| before.last_deployed)),
-            _ => deployed.max(
-                release
-                    .labels
-                    .good
-                    .map(|(_, good)| good)
-                    .filter(|good| *good > 0),
-            ),
-        };
-        latest.insert(release.id.clone(), (release, deployed));
-    }
-    BTreeMap::from_iter(latest.into_iter().map(|(id, (release, _))| (id, release)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_numerically_highest_revision_tells_the_state() {
-        let row = |version: &str, status: &str| {
-            let labels = json!({"name": "db", "version": version, "status": status});
-            json!({"metadata": {"namespace": "shop", "creationTimestamp": "2026-01-01T00:00:00Z", "labels": labels}})
-        };
-        let rows = [
-            row("10", "failed"),
-            row("2", "superseded"),
-            row("9", "deployed"),
-            row("x", "deployed"),
-        ];
-        let latest: Vec<_> = latest_of(&rows)
-            .into_values()
-            .map(|r| (r.revision, r.status, r.last_deployed))
-            .collect();
-        assert_eq!(latest, [(10, Status::Failed, Some(9))]);
-    }
 }

@@ -43,6 +43,12 @@ impl ReleaseReader for Tiller {
             .await
     }
 
+    fn peek(&self, id: &ReleaseId) -> Option<Arc<Content>> {
+        let latest = self.storage.remembered(&id.name)?.latest?;
+        let content = (latest.head.status() == crate::Status::Deployed).then(|| latest.content());
+        content?.ok().map(Arc::new)
+    }
+
     async fn get_cached(&self, id: &ReleaseId) -> Result<Option<Release>> {
         Ok(self.storage.get_cached(&id.name).await?.release(&id.name))
     }
