@@ -72,10 +72,8 @@ impl Endpoint {
         );
         let address: Uri = address.parse().map_err(|why| invalid("proxy-url", why))?;
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (user, password) = (
-            decode(proxy.username()),
-            decode(proxy.password().unwrap_or_default()),
-        );
+        let user = decode(proxy.username());
+        let password = decode(proxy.password().unwrap_or_default());
         let has_login = !(user.is_empty() && password.is_empty());
         if proxy.scheme() == "socks5h" {
             let socks = SocksV5::new(address, tcp);

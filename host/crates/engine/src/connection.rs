@@ -161,10 +161,8 @@ impl Connection {
         work: impl AsyncFnOnce(&Writer) -> Result<()>,
     ) -> Result<()> {
         // A command without a site knows the name only as a release's label has it.
-        let (namespace, name) = (
-            &self.connect.lock_namespace,
-            SiteOwner::new(lock_name, "").prefix,
-        );
+        let namespace = &self.connect.lock_namespace;
+        let name = SiteOwner::new(lock_name, "").prefix;
         let lock = self.acquire(namespace, &name);
         let writer = Writer {
             lock: Arc::new(lock.await?),

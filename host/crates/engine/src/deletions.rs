@@ -111,16 +111,8 @@ impl Deletions {
 
     /// Before a write: tells Helm and Tiller what to keep.
     pub async fn guard(&self, writer: &Writer, call: &CallContext) -> Result<()> {
-        for (
-            Dropped {
-                object,
-                live,
-                claims,
-                ..
-            },
-            fate,
-        ) in self.guarded()
-        {
+        for (dropped, fate) in self.guarded() {
+            let (object, live) = (&dropped.object, &dropped.live);
             let keep = async {
                 self.patch(writer, object, &guard(fate)).await?;
                 if *fate == Fate::DeletedWithoutClaims {
@@ -138,7 +130,7 @@ impl Deletions {
                         sets.until(live.name(), is_seen),
                     )
                     .await?;
-                    for claim in claims {
+                    for claim in &dropped.claims {
                         let owners = claim["metadata"]["ownerReferences"]
                             .as_array()
                             .into_iter()
@@ -178,16 +170,11 @@ impl Deletions {
             )
             .await?;
         }
-        for (
-            Dropped {
-                live, only_failed, ..
-            },
-            fate,
-        ) in &self.objects
-        {
+        for (dropped, fate) in &self.objects {
+            let live = &dropped.live;
             if let Fate::Kept(why) = fate {
                 events.info(format!("keeping {}: {why}", live.title()));
-            } else if *only_failed && ReleaseId::owner_of(live).is_some() {
+            } else if dropped.only_failed && ReleaseId::owner_of(live).is_some() {
                 events.info(format!(
                     "deleting {}, which only a failed revision had",
                     live.title()

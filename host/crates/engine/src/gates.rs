@@ -5,7 +5,7 @@ use diagnostics::{Error, Events, Result};
 use futures::{StreamExt, stream};
 use manifest::ChartDocument;
 use plugin::{GateCall, GateStep, Plugins, ReleaseContext};
-use release::{Content, Release, Status, Step, reads_the_cluster};
+use release::{Content, Release, Step, reads_the_cluster};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -170,7 +170,7 @@ async fn change<'a>(
     let after = everything(&context);
     let before = match kept {
         Some(_) => after.clone(),
-        None => before(connection, plan.latest(), &context.crds).await,
+        None => before(connection, plan.installed(), &context.crds).await,
     };
     let context = plugin_context::with_history(context, plan.latest(), kept.is_none(), connection);
     Ok(Some(GateCall {
@@ -183,11 +183,15 @@ async fn change<'a>(
 }
 
 /// A revision does not record its `crds/`, so those are read from the cluster, where we may.
-async fn before(connection: &Connection, latest: Option<&Revision>, crds: &[Value]) -> Vec<Value> {
+async fn before(
+    connection: &Connection,
+    installed: Option<&Revision>,
+    crds: &[Value],
+) -> Vec<Value> {
     let mut objects = Vec::new();
-    if let Some(latest) = latest.filter(|latest| latest.release.status != Status::Uninstalled) {
-        objects.extend_from_slice(latest.objects());
-        objects.extend(latest.content.hook_objects());
+    if let Some(installed) = installed {
+        objects.extend_from_slice(installed.objects());
+        objects.extend(installed.content.hook_objects());
     }
     for crd in crds {
         if let Ok(Some(all)) = connection.cluster.objects_like(crd, "").await

@@ -67,10 +67,8 @@ impl Runner {
             observers: Observers::new(request.command.observed_as()),
             began: tokio::time::Instant::now(),
         };
-        let (runtime, _abort) = (
-            tokio::runtime::Handle::current(),
-            abort.clone().drop_guard(),
-        );
+        let runtime = tokio::runtime::Handle::current();
+        let _abort = abort.clone().drop_guard();
         // On a thread of its own, so that parsing a large site does not hold up other runs.
         let result = tokio::task::spawn_blocking(move || {
             let run = abort.run_until_cancelled(async {

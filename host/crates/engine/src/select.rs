@@ -64,18 +64,10 @@ impl std::str::FromStr for LabelSelector {
 
 impl LabelSelector {
     fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(
-            |Term {
-                 key,
-                 value,
-                 is_negated,
-             }| {
-                labels
-                    .get(key)
-                    .is_some_and(|own| value.as_ref().is_none_or(|value| value == own))
-                    != *is_negated
-            },
-        )
+        self.0.iter().all(|term| {
+            let has_value = |own: &String| term.value.as_ref().is_none_or(|value| value == own);
+            labels.get(&term.key).is_some_and(has_value) != term.is_negated
+        })
     }
 }
 

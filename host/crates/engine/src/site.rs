@@ -67,10 +67,8 @@ pub async fn fetch<T>(
     cx: &RunContext,
     meanwhile: impl AsyncFnOnce(&Site) -> Result<T>,
 ) -> Result<(FetchedSite, T), Vec<Error>> {
-    let (site, allow_unrendered) = (
-        request.input.load(&cx.events)?,
-        request.input.allow_unrendered,
-    );
+    let site = request.input.load(&cx.events)?;
+    let allow_unrendered = request.input.allow_unrendered;
     request.input = Default::default();
     let order = site.order(request.options.sequence_all);
     let chosen = request.selection.of(&site, &order)?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::rules::observed_generation;
 use crate::store::{Object, Store};
 
 /// How long a controller gets to react to a change, if its status does not show that it has.
@@ -49,11 +50,10 @@ impl ReleaseHistory {
     }
 }
 
-/// Whether any part of a status was written for this generation. Some write the number as a string.
+/// Whether any part of a status was written for this generation.
 fn names_generation(status: &Value, generation: i64) -> bool {
-    let seen = &status["observedGeneration"];
     let within = |part| names_generation(part, generation);
-    seen.as_i64().or_else(|| seen.as_str()?.parse().ok()) == Some(generation)
+    observed_generation(status) == Some(generation)
         || status
             .as_object()
             .is_some_and(|fields| fields.values().any(within))

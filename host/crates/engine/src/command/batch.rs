@@ -40,10 +40,8 @@ pub async fn installed(
     named: &NamedReleases,
     cx: &RunContext,
 ) -> Result<(Arc<Connection>, Vec<Release>)> {
-    let (names, namespaces) = (
-        &named.names,
-        named.namespace.as_ref().map(std::slice::from_ref),
-    );
+    let names = &named.names;
+    let namespaces = named.namespace.as_ref().map(std::slice::from_ref);
     let connection = cx
         .unless_stopped(cx.open(ReleaseQuery::Named { names, namespaces }))
         .await?;

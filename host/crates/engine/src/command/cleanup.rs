@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use diagnostics::{Error, Result, code};
-use release::deletions::Intent;
 use release::{Release, ReleaseId, Status, short_digest};
 
 use super::batch::{DEFAULT_TIMEOUT, with_defaults};
@@ -171,7 +170,6 @@ pub async fn plan(site: &PreparedSite) -> Result<Cleanup> {
         let plan = UninstallPlan::new(
             &site.connection,
             release,
-            Intent::Delete,
             &cleanup.removed,
             &site.connection.events,
         )
@@ -202,9 +200,7 @@ async fn remove_all(remove: Vec<Release>, writer: &Writer, done: &mut Cleanup) -
             .info(format!("cleanup: deleting {}", release.id));
         let call = writer.call(DEFAULT_TIMEOUT, &writer.events);
         let uninstall = async {
-            let plan =
-                UninstallPlan::new(writer, &release, Intent::Delete, &leaving, &writer.events)
-                    .await?;
+            let plan = UninstallPlan::new(writer, &release, &leaving, &writer.events).await?;
             plan.execute(writer, &release, release::Uninstall::PURGE, &call)
                 .await
                 .map(|()| plan.deletions.entries())

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use diagnostics::{Error, Phase, Result, code};
 use manifest::{ChartDocument, Site};
 use plugin::{Plugins, bundle};
-use release::deletions::Intent;
 use release::{Release, ReleaseId, SiteOwner, Status, Uninstall};
 
 use super::batch::{BatchItem, ReleaseBatch};
@@ -69,14 +68,7 @@ pub async fn delete(
             return Ok::<_, Error>(Err(outcome));
         }
         review(connection, item, release).await?;
-        let plan = UninstallPlan::new(
-            connection,
-            release,
-            Intent::Delete,
-            &leaving,
-            &progress.events,
-        )
-        .await?;
+        let plan = UninstallPlan::new(connection, release, &leaving, &progress.events).await?;
         Ok(Ok(plan))
     };
     let deleted = |plan: &UninstallPlan, progress: &mut ChartProgress| {

@@ -6,7 +6,7 @@ use diagnostics::{Error, EventKind, Result, code};
 use futures::{StreamExt, stream};
 use manifest::{ClusterKey, ValuesOrigin};
 use release::{
-    Content, Status, Step, awaits_crd,
+    Content, Step, awaits_crd,
     diff::{Change, Diff, ObjectDiff},
     may_render_differently,
 };
@@ -46,10 +46,8 @@ pub async fn plan(site: &PreparedSite) -> Result<Plan> {
             again,
         }) = revisions
         {
-            let (unrendered, redactor) = (
-                chart.diff.unreadable.take(),
-                site.connection.events.redactor(),
-            );
+            let unrendered = chart.diff.unreadable.take();
+            let redactor = site.connection.events.redactor();
             chart.diff = Diff::new(
                 &chart.release,
                 before.as_deref(),
@@ -109,14 +107,9 @@ fn mark_unknown(site: &PreparedSite, charts: &mut [PlannedChart]) {
         let may_be_made = is_missing && earlier.iter().any(|it| changes(it));
         let is_changed = |key: &ClusterKey| {
             let is_it = |chart: &PlannedChart, object: &ObjectDiff| {
-                (
-                    &*object.kind,
-                    &object.name,
-                    object
-                        .namespace
-                        .as_ref()
-                        .unwrap_or(&chart.release.namespace),
-                ) == (key.kind(), &key.name, &key.namespace)
+                let default = &chart.release.namespace;
+                let namespace = object.namespace.as_ref().unwrap_or(default);
+                (&*object.kind, &object.name, namespace) == (key.kind(), &key.name, &key.namespace)
             };
             earlier
                 .iter()
@@ -188,15 +181,11 @@ async fn plan_chart(site: &PreparedSite, target: &Target) -> (PlannedChart, Opti
         &site.connection.events,
     );
     let completed = site.complete(target, &progress.events).await;
-    let mut r = ReleaseReconciler::new(
-        site,
-        completed
-            .as_ref()
-            .ok()
-            .and_then(Option::as_ref)
-            .unwrap_or(target),
-        progress,
-    );
+    let target = match &completed {
+        Ok(Some(completed)) => completed,
+        _ => target,
+    };
+    let mut r = ReleaseReconciler::new(site, target, progress);
     let revisions = match &completed {
         Ok(_) => describe(&mut r, &mut chart).await,
         Err(error) => {
@@ -278,9 +267,7 @@ async fn describe(
         chart.deleted_claims = claims.map(|claim| claim.name.clone()).collect();
     }
     chart.tests = plan.runs_tests(r, &after);
-    let installed = plan
-        .latest()
-        .filter(|latest| latest.release.status != Status::Uninstalled);
+    let installed = plan.installed();
     let mut again = None;
     if is_rendered && installed.is_some() && may_render_differently(&r.target.desired) {
         let (_slot, call) = (r.slot().await?, r.call());

@@ -61,20 +61,14 @@ pub async fn rollback(
 }
 
 /// The revision to return to. As in Helm, 0 is the one before the latest.
-fn revision_of(
-    Release {
-        id,
-        revision: latest,
-        ..
-    }: &Release,
-    asked: u32,
-) -> Result<u32> {
+fn revision_of(release: &Release, asked: u32) -> Result<u32> {
+    let (id, latest) = (&release.id, release.revision);
     let revision = if asked == 0 {
         latest.saturating_sub(1)
     } else {
         asked
     };
-    if (1..=*latest).contains(&revision) {
+    if (1..=latest).contains(&revision) {
         return Ok(revision);
     }
     let message = format!("release {id} is at revision {latest}, so it has no revision {revision}");

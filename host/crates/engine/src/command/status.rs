@@ -43,10 +43,7 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
     let latest = r.get_cached().await?;
     let plan = pipeline::plan(&mut r, latest.clone(), false).await?;
     let mut readiness = None;
-    if let Some(installed) = plan
-        .latest()
-        .filter(|latest| latest.release.status != Status::Uninstalled)
-    {
+    if let Some(installed) = plan.installed() {
         readiness = Some(r.wait.readiness(&installed.target).await?);
         if let Some(moment) = readiness.as_ref().and_then(|first| first.settled_at) {
             tokio::time::sleep_until(moment).await;
@@ -67,10 +64,8 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
         }
         _ => Some(plan.describe().1),
     };
-    let (not_ready, status) = (
-        readiness.unwrap_or_default().not_ready,
-        latest.as_ref().map(|latest| latest.status),
-    );
+    let not_ready = readiness.unwrap_or_default().not_ready;
+    let status = latest.as_ref().map(|latest| latest.status);
     if !not_ready.is_empty() {
         // The reasons may quote what a container said.
         quiet.redactor().catch_up();

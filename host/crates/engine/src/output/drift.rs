@@ -53,12 +53,16 @@ impl fmt::Display for DriftEntry {
             DriftKind::TakenOver => return write!(f, "{object}: now belongs to release {reason}"),
             DriftKind::Unchecked => return write!(f, "{object}: unchecked: {reason}"),
             DriftKind::Added => {
-                write!(f, "{object} {path}: {live}").map(|()| "left alone, added")?
+                write!(f, "{object} {path}: {live}")?;
+                "left alone, added"
             }
-            DriftKind::Managed => write!(f, "{object} {path}: {live}, not {wanted}")
-                .map(|()| "left alone, managed")?,
+            DriftKind::Managed => {
+                write!(f, "{object} {path}: {live}, not {wanted}")?;
+                "left alone, managed"
+            }
             DriftKind::Changed => {
-                write!(f, "{object} {path}: {live}, should be {wanted}").map(|()| "changed")?
+                write!(f, "{object} {path}: {live}, should be {wanted}")?;
+                "changed"
             }
         };
         match (&self.manager, &self.time) {

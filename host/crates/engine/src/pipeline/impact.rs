@@ -6,7 +6,7 @@ use cluster::{KubeObject, live::Cause};
 use diagnostics::Result;
 use manifest::DriftMode;
 use release::deletions::Intent;
-use release::{Release, Status, Step};
+use release::{Release, Step};
 use serde_json::Value;
 
 use super::plan::ReleasePlan;
@@ -35,17 +35,16 @@ pub struct Impact {
 impl Impact {
     /// Fails if the step would overwrite the only copy of something. Changes nothing.
     pub async fn of(r: &mut ReleaseReconciler<'_>, plan: &ReleasePlan<'_>) -> Result<Self> {
-        let (connection, events, mut impact) =
-            (r.connection, r.progress.events.clone(), Self::default());
+        let connection = r.connection;
+        let events = r.progress.events.clone();
+        let mut impact = Self::default();
         let (is_kept, over) = (plan.step == Step::Keep, plan.observed.release());
         if plan.crds.leaves_any() && !is_kept {
             plan.crds
                 .check(&plan.render(r, over).await?.objects(&events)?)?;
         }
         impact.data = replaced_by_hooks(r, plan).await?;
-        let installed = plan
-            .latest()
-            .filter(|latest| latest.release.status != Status::Uninstalled);
+        let installed = plan.installed();
         let Some(latest @ Revision { release, .. }) =
             installed.filter(|latest| !is_kept || latest.release.first_failed().is_some())
         else {
@@ -53,8 +52,7 @@ impl Impact {
         };
         if plan.purges() {
             // Without the flag, only a release that holds no data is purged.
-            impact.purge =
-                UninstallPlan::new(connection, release, Intent::Delete, &[], &events).await?;
+            impact.purge = UninstallPlan::new(connection, release, &[], &events).await?;
             impact.data.extend(impact.purge.deletions.entries());
             return Ok(impact);
         }

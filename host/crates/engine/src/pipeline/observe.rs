@@ -117,21 +117,15 @@ pub async fn drift(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<Drift
 }
 
 /// Whether a failed first install can be purged: it has no hooks and no data, and made all of its objects itself.
-async fn is_disposable(
-    connection: &Connection,
-    Revision {
-        release,
-        content,
-        target,
-    }: &Revision,
-) -> Result<bool> {
+async fn is_disposable(connection: &Connection, failed: &Revision) -> Result<bool> {
+    let release = &failed.release;
     if release.last_deployed.is_some()
-        || !target.objects.iter().all(is_stateless)
-        || !content.hooks.iter().all(Hook::is_test)
+        || !failed.objects().iter().all(is_stateless)
+        || !failed.content.hooks.iter().all(Hook::is_test)
     {
         return Ok(false);
     }
-    for object in &target.objects {
+    for object in failed.objects() {
         let Some(objects) = connection
             .cluster
             .objects_like(object, &release.id.namespace)

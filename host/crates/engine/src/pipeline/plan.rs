@@ -120,6 +120,12 @@ impl<'a> ReleasePlan<'a> {
         self.observed.latest.as_ref()
     }
 
+    /// The latest revision, unless the release is uninstalled and only its history is left.
+    pub fn installed(&self) -> Option<&Revision> {
+        self.latest()
+            .filter(|latest| latest.release.status != Status::Uninstalled)
+    }
+
     /// The latest revision's objects, if there is one.
     pub fn objects(&self) -> &[Value] {
         self.latest().map_or(&[], Revision::objects)
@@ -217,13 +223,8 @@ impl<'a> ReleasePlan<'a> {
             Step::HaltUninstalling => (StepName::Halt, "someone began to uninstall it".into()),
             Step::Settle(_) => (StepName::Settle, format!("someone else left it {status}")),
             Step::Keep if self.repairs() => {
-                let mut objects = Vec::from_iter(
-                    self.observed
-                        .drift
-                        .drifted
-                        .iter()
-                        .map(|finding| finding.object.title()),
-                );
+                let drifted = self.observed.drift.drifted.iter();
+                let mut objects = Vec::from_iter(drifted.map(|finding| finding.object.title()));
                 objects.dedup();
                 objects.extend(self.crds.writes().then(|| "CRDs".to_owned()));
                 objects.extend(
@@ -294,12 +295,8 @@ impl<'a> ReleasePlan<'a> {
 
 /// Names the site whose release this is, if it is another's. Airship's sites share releases between
 /// Manifests on purpose, so it is refused only if the prefix, the environment or the chart differs too.
-fn check_owner(
-    r: &ReleaseReconciler<'_>,
-    Revision {
-        release, content, ..
-    }: &Revision,
-) -> Result<()> {
+fn check_owner(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<()> {
+    let (release, content) = (&latest.release, &latest.content);
     let ours = r.site.owner();
     let Some(owner) = release
         .labels

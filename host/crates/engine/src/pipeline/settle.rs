@@ -1,7 +1,7 @@
 //! Gets past a pending revision: waits for someone else's, and marks a dead one as failed.
 
 use diagnostics::{Error, Phase, Result, code};
-use release::{Release, Step, Why};
+use release::{Step, Why};
 
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
@@ -25,17 +25,10 @@ impl Settling {
         plan: &ReleasePlan<'_>,
         writer: &Writer,
     ) -> Result<bool> {
-        let Some(
-            release @ Release {
-                id,
-                revision,
-                status,
-                ..
-            },
-        ) = plan.observed.release()
-        else {
+        let Some(release) = plan.observed.release() else {
             return Ok(false);
         };
+        let (id, revision, status) = (&release.id, release.revision, release.status);
         match &plan.step {
             Step::Settle(left) => {
                 r.progress.enter(Phase::Settling);

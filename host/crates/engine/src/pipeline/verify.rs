@@ -99,13 +99,11 @@ async fn compare(
     };
     Refusal::check(&release.id, &rest, r.progress.events.redactor(), refusal)?;
     drift::patch(writer, &release.id, &rest, &r.call()).await?;
-    let (number, expected) = (
-        release.revision,
-        drift
-            .expected
-            .into_iter()
-            .chain(own.iter().map(Finding::digest)),
-    );
+    let number = release.revision;
+    let expected = drift
+        .expected
+        .into_iter()
+        .chain(own.iter().map(Finding::digest));
     let record = |labels: &mut ReleaseLabels| {
         (labels.good, labels.expected) = (Some((number, number)), expected.collect())
     };

@@ -30,11 +30,12 @@ pub struct AppliedObjects {
 impl AppliedObjects {
     pub async fn read(connection: &Connection, latest: &Revision, events: &Events) -> Result<Self> {
         let (release, mut applied) = (&latest.release, Self::default());
-        let first = release.first_failed().unwrap_or(release.revision);
-        let first = first
-            .saturating_sub(u32::from(release.first_failed().is_some()))
-            .max(1);
-        let earlier = latest.earlier(connection, first).await;
+        // The revision before the first failed one is the last that was deployed.
+        let first = match release.first_failed() {
+            Some(failed) => failed.saturating_sub(1),
+            None => release.revision,
+        };
+        let earlier = latest.earlier(connection, first.max(1)).await;
         let patched = earlier.iter().map(|(_, content)| content);
         let patched = patched
             .chain([&latest.content])
@@ -237,11 +238,9 @@ pub async fn as_served(connection: &Connection, objects: &[Value]) -> Result<Vec
             }
         }
         if let Some(kind) = kind {
-            served.push(object.clone());
-            served
-                .last_mut()
-                .into_iter()
-                .for_each(|object| object["apiVersion"] = kind.api_version().into());
+            let mut object = object.clone();
+            object["apiVersion"] = kind.api_version().into();
+            served.push(object);
         }
     }
     Ok(served)

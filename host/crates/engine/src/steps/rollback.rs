@@ -47,10 +47,8 @@ impl RollbackPlan {
                 _ => error,
             })?;
         let latest = Revision::read_leniently(connection, latest, events).await?;
-        let (applied, id) = (
-            AppliedObjects::read(connection, &latest, events).await?,
-            &latest.release.id,
-        );
+        let applied = AppliedObjects::read(connection, &latest, events).await?;
+        let id = &latest.release.id;
         let deletions = Deletions::plan(
             connection,
             id,
@@ -131,10 +129,8 @@ impl RollbackPlan {
     /// that has (`Update` in pkg/kube/client.go). So it gets each of the release's objects that exists.
     async fn store_manifests(&self, writer: &Writer) -> Result<Vec<Value>> {
         let id = &self.latest.release.id;
-        let (mut latest, target) = (
-            as_served(writer, self.latest.objects()).await?,
-            as_served(writer, self.target.objects()).await?,
-        );
+        let mut latest = as_served(writer, self.latest.objects()).await?;
+        let target = as_served(writer, self.target.objects()).await?;
         for object in self.applied.deployed.iter().chain(&target) {
             if object.find_in(&latest, &id.namespace).is_none()
                 && let Some(objects) = writer.cluster.objects_like(object, &id.namespace).await?

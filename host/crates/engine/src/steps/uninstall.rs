@@ -30,7 +30,6 @@ impl UninstallPlan {
     pub async fn new(
         connection: &Connection,
         release: &Release,
-        intent: Intent,
         leaving: &[ReleaseId],
         events: &Events,
     ) -> Result<Self> {
@@ -44,7 +43,8 @@ impl UninstallPlan {
         let served = as_served(connection, latest.objects()).await?;
         let mut dropped = Vec::from_iter(served.iter().map(|object| (object.clone(), false)));
         dropped.extend(applied.dropped(&served, &release.id));
-        let deletions = Deletions::plan(connection, &release.id, dropped, intent, leaving).await?;
+        let deletions =
+            Deletions::plan(connection, &release.id, dropped, Intent::Delete, leaving).await?;
         Ok(Self {
             objects: deletions.manifest(&served),
             deletions,

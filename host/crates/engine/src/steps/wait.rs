@@ -30,10 +30,8 @@ pub async fn wait(
                 () = ended.cancelled() => true,
                 Ok(()) = completed.changed() => false,
             };
-            let (jobs, number) = (
-                completed.borrow_and_update().clone(),
-                revision.release.revision,
-            );
+            let jobs = completed.borrow_and_update().clone();
+            let number = revision.release.revision;
             let record = |labels: &mut ReleaseLabels| {
                 jobs.iter().for_each(|job| labels.record_job(job, number))
             };

@@ -10,7 +10,7 @@ pub fn judge(object: &Value, wanted: &str) -> Verdict {
     let generation = object["metadata"]["generation"]
         .as_i64()
         .unwrap_or_default();
-    let behind = |report: &Value| observed(report).filter(|seen| *seen < generation);
+    let behind = |report: &Value| observed_generation(report).filter(|seen| *seen < generation);
     let stale = |seen| format!("its status is of generation {seen}, not {generation}");
     if let Some(seen) = behind(&object["status"]) {
         return Waiting(stale(seen));
@@ -18,7 +18,7 @@ pub fn judge(object: &Value, wanted: &str) -> Verdict {
     let found = condition(object, wanted);
     let found_behind = found.and_then(behind);
     // A `Stalled` with no generation of its own is as old as the condition beside it.
-    let is_current = |stalled: &&Value| match observed(stalled) {
+    let is_current = |stalled: &&Value| match observed_generation(stalled) {
         Some(seen) => seen >= generation,
         None => found_behind.is_none(),
     };
@@ -47,8 +47,8 @@ pub fn are_reported(object: &Value) -> bool {
     condition(object, "Ready").is_some() || is_true("Stalled") || is_true("Reconciling")
 }
 
-/// Some controllers write the number as a string.
-fn observed(report: &Value) -> Option<i64> {
+/// The `observedGeneration` of a status or a condition. Some controllers write it as a string.
+pub fn observed_generation(report: &Value) -> Option<i64> {
     let seen = &report["observedGeneration"];
     seen.as_i64().or_else(|| seen.as_str()?.parse().ok())
 }

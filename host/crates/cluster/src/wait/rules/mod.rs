@@ -14,6 +14,7 @@ mod workload;
 use serde_json::Value;
 
 pub use blame::{blame, runs_pods};
+pub use conditions::observed_generation;
 pub use criteria::{Criteria, HeldBack};
 pub use pod::{failing_container, is_evicted};
 pub use workload::held_back;
