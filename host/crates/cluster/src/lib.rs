@@ -14,6 +14,7 @@ mod kubeconfig;
 mod list;
 pub mod live;
 mod lock;
+mod logs;
 mod object;
 mod objects;
 pub mod store;

@@ -12,7 +12,7 @@ const MAX_CONFLICTS: u32 = 10;
 /// How much is put back for a difference. It widens while the server refuses the patch, since what
 /// stands beside a field may exclude it: a probe has one handler, and `Recreate` no `rollingUpdate`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum PatchScope {
     Field,
     ParentOfAbsent,
     Parent,
@@ -35,23 +35,25 @@ impl Objects {
         differences: &[&Difference],
         dry_run: bool,
     ) -> Result<Option<Value>> {
-        let (mut conflicts, mut refusal, mut reach) = (0, None, Reach::Field);
+        let (mut conflicts, mut refusal, mut scope) = (0, None, PatchScope::Field);
         loop {
             let Some(live) = self.get(wanted.name()).await? else {
                 return Ok(None);
             };
-            let repaired = repaired(wanted, &live, differences, reach);
+            let repaired = repaired(wanted, &live, differences, scope);
             match self.patch_to(&live, &repaired, dry_run).await {
                 Err(error)
                     if error.code == code::cluster::CONFLICT && conflicts < MAX_CONFLICTS =>
                 {
                     conflicts += 1
                 }
-                Err(error) if error.code == code::cluster::REFUSED && reach != Reach::Parent => {
-                    reach = if refusal.is_none() {
-                        Reach::ParentOfAbsent
+                Err(error)
+                    if error.code == code::cluster::REFUSED && scope != PatchScope::Parent =>
+                {
+                    scope = if refusal.is_none() {
+                        PatchScope::ParentOfAbsent
                     } else {
-                        Reach::Parent
+                        PatchScope::Parent
                     };
                     refusal.get_or_insert(error);
                 }
@@ -66,12 +68,12 @@ pub(super) fn repaired(
     wanted: &Value,
     live: &Value,
     differences: &[&Difference],
-    reach: Reach,
+    scope: PatchScope,
 ) -> Value {
     let (wanted, mut repaired) = (as_stored(wanted), live.clone());
     for Difference { path, .. } in differences {
-        let is_wide =
-            reach == Reach::Parent || reach == Reach::ParentOfAbsent && path.get(live).is_none();
+        let is_wide = scope == PatchScope::Parent
+            || scope == PatchScope::ParentOfAbsent && path.get(live).is_none();
         let path = if is_wide && path.0.len() > 2 {
             &path.parent()
         } else {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::patch::{Reach, repaired};
+use super::patch::{PatchScope, repaired};
 use super::{Cause, compare, quantity};
 
 fn managed(spec: Value, managers: &[(&str, Value)]) -> Value {
@@ -156,13 +156,13 @@ proptest! {
     fn patching_the_differences_undoes_an_earlier_revision(wanted in spec(), failed in spec()) {
         prop_assert_eq!(compare(&wanted, &wanted, &[&failed]), []);
         let differences = compare(&wanted, &failed, &[&failed]);
-        prop_assert_eq!(repaired(&wanted, &failed, &Vec::from_iter(&differences), Reach::Field), wanted);
+        prop_assert_eq!(repaired(&wanted, &failed, &Vec::from_iter(&differences), PatchScope::Field), wanted);
     }
 
     #[test]
-    fn nothing_differs_after_a_repair(wanted in spec(), live in spec(), reach in prop::sample::select(&[Reach::Field, Reach::ParentOfAbsent, Reach::Parent][..])) {
+    fn nothing_differs_after_a_repair(wanted in spec(), live in spec(), scope in prop::sample::select(&[PatchScope::Field, PatchScope::ParentOfAbsent, PatchScope::Parent][..])) {
         let differences = compare(&wanted, &live, &[]);
-        let repaired = repaired(&wanted, &live, &Vec::from_iter(&differences), reach);
+        let repaired = repaired(&wanted, &live, &Vec::from_iter(&differences), scope);
         prop_assert_eq!(compare(&wanted, &repaired, &[]), []);
     }
 }

@@ -65,7 +65,7 @@ impl Lock {
             let (created, armada) = tokio::join!(lease.claim(None), armada::is_held(cluster));
             Ok((created?, armada))
         };
-        let (mut version, armada_was_busy) = unless(cancel, GRACE, first).await?;
+        let (mut version, armada_was_busy) = unless_cancelled(cancel, GRACE, first).await?;
         let contended = version.is_none();
         let notice = Notice::new(events);
         let version = loop {
@@ -73,14 +73,14 @@ impl Lock {
                 break version;
             }
             let vacant = notice.repeated(lease.until_free(|text| notice.set(text)));
-            let stale = unless(cancel, Duration::ZERO, vacant).await?;
+            let stale = unless_cancelled(cancel, Duration::ZERO, vacant).await?;
             sent = Instant::now();
-            version = unless(cancel, GRACE, lease.claim(stale)).await?;
+            version = unless_cancelled(cancel, GRACE, lease.claim(stale)).await?;
         };
         let lock = Self::hold(lease, version, sent, events);
         if contended || armada_was_busy {
             let free = notice.repeated(armada::until_free(cluster, |text| notice.set(text)));
-            if let Err(error) = unless(cancel, Duration::ZERO, free).await {
+            if let Err(error) = unless_cancelled(cancel, Duration::ZERO, free).await {
                 lock.release().await;
                 return Err(error);
             }
@@ -221,7 +221,7 @@ async fn renew(
 
 /// Gives `work` up `grace` after a cancellation. A request that may take the lease needs some,
 /// or the lease would be left behind with nobody to free it.
-async fn unless<T>(
+async fn unless_cancelled<T>(
     cancel: &CancellationToken,
     grace: Duration,
     work: impl Future<Output = Result<T>>,

@@ -3,10 +3,10 @@
 //! A store starts as a list. It goes on to watch, from that list's version, only if someone waits
 //! on it or it stays in use, so a glance at a namespace costs one request and no connection.
 
+mod cache;
 mod index;
 mod object;
 mod registry;
-mod table;
 mod watched;
 
 pub use index::{Query, Selector};

@@ -71,7 +71,7 @@ impl Stores {
     }
 
     /// Settles ahead of use whether a type is read cluster-wide, knowing of all these namespaces.
-    pub async fn expect(&self, kind: &ApiType, namespaces: &BTreeSet<&str>) {
+    pub async fn choose_scope(&self, kind: &ApiType, namespaces: &BTreeSet<&str>) {
         for namespace in namespaces {
             let mut types = locked(&self.types);
             let wide = &mut types.entry(kind.clone()).or_default().wide;

@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use tokio::sync::{Notify, OnceCell, watch};
 use tokio::time::Instant;
 
-use super::{Object, Query, Selector, table::ObjectCache};
+use super::{Object, Query, Selector, cache::ObjectCache};
 use crate::list::Filter;
 use crate::watcher::{Update, Watcher};
 use crate::{Objects, locked, selector};
@@ -40,7 +40,7 @@ pub enum Health {
 pub struct Store {
     pub(super) objects: Objects,
     created: Instant,
-    table: Mutex<ObjectCache>,
+    cache: Mutex<ObjectCache>,
     health: watch::Sender<Health>,
     /// Notified when someone starts to wait for changes.
     pub(super) wanted: Notify,
@@ -50,7 +50,7 @@ pub struct Store {
 impl Store {
     pub(super) fn new(objects: Objects) -> Self {
         Self {
-            table: Mutex::new(ObjectCache::new(objects.kind.is("batch", "Job"))),
+            cache: Mutex::new(ObjectCache::new(objects.kind.is("batch", "Job"))),
             objects,
             created: Instant::now(),
             health: watch::Sender::new(Health::Loading),
@@ -86,27 +86,27 @@ impl Store {
 
     /// The objects that match, in order of name.
     pub fn select(&self, query: &Query) -> Vec<Arc<Object>> {
-        locked(&self.table).present.select(query)
+        locked(&self.cache).present.select(query)
     }
 
     /// The last state of the deleted Jobs that match.
-    pub fn departed(&self, query: &Query) -> Vec<Arc<Object>> {
-        locked(&self.table).departed.select(query)
+    pub fn deleted_jobs(&self, query: &Query) -> Vec<Arc<Object>> {
+        locked(&self.cache).deleted_jobs.select(query)
     }
 
     /// A moment to compare with [`Object::first_seen`] and [`Object::generation_seen`].
     pub fn clock(&self) -> u64 {
-        locked(&self.table).clock
+        locked(&self.cache).clock
     }
 
     /// Whether changes from before the last [`Self::refresh`] may still be on their way.
     pub fn is_behind(&self) -> bool {
-        locked(&self.table).is_behind()
+        locked(&self.cache).is_behind()
     }
 
     /// Notifies `listener` whenever a match changes or the store's health does, for as long as it exists.
     pub fn listen(&self, query: &Query, listener: &Arc<Notify>) {
-        locked(&self.table).listeners.add(query, listener);
+        locked(&self.cache).listeners.add(query, listener);
     }
 
     /// Starts the watch now, if it is not running yet.
@@ -120,7 +120,7 @@ impl Store {
         if since.is_none_or(|since| self.created >= since) {
             return Ok(());
         }
-        let held = locked(&self.table).present.len();
+        let held = locked(&self.cache).present.len();
         let mut queries = queries.to_vec();
         if queries.len() > 1 && held <= queries.len().saturating_mul(OBJECTS_PER_REQUEST) {
             for query in &mut queries {
@@ -158,7 +158,7 @@ impl Store {
             .snapshot(&filter, |json| Object::read(&objects.kind, json))
             .await?;
         let version = snapshot.version.parse().unwrap_or_default();
-        locked(&self.table).read(query, snapshot.items, version);
+        locked(&self.cache).read(query, snapshot.items, version);
         Ok(())
     }
 
@@ -172,14 +172,14 @@ impl Store {
             .next(|json| Object::read(&self.objects.kind, json))
             .await;
         let version = watcher.version().parse().unwrap_or_default();
-        let mut table = locked(&self.table);
+        let mut cache = locked(&self.cache);
         let mut health = None;
         match update {
-            Ok(Update::Changed(object)) => table.changed(object),
-            Ok(Update::Deleted(object)) => table.deleted(object),
-            Ok(Update::Bookmark) => table.reached(version),
+            Ok(Update::Changed(object)) => cache.changed(object),
+            Ok(Update::Deleted(object)) => cache.deleted(object),
+            Ok(Update::Bookmark) => cache.reached(version),
             Ok(Update::Listed(snapshot)) => {
-                table.listed(snapshot.items, version);
+                cache.listed(snapshot.items, version);
                 health = Some(Health::Listed);
             }
             Ok(Update::Connected) => health = Some(Health::Live),
@@ -189,7 +189,7 @@ impl Store {
         let broken = matches!(health, Some(Health::Broken(_)));
         if let Some(health) = health {
             self.health.send_replace(health);
-            table.listeners.notify_all();
+            cache.listeners.notify_all();
         }
         !broken
     }

@@ -153,7 +153,7 @@ impl Wait {
 
 /// An evaluation that leaves out what the back end has yet to make.
 async fn evaluate(monitor: &mut Monitor, plan: &WaitPlan) -> Result<()> {
-    let looked = monitor.evaluate(plan, &WaitTarget::default()).await;
+    let evaluated = monitor.evaluate(plan, &WaitTarget::default()).await;
     monitor.statuses.retain(|status| status.object.is_some());
-    looked
+    evaluated
 }

@@ -97,7 +97,7 @@ impl WaitEngine {
     ) -> impl Send {
         let mut held = Vec::new();
         if rules::runs_pods(kind) || [ApiType::jobs(), ApiType::pods()].contains(kind) {
-            self.stores.expect(kind, namespaces).await;
+            self.stores.choose_scope(kind, namespaces).await;
             due.await;
             for namespace in namespaces {
                 held.push(self.stores.get(kind, namespace).await);

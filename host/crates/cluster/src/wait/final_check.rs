@@ -15,9 +15,9 @@ impl Wait {
     /// so as to see which the write changes and when their status is written again.
     pub async fn watch_installed(&self, objects: &[Value]) -> Result<()> {
         let custom = self.implied_types(objects).await?;
-        let (types, home) = (self.types().await?, &self.chart.namespace);
+        let (types, namespace) = (self.types().await?, &self.chart.namespace);
         let kinds = Vec::from_iter(custom.iter().chain(types.iter().flatten()));
-        let mut own = OwnObject::all(objects, &kinds, home);
+        let mut own = OwnObject::all(objects, &kinds, namespace);
         own.retain(|own| kinds.contains(&&own.kind) || self.chart.wait.native && own.is_native());
         own.retain(|own| !own.has_pods());
         let view = &mut self.monitor.lock().await.evaluator.view;

@@ -33,7 +33,7 @@ impl Wait {
         let mut monitor = self.monitor.lock().await;
         let plan = self.plan_with_implied(&target.objects).await?;
         let own = OwnObject::all(&target.objects, &[], &self.chart.namespace);
-        let looking = async {
+        let evaluation = async {
             loop {
                 monitor.evaluate(&plan, target).await?;
                 match Readiness::from_statuses(&mut monitor, &plan, &own).await {
@@ -42,7 +42,7 @@ impl Wait {
                 }
             }
         };
-        match timeout(READINESS_TIMEOUT, looking).await {
+        match timeout(READINESS_TIMEOUT, evaluation).await {
             Ok(readiness) => readiness,
             Err(_) => Err(monitor.timeout().await),
         }

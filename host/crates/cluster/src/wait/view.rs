@@ -154,13 +154,13 @@ impl View {
     }
 
     /// What became of the last deleted Job that matches.
-    pub async fn departed(&mut self, query: &Query) -> DeletedJob {
+    pub async fn deleted_job(&mut self, query: &Query) -> DeletedJob {
         let has_read = self.since.is_some();
         let StoreHandle {
             store, baseline, ..
         } = self.hold(&ApiType::jobs(), &query.namespace).await;
         let is_behind = store.is_behind();
-        let mut jobs = store.departed(query);
+        let mut jobs = store.deleted_jobs(query);
         jobs.retain(|job| baseline.is_none_or(|baseline| job.first_seen > baseline));
         let last = jobs.into_iter().max_by_key(|job| job.version);
         DeletedJob {

@@ -30,7 +30,7 @@ pub async fn final_check(
     summary: &mut Summary,
 ) -> Result<()> {
     // Each release's turn made the same check, which holds if nothing has happened since.
-    if !writer.waits.has_written_or_waited() && summary.charts.iter().all(only_looked) {
+    if !writer.waits.has_written_or_waited() && summary.charts.iter().all(was_only_observed) {
         return Ok(());
     }
     let since = Instant::now();
@@ -108,8 +108,8 @@ async fn check_chart(
 }
 
 /// Whether the chart was left as it is, with no actions or tests.
-fn only_looked(chart: &ChartResult) -> bool {
-    let is_look = |(phase, _): &(Phase, _)| matches!(phase, Phase::Observing | Phase::Waiting);
+fn was_only_observed(chart: &ChartResult) -> bool {
+    let is_read_only = |(phase, _): &(Phase, _)| matches!(phase, Phase::Observing | Phase::Waiting);
     matches!(chart.outcome, Outcome::Unchanged | Outcome::Protected)
-        && chart.phases.iter().all(is_look)
+        && chart.phases.iter().all(is_read_only)
 }

@@ -103,7 +103,7 @@ impl Refusal {
         }
     }
 
-    /// Fails if any of the findings is refused, and gives the weightiest reason.
+    /// Fails if any of the findings is refused, and gives the most serious reason.
     pub fn check(
         id: &ReleaseId,
         findings: &[Finding],
@@ -111,13 +111,13 @@ impl Refusal {
         refusal: impl Fn(&Finding) -> Option<Self>,
     ) -> Result<(), Error> {
         let refused = Vec::from_iter(findings.iter().filter(|finding| refusal(finding).is_some()));
-        let weightiest = findings.iter().filter_map(&refusal).min();
-        weightiest.map_or(Ok(()), |reason| Err(reason.error(id, &refused, redactor)))
+        let worst = findings.iter().filter_map(&refusal).min();
+        worst.map_or(Ok(()), |reason| Err(reason.error(id, &refused, redactor)))
     }
 
     /// The error for refused drift, with the `drift.ignore` entries that would allow it.
     fn error(self, id: &ReleaseId, findings: &[&Finding], redactor: &Redactor) -> Error {
-        let (why, way_on) = match self {
+        let (why, hint) = match self {
             Self::SecretReset => (
                 "the upgrade would overwrite a Secret whose live value may be the only copy",
                 "put the live value into the site, or overwrite it with --redeploy",
@@ -175,7 +175,7 @@ impl Refusal {
                 .iter()
                 .map(|finding| finding.entry(true, redactor).to_string()),
         )
-        .hint(way_on);
+        .hint(hint);
         // No entry keeps Helm from writing.
         if self == Self::SecretReset {
             return error;

@@ -1,15 +1,16 @@
 //! Operations on one release that the pipeline and the other commands share.
 
+mod applied;
 mod command;
-mod history;
 mod restart;
 mod rollback;
+mod stored_manifest;
 mod test;
 mod uninstall;
 mod wait;
 
+pub use applied::{AppliedObjects, clear_residue};
 pub use command::run_commands;
-pub use history::{AppliedObjects, clear_residue};
 pub use restart::restart;
 pub use rollback::RollbackPlan;
 pub use test::test;

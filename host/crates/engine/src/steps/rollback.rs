@@ -6,8 +6,9 @@ use release::deletions::Intent;
 use release::{Release, ReleaseId, ReleaseLabels, Rollback, Status};
 use serde_json::Value;
 
-use super::history::{AppliedObjects, as_served, clear_residue, store};
+use super::applied::{AppliedObjects, clear_residue};
 use super::restart::restart;
+use super::stored_manifest::{as_served, store};
 use crate::connection::{Connection, Writer};
 use crate::deletions::Deletions;
 use crate::hook_data;

@@ -6,7 +6,8 @@ use release::deletions::Intent;
 use release::{CallContext, Release, ReleaseId, Status, Uninstall, is_leftover_hook, remove_hooks};
 use serde_json::Value;
 
-use super::history::{AppliedObjects, as_served, store};
+use super::applied::AppliedObjects;
+use super::stored_manifest::{as_served, store};
 use crate::connection::{Connection, Writer};
 use crate::deletions::Deletions;
 use crate::revision::Revision;

@@ -46,13 +46,14 @@ impl Evaluator {
             return Ok(None);
         };
         let value = object.value();
-        let is_doomed = value.is_terminating() && !check.kind.is("batch", "Job");
+        let is_being_deleted = value.is_terminating() && !check.kind.is("batch", "Job");
         // Whether a claim binds is for the native wait, or for the pods that use it, to find.
-        if check.criteria.implied && check.kind.is("", "PersistentVolumeClaim") && !is_doomed {
+        if check.criteria.implied && check.kind.is("", "PersistentVolumeClaim") && !is_being_deleted
+        {
             return Ok(None);
         }
         let mut status = self.examine(check, &object, &value, statuses).await?;
-        if is_doomed {
+        if is_being_deleted {
             status.verdict = Verdict::Failed(
                 "is being deleted; once it is gone, --redeploy makes it again".into(),
             );
@@ -60,7 +61,7 @@ impl Evaluator {
         if !check.criteria.implied || status.may_be_stale {
             return Ok(Some(status));
         }
-        if let Some(why) = rules::excuse(&value, &status.verdict) {
+        if let Some(why) = rules::reason_to_pass(&value, &status.verdict) {
             status.pass_over(&why);
         }
         let is_written = locked(&self.history).write_ended.is_some();
@@ -81,7 +82,7 @@ impl Evaluator {
         if present.is_some() || !check.kind.is("batch", "Job") {
             return Ok(present);
         }
-        let deleted = self.view.departed(&check.query).await;
+        let deleted = self.view.deleted_job(&check.query).await;
         let has_failed = |job: &Arc<Object>| {
             rules::judge(&check.kind, &job.value(), &check.criteria).is_failed()
         };

@@ -58,14 +58,10 @@ impl Evaluator {
         target: &WaitTarget,
         statuses: &mut ObjectStatuses,
     ) -> Result<ObjectStatus> {
-        let departed = self.view.departed(&check.query).await;
-        let pending = departed.is_behind && self.within(DELETION_EVENT_TIMEOUT, &title, statuses);
+        let deleted = self.view.deleted_job(&check.query).await;
+        let pending = deleted.is_behind && self.within(DELETION_EVENT_TIMEOUT, &title, statuses);
         // Until the watch has caught up, the last Job of this name may be an earlier revision's.
-        if let Some(job) = departed
-            .last
-            .as_ref()
-            .filter(|_| departed.is_new || !pending)
-        {
+        if let Some(job) = deleted.last.as_ref().filter(|_| deleted.is_new || !pending) {
             let value = job.value();
             if matches!(
                 rules::judge(&check.kind, &value, &check.criteria),
@@ -76,7 +72,7 @@ impl Evaluator {
         }
         let seen =
             target.jobs_seen_complete.contains(name) || self.completed.borrow().contains(name);
-        let verdict = if seen || target.adopted && departed.last.is_none() {
+        let verdict = if seen || target.adopted && deleted.last.is_none() {
             Verdict::Ready
         } else if pending {
             Verdict::Waiting("is gone, and its outcome is not known yet".into())
@@ -94,7 +90,7 @@ impl Evaluator {
     ) -> Result<()> {
         let mut hook = self.view.select(&check.kind, &check.query).await?.pop();
         if hook.is_none() && check.kind.is("batch", "Job") {
-            hook = self.view.departed(&check.query).await.last;
+            hook = self.view.deleted_job(&check.query).await.last;
         }
         if let Some(hook) = hook.filter(|hook| !self.view.is_old(&check.kind, hook)) {
             let value = hook.value();

@@ -119,7 +119,7 @@ impl Evaluator {
         if !check.kind.is("batch", "Job") {
             return false;
         }
-        let last = self.view.departed(&check.query).await.last;
+        let last = self.view.deleted_job(&check.query).await.last;
         last.is_some_and(|job| self.is_complete(check, &job))
     }
 

@@ -14,7 +14,7 @@ pub struct Autoscaler<'a> {
 
 impl<'a> Autoscaler<'a> {
     /// Those among `objects` that ask for more than one replica.
-    pub fn all(objects: &'a [Value], home: &str) -> Vec<Self> {
+    pub fn all(objects: &'a [Value], namespace: &str) -> Vec<Self> {
         let read = |object: &'a Value| {
             let is_paused = |key| object.annotation(key).is_some_and(|value| value != "false");
             let minimum = match (object.group(), object.kind()) {
@@ -31,7 +31,7 @@ impl<'a> Autoscaler<'a> {
             Some(Self {
                 target_kind: target["kind"].as_str().unwrap_or("Deployment"),
                 target: Query {
-                    namespace: object.namespace_or(home).into(),
+                    namespace: object.namespace_or(namespace).into(),
                     selector: Selector::Name(target["name"].as_str()?.into()),
                 },
                 min_replicas: object["spec"][minimum]

@@ -16,13 +16,13 @@ pub struct OwnObject<'a> {
 }
 
 impl<'a> OwnObject<'a> {
-    /// The objects whose type is well known or among `custom`. Those that name no namespace are in `home`.
-    pub fn all(objects: &'a [Value], custom: &[&ApiType], home: &str) -> Vec<Self> {
+    /// The objects whose type is well known or among `custom`. Those that name no namespace are in `namespace`.
+    pub fn all(objects: &'a [Value], custom: &[&ApiType], namespace: &str) -> Vec<Self> {
         let read = |object: &'a Value| {
             let (kind, name) = (type_of(object, custom)?, object.name());
             let query = query(
                 &kind,
-                object.namespace_or(home),
+                object.namespace_or(namespace),
                 Selector::Name(name.into()),
             );
             Some(Self {

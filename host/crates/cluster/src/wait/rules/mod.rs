@@ -70,7 +70,7 @@ pub fn below_minimum(object: &Value, criteria: &Criteria) -> Option<Verdict> {
 }
 
 /// Why an object that no wait names may pass although it is not ready: a pause or a health warning.
-pub fn excuse(object: &Value, verdict: &Verdict) -> Option<String> {
+pub fn reason_to_pass(object: &Value, verdict: &Verdict) -> Option<String> {
     let is_paused = object["spec"]["paused"] == true || object["spec"]["suspend"] == true;
     match verdict {
         // A plugin's verdict has no other place to say so.

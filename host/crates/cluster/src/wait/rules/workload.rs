@@ -17,7 +17,7 @@ struct Rollout {
     /// Pods that the controller has yet to remove, and that may be among the available.
     surplus: u64,
     /// How many may be unavailable during an update.
-    spare: u64,
+    max_unavailable: u64,
     /// How many pods the controller will not update by itself, and why.
     hold: Option<(u64, String)>,
 }
@@ -33,15 +33,15 @@ impl Rollout {
             updated: existing,
             available: number("availableReplicas"),
             surplus: existing.saturating_sub(wanted),
-            spare: 0,
+            max_unavailable: 0,
             hold: hold(&spec["updateStrategy"]),
         };
-        let spare = |strategy: &str| &spec[strategy]["rollingUpdate"]["maxUnavailable"];
+        let max_unavailable = |strategy: &str| &spec[strategy]["rollingUpdate"]["maxUnavailable"];
         match kind {
             "Deployment" => Self {
                 updated: number("updatedReplicas"),
                 surplus: existing.saturating_sub(number("updatedReplicas")),
-                spare: hundredths(spare("strategy"), wanted) / 100,
+                max_unavailable: hundredths(max_unavailable("strategy"), wanted) / 100,
                 ..plain
             },
             "StatefulSet" => Self {
@@ -60,7 +60,8 @@ impl Rollout {
                     existing: number("currentNumberScheduled"),
                     updated: number("updatedNumberScheduled"),
                     available: number("numberAvailable"),
-                    spare: hundredths(spare("updateStrategy"), wanted).div_ceil(100),
+                    max_unavailable: hundredths(max_unavailable("updateStrategy"), wanted)
+                        .div_ceil(100),
                     ..plain
                 }
             }
@@ -78,7 +79,7 @@ impl Rollout {
             _ => self.wanted,
         };
         match criteria.native {
-            true => asked.max(self.wanted.saturating_sub(self.spare)),
+            true => asked.max(self.wanted.saturating_sub(self.max_unavailable)),
             false => asked,
         }
     }

@@ -1,18 +1,18 @@
 //! Works out what an operation would delete, and keeps what must stay.
 
+mod dependents;
+
 use std::collections::HashMap;
 
 use cluster::{ApiType, KubeObject, Propagation};
 use diagnostics::{Events, Result, code};
 use release::deletions::{Dropped, Fate, GUARD, Intent, for_uninstall, guard};
-use release::{CallContext, POLICY, ReleaseId, Status};
+use release::{CallContext, POLICY, ReleaseId};
 use serde_json::{Value, json};
 
+use self::dependents::{claims_of, holder_of};
 use crate::connection::{Connection, Writer};
 use crate::output::DataEntry;
-
-/// How many owners lie between a claim and a release's object, at most.
-const MAX_OWNERS: usize = 4;
 
 /// The live objects that a release is about to lose, each with its fate.
 #[derive(Default)]
@@ -246,138 +246,4 @@ pub fn entry(live: &Value, kept: Option<&str>, is_ours: bool) -> DataEntry {
             .filter(|_| is_ours)
             .map(|_| format!("kubectl delete {kind} {}{namespace}", live.name())),
     }
-}
-
-/// By namespace, each claim with the uids of its owners and of theirs.
-type OwnedClaims = HashMap<Option<String>, Vec<(Value, Vec<Value>)>>;
-
-/// The claims that would be deleted with `live`.
-async fn claims_of(
-    connection: &Connection,
-    live: &Value,
-    known: &mut OwnedClaims,
-) -> Result<Vec<Value>> {
-    let is_namespace = live.is("", "Namespace");
-    let namespace = if is_namespace {
-        Some(live.name())
-    } else {
-        live.namespace()
-    };
-    // Built-in cluster-wide objects own no claims, so all namespaces are searched only for an operator's.
-    if namespace.is_none() && release::is_built_in(live.api_version()) {
-        return Ok(Vec::new());
-    }
-    let key = namespace.map(str::to_owned);
-    if !known.contains_key(&key) {
-        let claims = match connection
-            .cluster
-            .objects(&ApiType::volume_claims(), namespace)
-            .list_metadata("")
-            .await
-        {
-            Err(error)
-                if error.code == code::cluster::FORBIDDEN
-                    && release::is_built_in(live.api_version()) =>
-            {
-                Vec::new()
-            }
-            claims => claims.map_err(|error| {
-                error.context(format_args!(
-                    "cannot tell whether {} owns a volume claim",
-                    live.title()
-                ))
-            })?,
-        };
-        let mut owned = Vec::new();
-        for claim in claims.into_iter().filter(|claim| !claim.is_terminating()) {
-            let owners = owners_of(connection, &claim).await?;
-            owned.push((claim, owners));
-        }
-        known.insert(key.clone(), owned);
-    }
-    let claims = known.get(&key).into_iter().flatten();
-    let claims =
-        claims.filter(|(_, owners)| is_namespace || owners.contains(&live["metadata"]["uid"]));
-    Ok(claims.map(|(claim, _)| claim.clone()).collect())
-}
-
-/// A pod's claim is scratch space, and so counts for none of the pod's owners.
-async fn owners_of(connection: &Connection, claim: &Value) -> Result<Vec<Value>> {
-    let (mut uids, mut level) = (Vec::new(), vec![claim.clone()]);
-    for _ in 0..MAX_OWNERS {
-        let references = level.iter().flat_map(|object| {
-            object["metadata"]["ownerReferences"]
-                .as_array()
-                .cloned()
-                .unwrap_or_default()
-        });
-        let references = Vec::from_iter(references.filter(|owner| owner.kind() != "Pod"));
-        level.clear();
-        for owner in references {
-            uids.push(owner["uid"].clone());
-            if let Some(objects) = connection
-                .cluster
-                .objects_like(&owner, claim.namespace_or(""))
-                .await?
-            {
-                match objects
-                    .get(owner["name"].as_str().unwrap_or_default())
-                    .await
-                {
-                    Err(error) if error.code == code::cluster::FORBIDDEN => {}
-                    found => level.extend(found?),
-                }
-            }
-        }
-    }
-    Ok(uids)
-}
-
-/// A release that stays, and that has an object in this Namespace or of this CRD.
-async fn holder_of(
-    connection: &Connection,
-    id: &ReleaseId,
-    Dropped { live, .. }: &Dropped,
-    leaving: &[ReleaseId],
-) -> Result<Option<String>> {
-    let is_namespace = live.is("", "Namespace");
-    if !is_namespace && live.kind() != "CustomResourceDefinition" {
-        return Ok(None);
-    }
-    let releases = match connection.list(None).await {
-        Err(error) if error.code == code::cluster::FORBIDDEN => {
-            return Ok(Some("a release that this identity may not list".into()));
-        }
-        releases => releases?,
-    };
-    let is_inside = |object: &Value| match is_namespace {
-        true => object.namespace() == Some(live.name()),
-        false => {
-            live["spec"]["group"] == object.group()
-                && live["spec"]["names"]["kind"] == object.kind()
-        }
-    };
-    let mut staying = Vec::from_iter(releases.iter().filter(|other| {
-        other.id != *id && other.status != Status::Uninstalled && !leaving.contains(&other.id)
-    }));
-    staying.sort_by_key(|other| other.id.namespace != live.name());
-    for other in staying {
-        // Not the run's own events: a stranger's secrets are none of its redactor's business.
-        let objects = async || {
-            connection
-                .releases()
-                .content(other)
-                .await?
-                .readable_part()
-                .objects(&Events::silent())
-        };
-        if is_namespace && other.id.namespace == live.name()
-            || objects()
-                .await
-                .is_ok_and(|objects| objects.iter().any(is_inside))
-        {
-            return Ok(Some(format!("release {}", other.id)));
-        }
-    }
-    Ok(None)
 }

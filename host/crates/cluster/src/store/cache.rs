@@ -11,11 +11,11 @@ use super::{Object, Query};
 pub(super) struct ObjectCache {
     pub present: Index,
     /// The last state of deleted Jobs, whose outcome would otherwise be lost with them.
-    pub departed: Index,
+    pub deleted_jobs: Index,
     pub listeners: Listeners,
     /// Counts changes, so that "since then" needs no agreement with the cluster's clocks.
     pub clock: u64,
-    keeps_departed: bool,
+    keeps_deleted: bool,
     /// How far the watch has come.
     version: u64,
     /// Reads that are ahead of the watch. Older events for the objects that they covered are stale.
@@ -23,9 +23,9 @@ pub(super) struct ObjectCache {
 }
 
 impl ObjectCache {
-    pub fn new(keeps_departed: bool) -> Self {
+    pub fn new(keeps_deleted: bool) -> Self {
         Self {
-            keeps_departed,
+            keeps_deleted,
             ..Self::default()
         }
     }
@@ -75,7 +75,7 @@ impl ObjectCache {
         {
             self.listeners.notify(&old);
         }
-        self.depart(object);
+        self.record_deletion(object);
         self.reached(version);
     }
 
@@ -97,7 +97,7 @@ impl ObjectCache {
             let id = (old.namespace.clone(), old.name.clone());
             if !listed.contains(&id) && !self.is_stale(&old, version) {
                 self.present.remove(&old);
-                self.depart(old);
+                self.record_deletion(old);
             }
         }
     }
@@ -130,21 +130,21 @@ impl ObjectCache {
         self.present.insert(object);
     }
 
-    fn depart(&mut self, object: Arc<Object>) {
+    fn record_deletion(&mut self, object: Arc<Object>) {
         self.listeners.notify(&object);
         let scheduled = object
             .owner
             .as_ref()
             .is_some_and(|owner| &*owner.kind == "CronJob");
-        let held = self.departed.same_name(&object);
-        if self.keeps_departed && !scheduled && held.is_none_or(|o| o.version <= object.version) {
-            self.departed.insert(object);
+        let held = self.deleted_jobs.same_name(&object);
+        if self.keeps_deleted && !scheduled && held.is_none_or(|o| o.version <= object.version) {
+            self.deleted_jobs.insert(object);
         }
     }
 
     fn stamp(&mut self, mut object: Object) -> Arc<Object> {
         self.clock += 1;
-        let earlier = [&self.present, &self.departed]
+        let earlier = [&self.present, &self.deleted_jobs]
             .into_iter()
             .filter_map(|index| index.same_name(&object))
             .find(|earlier| earlier.uid == object.uid);
@@ -198,33 +198,33 @@ mod tests {
 
     #[test]
     fn a_list_that_began_before_a_read_does_not_undo_it() {
-        let mut table = ObjectCache::new(true);
-        table.listed(vec![job("a", "x", 1), job("b", "x", 2)], 2);
-        table.read(&app("x"), vec![job("a", "x", 8), job("c", "x", 9)], 9);
-        table.listed(vec![job("a", "x", 1), job("b", "x", 2)], 5);
-        assert_eq!(versions(&table.present, &app("x")), [8, 9]);
+        let mut cache = ObjectCache::new(true);
+        cache.listed(vec![job("a", "x", 1), job("b", "x", 2)], 2);
+        cache.read(&app("x"), vec![job("a", "x", 8), job("c", "x", 9)], 9);
+        cache.listed(vec![job("a", "x", 1), job("b", "x", 2)], 5);
+        assert_eq!(versions(&cache.present, &app("x")), [8, 9]);
     }
 
     #[test]
     fn a_job_that_came_and_went_before_a_read_is_still_remembered() {
-        let mut table = ObjectCache::new(true);
-        table.read(&app("x"), vec![], 9);
-        table.changed(job("a", "x", 3));
-        assert_eq!(table.present.len(), 0);
-        table.deleted(job("a", "x", 4));
-        assert_eq!(versions(&table.departed, &app("x")), [4]);
+        let mut cache = ObjectCache::new(true);
+        cache.read(&app("x"), vec![], 9);
+        cache.changed(job("a", "x", 3));
+        assert_eq!(cache.present.len(), 0);
+        cache.deleted(job("a", "x", 4));
+        assert_eq!(versions(&cache.deleted_jobs, &app("x")), [4]);
     }
 
     #[test]
     fn a_change_wakes_only_those_whom_it_concerns() {
-        let mut table = ObjectCache::new(false);
+        let mut cache = ObjectCache::new(false);
         let (mine, other) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-        table.listeners.add(&app("x"), &mine);
-        table.listeners.add(&app("y"), &other);
-        table.changed(job("a", "x", 1));
+        cache.listeners.add(&app("x"), &mine);
+        cache.listeners.add(&app("y"), &other);
+        cache.changed(job("a", "x", 1));
         assert!(mine.notified().now_or_never().is_some());
         assert!(other.notified().now_or_never().is_none());
-        table.changed(job("a", "z", 2));
+        cache.changed(job("a", "z", 2));
         assert!(
             mine.notified().now_or_never().is_some(),
             "leaving a selector is a change"
@@ -253,17 +253,17 @@ mod tests {
                 };
                 states.push(state);
             }
-            let mut table = ObjectCache::new(true);
+            let mut cache = ObjectCache::new(true);
             for (at, (name, deleted)) in steps.iter().enumerate() {
                 if at == lag {
                     let items = states[read_at].iter().map(|(n, v)| job(&n.to_string(), "x", *v));
-                    table.read(&app("x"), items.collect(), read_at as u64);
+                    cache.read(&app("x"), items.collect(), read_at as u64);
                 }
                 let object = job(&name.to_string(), "x", at as u64 + 1);
-                if *deleted { table.deleted(object) } else { table.changed(object) }
+                if *deleted { cache.deleted(object) } else { cache.changed(object) }
                 let shown = if at >= lag { read_at.max(at + 1) } else { at + 1 };
                 let expected: Vec<u64> = states[shown].values().copied().collect();
-                prop_assert_eq!(versions(&table.present, &app("x")), expected);
+                prop_assert_eq!(versions(&cache.present, &app("x")), expected);
             }
         }
     }
