@@ -1,4 +1,4 @@
-//! What a kubeconfig's cluster and user come to now: files are read, and an exec plugin is run.
+//! Loads the credentials that a kubeconfig describes: reads its files, and runs its exec plugin.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
@@ -15,7 +15,7 @@ use fetch::net::{TrustedServers, basic_auth, certificates};
 /// How often client-go reads a token's file again (`transport/token_source.go`).
 pub(super) const REREAD_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
-/// Where credentials come from. No text in it is empty.
+/// Where credentials come from. A field that the kubeconfig leaves empty is `None`.
 #[derive(Default)]
 pub(super) struct CredentialSource {
     pub cluster: Cluster,

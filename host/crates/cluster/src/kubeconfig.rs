@@ -201,7 +201,7 @@ impl Identity {
         Ok(env.into_iter().map(|(k, v)| (k.into(), v)).collect())
     }
 
-    /// The same for any program, such as `kubectl`, with a file that must be kept while it runs.
+    /// Like [`Self::helm_env`], for any program, such as `kubectl`, with a file that must be kept while it runs.
     pub(super) fn pinned_env(&self) -> Result<(Vec<(OsString, OsString)>, NamedTempFile)> {
         // Of the files in KUBECONFIG, the first to name a context or a user wins.
         let pin = temporary(&match &self.token {

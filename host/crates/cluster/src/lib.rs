@@ -1,4 +1,4 @@
-//! The Kubernetes connection, discovery, shared watches and the run lock.
+//! The Kubernetes connection, shared watches, the run lock, readiness, and the comparison with live objects.
 
 #![cfg_attr(not(test), deny(unused_crate_dependencies))]
 

@@ -187,7 +187,7 @@ impl Watcher {
         }
         let call = &stream.call;
         let Some(line) = line.map_err(|error| transport.broken(call, &error))? else {
-            // Servers and proxies end healthy watches; the pause is for one that ends them all.
+            // Servers and proxies end healthy watches. Back off anyway, in case one ends every watch at once.
             (self.stream, self.pause) = (None, Some(Duration::ZERO));
             return Ok(None);
         };

@@ -1,4 +1,4 @@
-//! A reached cluster, which can be read, and the [`Writer`] that only its lock gives.
+//! A run's [`Connection`], which can read the cluster, and the [`Writer`], which exists only under the lock.
 
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -140,7 +140,7 @@ impl Connection {
         if let Ok(ended) = tokio::time::timeout(limit, &mut lock).await {
             return ended;
         }
-        // Stopped and not dropped, so that a Lease that it has just taken is freed.
+        // Cancel the attempt and await it. Dropping it could leave a Lease behind that it has just taken.
         give_up.cancel();
         lock.await.map_err(|error| match error.code {
             code::run::INTERRUPTED => {
@@ -160,7 +160,7 @@ impl Connection {
         lock_name: &str,
         work: impl AsyncFnOnce(&Writer) -> Result<()>,
     ) -> Result<()> {
-        // A command without a site knows the name only as a release's label has it.
+        // Use the form that a release's label stores, since a command without a site knows no other.
         let namespace = &self.connect.lock_namespace;
         let name = SiteOwner::new(lock_name, "").prefix;
         let lock = self.acquire(namespace, &name);
@@ -183,7 +183,7 @@ impl Connection {
     }
 }
 
-/// The way to every write. Each use first checks that the lock is still ours.
+/// Every write goes through this. Each use first checks that the lock is still ours.
 #[derive(Clone)]
 pub struct Writer {
     connection: Arc<Connection>,
@@ -199,7 +199,7 @@ impl Deref for Writer {
 }
 
 impl Writer {
-    /// Returns when a write may begin: the run goes on, and the lock is ours.
+    /// Returns when a write may begin: the run is not cancelled, and the lock is ours.
     pub async fn check(&self) -> Result<()> {
         self.unless_stopped(self.lock.writable()).await
     }

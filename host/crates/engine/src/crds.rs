@@ -1,4 +1,4 @@
-//! Brings live CRDs to a chart's `crds/` folder. Helm records no owner for them, and two charts may
+//! Updates live CRDs from a chart's `crds/` folder. Helm records no owner for them, and two charts may
 //! ship the same one, so by default only those that are plainly this chart's are changed.
 
 use cluster::live::other_spec_manager;

@@ -58,7 +58,7 @@ pub async fn blocked(site: &PreparedSite, mut gated: Vec<(usize, &Target)>) -> V
         Some((at, site.plugins.review(&change, &events).await.err()?))
     });
     let reviews: Vec<_> = reviews.buffered(AT_ONCE).collect().await;
-    // These plans have used up the lists, and each chart's turn would ask for its objects one by one.
+    // A cached list hands out each object once. Without new lists, the charts would read theirs one by one.
     site.connection.live.clear();
     reviews.into_iter().flatten().collect()
 }
@@ -182,7 +182,7 @@ async fn change<'a>(
     }))
 }
 
-/// A revision does not record its `crds/`, so those are read from the cluster, where we may.
+/// The objects before the change. A revision does not record its `crds/`, so those are read from the cluster.
 async fn before(
     connection: &Connection,
     installed: Option<&Revision>,

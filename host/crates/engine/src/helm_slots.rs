@@ -11,7 +11,7 @@ const PERMITS: u32 = 12;
 const MOST_SHARING: usize = 6;
 /// Sharing stops at this many Helms, since each takes memory and loads the API server.
 const MOST_SHARED: usize = 32;
-/// Helm's start makes 13 requests in a row or more. At this distance it waits as long as it computes.
+/// Helm's start makes 13 requests in a row or more. At this round trip it waits as long as it computes.
 const AS_LONG_WAITING: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ impl HelmSlots {
         permits.try_acquire_many_owned(self.share(round_trip)).ok()
     }
 
-    /// The same, after a wait.
+    /// Waits for such room.
     pub async fn acquire(&self, round_trip: Duration) -> Option<OwnedSemaphorePermit> {
         let permits = Arc::clone(&self.permits);
         permits

@@ -1,4 +1,4 @@
-//! Tells the site's observers what happens, beside the run and never in its way.
+//! Sends a run's events to the site's observers, in the background so that they cannot delay or fail it.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};

@@ -50,7 +50,7 @@ pub fn desired(
     }
 }
 
-/// Adds what follows from `found`, the latest revision when the run came to the release.
+/// Adds the previous and the last good revision. `found` was the latest when the run came to the release.
 /// `replaces` says that the run writes another.
 pub async fn with_history(
     mut context: ReleaseContext,

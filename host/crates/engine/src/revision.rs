@@ -24,7 +24,7 @@ impl Revision {
         Ok(Self::new(release, content.objects(events)?, content))
     }
 
-    /// Reads a revision that is to be replaced, which a document that we cannot parse must not prevent.
+    /// Skips, with a warning, the documents that cannot be parsed, so that the revision can still be replaced.
     pub async fn read_leniently(
         connection: &Connection,
         release: Release,

@@ -61,7 +61,7 @@ pub async fn prepare(request: SiteRequest, cx: &RunContext) -> Result<PreparedSi
     prepared.check_with_backend().map(|()| prepared)
 }
 
-/// All of that but the cluster. `meanwhile` runs while charts are fetched and files decrypted.
+/// Like [`prepare`], without the cluster. `meanwhile` runs while charts are fetched and files decrypted.
 pub async fn fetch<T>(
     mut request: SiteRequest,
     cx: &RunContext,
@@ -92,7 +92,7 @@ pub async fn fetch<T>(
         let ((plugins, fetched), other) = tokio::try_join!(fetching, async { Ok(other.await) })?;
         Ok::<_, Vec<Error>>((plugins, fetched, other?))
     };
-    // A fault in the values, or else in the charts, ends the rest at once, and is the one to report.
+    // Errors in the values are reported first, then those in the charts, then that of `meanwhile`.
     let (values, rest) = tokio::try_join!(biased; reader.read(&charts), async { Ok(rest.await) })?;
     let (plugins, fetched, outcome) = rest?;
     let values = values::supply_early(values, &charts, &plugins, &cx.events).await?;
@@ -145,7 +145,7 @@ async fn open_plugins(
     request: &SiteRequest,
     cx: &RunContext,
 ) -> Result<bundle::Opened, Vec<Error>> {
-    // The operator names the plugins, whoever wrote the site.
+    // The allowlist limits what a site names, and it is the operator who names the plugins.
     let own_net = cx.net.clone().with_allowlist(Default::default());
     bundle::open(
         &request.plugins,

@@ -17,7 +17,7 @@ use crate::values::ChartValues;
 pub struct Target {
     pub chart: Arc<ChartDocument>,
     pub desired: Desired,
-    /// While some are yet to be read, `desired` has only the others.
+    /// The items of `values_from`. `desired` has only those that have been read.
     pub values: ChartValues,
     pub timeout: Duration,
     /// Its result for as long as it has not started.

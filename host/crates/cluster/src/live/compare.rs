@@ -10,7 +10,7 @@ use super::path::{FieldPath, Segment, key_of};
 use super::values::{covers, holds_quantities, is_empty, is_omitted};
 use crate::KubeObject;
 
-/// Maps that others write to as well, so only an earlier revision's own entries go.
+/// Maps that others write to as well. They are compared by entry, and never removed whole.
 const SHARED: [&str; 4] = ["annotations", "data", "labels", "metadata"];
 /// What `kubectl rollout restart` adds.
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

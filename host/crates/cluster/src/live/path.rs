@@ -1,4 +1,4 @@
-//! The way to a field, which stays right when the items of a list move.
+//! The path to a field, which stays right when the items of a list move.
 
 use std::fmt;
 

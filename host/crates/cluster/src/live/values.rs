@@ -43,7 +43,7 @@ fn is_zero(value: &Value) -> bool {
     }
 }
 
-/// Whether a field means the same when it is absent. The server stores these three as given.
+/// Whether a field means the same when it is absent. That is not so for those that default to true.
 pub(super) fn is_omitted(name: &str, value: &Value) -> bool {
     let means_true = [
         "allowPrivilegeEscalation",

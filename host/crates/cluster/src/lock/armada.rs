@@ -53,7 +53,7 @@ pub(super) async fn until_free(cluster: &Cluster, waiting_for: impl Fn(String)) 
     Ok(())
 }
 
-/// Armada judges by the time in the lock, and so must we. One from the future lasts no longer.
+/// Armada judges by the time in the lock, and so must we. A time in the future counts as now.
 fn time_left(lock: &Value, now: Timestamp) -> Option<Duration> {
     let updated: Timestamp = lock["data"]["lastUpdated"].as_str()?.parse().ok()?;
     EXPIRY.checked_sub(now.duration_since(updated).try_into().unwrap_or_default())

@@ -194,7 +194,7 @@ fn now() -> String {
     format!("{:.6}", Timestamp::now())
 }
 
-/// Plugins are kept from the lock by the start of this name.
+/// The Lease's name. The sandbox denies plugins every Lease whose name starts as these do.
 fn name(release_prefix: &str) -> String {
     let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     if release_prefix.is_empty() {

@@ -219,8 +219,8 @@ async fn renew(
     }
 }
 
-/// Gives `work` up `grace` after a cancellation. A request that may take the lease needs some,
-/// or the lease would be left behind with nobody to free it.
+/// Runs `work`, for at most `grace` after a cancellation. A request that may take the lease needs
+/// that time, or the lease would be left behind with nobody to free it.
 async fn unless_cancelled<T>(
     cancel: &CancellationToken,
     grace: Duration,

@@ -1,4 +1,4 @@
-//! Finds objects, and those who care about an object, without looking at the rest.
+//! Two indexes: the objects that match a query, and the listeners whose query matches an object.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -175,7 +175,7 @@ impl Object {
         })
     }
 
-    /// Carries on the change times of an earlier state of the same object.
+    /// Carries over the change times from an earlier state of the same object.
     pub(super) fn follow(&mut self, earlier: &Self) {
         let (now, before) = (self.changes, earlier.changes);
         let has_new_status = now.status_hash != before.status_hash;

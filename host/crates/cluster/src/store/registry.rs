@@ -12,8 +12,9 @@ use crate::{ApiType, Cluster, locked};
 
 /// How long a watch outlives its last user, for the next chart's sake.
 const LINGER: Duration = Duration::from_secs(3);
-/// From so many namespaces on, a type is read cluster-wide if the cluster has at most so many
-/// objects of it and we may. That trades a request per namespace for objects of other namespaces.
+/// Pairs of (namespaces, objects): a type that is needed in that many namespaces is read cluster-wide, if
+/// RBAC allows it and the cluster has at most that many objects of it.
+/// That trades a request per namespace for objects of other namespaces.
 const WIDEN: [(usize, usize); 3] = [(8, 2_000), (64, 8_000), (512, 20_000)];
 
 /// The stores of one run.
@@ -70,7 +71,7 @@ impl Stores {
         store
     }
 
-    /// Settles ahead of use whether a type is read cluster-wide, knowing of all these namespaces.
+    /// Decides ahead of use whether a type is read cluster-wide, given that all these namespaces will need it.
     pub async fn choose_scope(&self, kind: &ApiType, namespaces: &BTreeSet<&str>) {
         for namespace in namespaces {
             let mut types = locked(&self.types);
@@ -133,7 +134,7 @@ async fn run(store: Arc<Store>, types: Weak<Types>) {
     }
 }
 
-/// Unregisters a store if nobody holds it, or has asked for it since the last check.
+/// Unregisters a store if nobody holds it and nobody has asked for it since the last check.
 fn retire(store: &Arc<Store>, types: &Weak<Types>) -> bool {
     let Some(types) = types.upgrade() else {
         return Arc::strong_count(store) == 1;

@@ -21,7 +21,7 @@ use crate::{ApiType, Cluster, locked, selector};
 use diagnostics::{Error, Events, Result, code};
 use manifest::ChartDocument;
 
-/// What is ready passes even with no time left, so the first evaluation always gets this long.
+/// The first evaluation gets this long even after the deadline, so that a ready release still passes.
 const FIRST_EVALUATION: Duration = Duration::from_secs(10);
 
 /// Settings that hold for every chart of a run.

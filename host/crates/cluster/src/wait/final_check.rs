@@ -22,7 +22,7 @@ impl Wait {
         own.retain(|own| !own.has_pods());
         let view = &mut self.monitor.lock().await.evaluator.view;
         for own in &own {
-            // Without the watch, a status is doubted for longer.
+            // A failure is harmless: without the watch, it only takes longer until a status is trusted.
             let _ = view
                 .watch(std::slice::from_ref(&own.kind), &own.query.namespace)
                 .await;

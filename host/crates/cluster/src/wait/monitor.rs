@@ -34,7 +34,7 @@ pub struct Monitor {
     pub outage: Option<Error>,
     give_up_after: Option<Duration>,
     timers: StuckTimers,
-    /// Fetch evidence on the side, since a log can be slow to come.
+    /// Tasks that fetch events and logs in the background, since a log can be slow to come.
     reports: JoinSet<()>,
     reported: Option<(usize, usize, String)>,
     /// When the reported progress will have been unchanged for [`STALL`].
@@ -161,7 +161,7 @@ impl Monitor {
         self.evaluator.view.changed(self.statuses.recheck).await;
     }
 
-    /// Has the next evaluation reported even if nothing changed: a new phase starts with a blank state.
+    /// Makes the next evaluation report its progress even if that is unchanged, as a new phase needs.
     pub fn reset_progress(&mut self) {
         self.reported = None;
     }

@@ -23,7 +23,7 @@ pub struct Readiness {
     pub failed_jobs: Vec<(String, String)>,
     /// Each object that is not ready, with the reason.
     pub not_ready: Vec<String>,
-    /// When a second evaluation would be fairer, since a plugin wants a moment before it trusts a status.
+    /// When to evaluate again, if a plugin wants a moment before it trusts a status.
     pub settled_at: Option<Instant>,
 }
 

@@ -11,7 +11,7 @@ use super::status::{ObjectStatus, ObjectStatuses};
 /// How often one object is shown as stuck, each time for a new reason.
 const MAX_REPORTS: usize = 3;
 
-/// The objects that are not ready, and have been stuck at some time.
+/// A timer for each object that is not ready, by name.
 #[derive(Default)]
 pub struct StuckTimers(HashMap<String, StuckTimer>);
 

@@ -22,7 +22,7 @@ use crate::steps::run_commands;
 pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
     let (began, mut summary) = (site.connection.began, site.summary());
     site.plugins.begin_changes();
-    // Helm's releases are known from the choice of back end, and Tiller's only after the prefetch.
+    // Started twice: choosing the back end has already read Helm's releases, but only the prefetch reads Tiller's.
     let mut look_ahead = LookAhead::default();
     look_ahead.start(site);
     let ended = site
@@ -60,7 +60,7 @@ pub async fn apply(site: &Arc<PreparedSite>) -> Summary {
     summary
 }
 
-/// Runs the charts in the graph's order. After a failure, those that run are finished and no more start.
+/// Runs the charts in the graph's order. After a failure, running charts finish and no more start.
 async fn walk(
     site: &Arc<PreparedSite>,
     writer: &Writer,
@@ -91,7 +91,7 @@ async fn walk(
             .filter(|_| !failed && !writer.cancel.is_cancelled())
         {
             if site.targets[chart].is_none() {
-                // It takes no time, but still keeps the order between those around it.
+                // A chart that is not selected is done at once, but still orders the charts around it.
                 free.extend(graph.finish(chart).into_iter().map(|next| (next, previous)));
                 continue;
             }

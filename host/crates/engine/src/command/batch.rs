@@ -21,7 +21,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// The releases that a command handles, in order.
 pub struct ReleaseBatch {
     pub connection: Arc<Connection>,
-    /// `None` for releases that are named.
+    /// `None` if the releases were asked for by name.
     pub site: Option<Site>,
     pub items: Vec<BatchItem>,
 }
@@ -29,7 +29,7 @@ pub struct ReleaseBatch {
 pub struct BatchItem {
     pub chart: Arc<ChartDocument>,
     group: String,
-    /// Of the lock that covers it.
+    /// The name of the lock to take for it.
     lock_name: String,
     /// The site that lists it, unless it was asked for by name.
     pub site: Option<SiteOwner>,
@@ -144,7 +144,7 @@ impl ReleaseBatch {
         summary
     }
 
-    /// The same with no lock, and so with no way to write.
+    /// Like [`Self::run`], but takes no lock, so `handle` cannot write.
     pub async fn dry_run(
         &self,
         handle: impl AsyncFn(

@@ -1,5 +1,5 @@
-//! The releases that a site once had and has dropped: named, and with `--enable-chart-cleanup` removed.
-//! Those with `installed: false` are always removed.
+//! Releases that a site no longer lists are reported, and with `--enable-chart-cleanup` uninstalled.
+//! Those with `installed: false` are always uninstalled.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,10 +14,10 @@ use crate::site::PreparedSite;
 use crate::site_backend::namespaces;
 use crate::steps::{UninstallPlan, delete_command};
 
-/// How many of a site's releases record its namespaces. On all, the labels would grow as the square of its size.
+/// How many of a site's releases record its namespaces. If all did, the labels would grow quadratically.
 const RECORDERS: usize = 16;
 
-/// The releases to remove, and the same as a plan shows it.
+/// Of the releases that the site no longer lists: those to remove, and those to keep, with the reason.
 pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     let (connection, owner, deletes) = (&site.connection, site.owner(), site.options.cleanup);
     if site.site.shares_name {
@@ -98,7 +98,7 @@ pub async fn find(site: &PreparedSite) -> Result<(Vec<Release>, Cleanup)> {
     Ok((remove, cleanup))
 }
 
-/// Fails unless the gates let all the releases go that this run would remove.
+/// Fails unless the gates allow every deletion that this run would make.
 pub async fn review(site: &PreparedSite) -> Result<()> {
     let mut remove = unwanted(site).await?;
     if site.options.cleanup && !site.site.gates.is_empty() {
@@ -155,7 +155,7 @@ pub async fn unwanted(site: &PreparedSite) -> Result<Vec<Release>> {
     Ok(unwanted)
 }
 
-/// Removes those, before any chart starts: one may take their place.
+/// Removes the releases with `installed: false`. This precedes the charts, since one may replace them.
 pub async fn uninstall(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) -> Result<()> {
     remove_all(unwanted(site).await?, writer, done).await
 }
@@ -179,7 +179,7 @@ pub async fn plan(site: &PreparedSite) -> Result<Cleanup> {
     Ok(cleanup)
 }
 
-/// Removes them, recording each in `done` as it goes.
+/// With `--enable-chart-cleanup`, removes the releases that the site no longer lists, and records each in `done`.
 pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) -> Result<()> {
     if !site.options.cleanup {
         return Ok(());
@@ -214,8 +214,8 @@ async fn remove_all(remove: Vec<Release>, writer: &Writer, done: &mut Cleanup) -
     Ok(())
 }
 
-/// Records the site's namespaces on some of its releases, so that cleanup may enter one that the site
-/// has left. After a cleanup, only those with a release that was `kept` are still of interest.
+/// Records the site's namespaces on some of its releases, so that a later cleanup still covers a namespace
+/// that the site has left. After a cleanup, such a namespace stays recorded only if a release in it was `kept`.
 pub async fn record_namespaces(
     site: &PreparedSite,
     writer: &Writer,
@@ -256,7 +256,7 @@ pub async fn record_namespaces(
     Ok(())
 }
 
-/// The first release of each namespace, then the second, and so on.
+/// The releases that record the site's namespaces: the first of each namespace, then the second, and so on.
 fn recorders(site: &PreparedSite) -> Vec<ReleaseId> {
     let mut counts = BTreeMap::<&str, usize>::new();
     let mut charts = Vec::from_iter(site.site.charts().map(|chart| {

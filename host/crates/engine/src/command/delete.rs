@@ -35,7 +35,7 @@ pub async fn delete(
         let events = cx.events.for_chart(&item.chart.name);
         gates::review_deletion(plugins, connection, &item.chart, release, &events).await
     };
-    // Every release is reviewed before the first goes. One that has changed by its turn is again.
+    // Every release is reviewed before the first is deleted, and again at its turn in case it has changed.
     let (mut blocked, mut leaving, mut halts) = (Vec::new(), Vec::new(), false);
     for item in &batch.items {
         let id = ReleaseId::of(&item.chart);
@@ -60,6 +60,7 @@ pub async fn delete(
         plugins: plugins.as_ref().map(Plugins::usage).unwrap_or_default(),
         ..summary
     };
+    // The inner `Err` is the outcome of a release that is not to be deleted.
     let plan = async |connection: &Connection,
                       item: &BatchItem,
                       release: &Release,
@@ -167,8 +168,8 @@ fn other_owner<'a>(item: &BatchItem, release: &'a Release) -> Option<&'a SiteOwn
     release.labels.owner.as_ref().filter(|it| !site.owns(it))
 }
 
-/// Fails at a release that halts the run, and so keeps what it depends on. A protected one is
-/// passed over instead if its `continue_processing` says so.
+/// Fails if the release must not be deleted. That halts the run, so that its dependencies stay too.
+/// A protected release with `continue_processing` passes, and is skipped later.
 fn check_allowed(item: &BatchItem, release: &Release) -> Result<()> {
     let id = &release.id;
     let conflicts = |owner| {

@@ -52,8 +52,8 @@ pub async fn final_check(
     Ok(())
 }
 
-/// Fails unless a revision, which is still the latest, is as it should be. `since` is when the
-/// final check began.
+/// Fails if a revision has drifted, does not become ready, or is replaced meanwhile. `since` is when
+/// the final check began.
 async fn check_release(
     r: &mut ReleaseReconciler<'_>,
     revision: &Revision,

@@ -1,6 +1,6 @@
-//! Asks at once for what the charts will read one after another. Far from the cluster, each group of
-//! charts would otherwise wait for round trips of its own. Nothing here decides anything, so errors are
-//! left for a chart's turn to meet.
+//! Prefetches, concurrently, the live objects that the charts will read one after another. Over a slow
+//! link, each group of charts would otherwise wait for its own round trips. Errors are ignored here:
+//! the chart that needs the objects gets the same error, and reports it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -137,7 +137,7 @@ fn mark_unknown(site: &PreparedSite, charts: &mut [PlannedChart]) {
     }
 }
 
-/// A plan, told as the summary of a run.
+/// A plan, reported as the summary of an apply.
 pub async fn dry_run(site: &PreparedSite) -> Result<Summary> {
     let (began, mut summary) = (site.connection.began, site.summary());
     let plan = plan(site).await?;

@@ -16,7 +16,7 @@ use crate::site::{PreparedSite, Target};
 /// A chart that will be written, by its position in the site, and its latest revision.
 type Write<'a> = (usize, &'a Target, Option<Release>);
 
-/// The charts that cannot be written, or else those that a gate blocks, by their position in the site.
+/// The charts that fail to render or, if none does, those that a gate blocks, by their position in the site.
 pub async fn refusals(site: &PreparedSite) -> Vec<(usize, Error)> {
     let selected = Vec::from_iter(site.selected_by_position());
     let completed = stream::iter(&selected).map(|(_, target)| complete(site, target));
@@ -33,7 +33,7 @@ pub async fn refusals(site: &PreparedSite) -> Vec<(usize, Error)> {
             ))
         },
     ));
-    // What cannot be read now is for the chart's own turn to report.
+    // An error in reading is ignored here, and reported at the chart's own turn.
     let writes = stream::iter(known.clone())
         .map(async |(at, target)| Some((at, target, will_write(site, target).await.ok()??)));
     let mut writes: Vec<Write> = writes
@@ -55,7 +55,8 @@ pub async fn refusals(site: &PreparedSite) -> Vec<(usize, Error)> {
     }
 }
 
-/// The target with its keys from the cluster, as they are now. A value source is asked only once.
+/// The target with the current values of its Secret and ConfigMap keys. `None` if it has none, or also
+/// needs a value source plugin, which must be asked only once.
 async fn complete(site: &PreparedSite, target: &Target) -> Option<Target> {
     let is_key = |item: &ValuesFrom| matches!(item.origin, ValuesOrigin::Cluster(_));
     if target.values.are_complete() || !target.values.later().all(is_key) || has_other_work(site) {
@@ -70,7 +71,7 @@ fn has_other_work(site: &PreparedSite) -> bool {
     !site.uninstall.is_empty() || site.selected().any(|it| !it.chart.commands.is_empty())
 }
 
-/// Whether the chart at `at` comes after one that `is_it`.
+/// Whether `is_it` holds for any predecessor of the chart at `at`.
 fn follows(site: &PreparedSite, at: usize, is_it: impl Fn(usize) -> bool) -> bool {
     let before = predecessors(at, &site.order);
     (0..before.len()).any(|other| before[other] && is_it(other))
@@ -93,7 +94,7 @@ async fn failures(site: &PreparedSite, writes: &[Write<'_>]) -> Vec<(usize, Erro
         .await
 }
 
-/// The latest revision, if a new one will follow it.
+/// `Some` if the run will write a revision. Inside is the latest revision, if the release has one.
 async fn will_write(site: &PreparedSite, target: &Target) -> Result<Option<Option<Release>>> {
     let (connection, options) = (&site.connection, &site.options);
     let latest = connection.releases().get_cached(&target.desired.id).await?;
@@ -132,7 +133,7 @@ async fn check(
         .await;
     drop(slot);
     let reads_the_cluster = reads_the_cluster(&target.desired);
-    // What these will change is not known yet.
+    // Uninstalls, helmfile hooks and charts with unread values make changes that are not known yet.
     let has_others = has_other_work(site) || site.selected().any(|it| !it.values.are_complete());
     let is_alone = writes.len() == 1 && !has_others;
     let follows_a_write = || follows(site, *at, |other| writes.iter().any(|it| it.0 == other));

@@ -38,7 +38,7 @@ pub async fn rollback(
         progress.restart_clock();
         let (mut chart, mut to) = (chart.clone(), options.to);
         to.revision = revision_of(&release, to.revision)?;
-        // With no manifest to say otherwise, wait for all of the release's own objects.
+        // With no site to say otherwise, wait for all of the release's own objects.
         chart.wait.native = true;
         let wait = writer
             .waits

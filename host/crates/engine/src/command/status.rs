@@ -32,7 +32,7 @@ pub async fn status(site: &PreparedSite) -> Result<SiteStatus> {
 }
 
 async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> {
-    // The table says it all, but the redactor must still learn what is read.
+    // `status` shows no events, but the redactor must still learn the secrets that are read.
     let quiet = site.connection.events.muted();
     let progress = ChartProgress::start(target.result.clone(), Instant::now(), &quiet);
     let (completed, missing) = match site.complete(target, &quiet).await {

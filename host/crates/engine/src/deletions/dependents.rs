@@ -66,7 +66,7 @@ pub async fn claims_of(
     Ok(claims.map(|(claim, _)| claim.clone()).collect())
 }
 
-/// A pod's claim is scratch space, and so counts for none of the pod's owners.
+/// The uids of a claim's owners, and of theirs. Pods are left out: a claim that a pod owns is scratch space.
 async fn owners_of(connection: &Connection, claim: &Value) -> Result<Vec<Value>> {
     let (mut uids, mut level) = (Vec::new(), vec![claim.clone()]);
     for _ in 0..MAX_OWNERS {
@@ -127,7 +127,7 @@ pub async fn holder_of(
     }));
     staying.sort_by_key(|other| other.id.namespace != live.name());
     for other in staying {
-        // Not the run's own events: a stranger's secrets are none of its redactor's business.
+        // Silent events, so that this run's redactor does not learn the secrets of unrelated releases.
         let objects = async || {
             connection
                 .releases()

@@ -22,8 +22,8 @@ pub struct Deletions {
 }
 
 impl Deletions {
-    /// `dropped` are the objects that go, each with whether only failed revisions had it. The
-    /// releases that are `leaving` too hold nothing back.
+    /// `dropped` are the objects that go, each with whether only failed revisions had it. A Namespace or a
+    /// CRD is not kept for the sake of a release in `leaving`, which is being deleted too.
     pub async fn plan(
         connection: &Connection,
         id: &ReleaseId,
@@ -101,7 +101,7 @@ impl Deletions {
         entries
     }
 
-    /// The objects that a write must be kept from deleting as they are.
+    /// The objects that need a guard during a write: those to keep, unless the user's own policy keeps them.
     fn guarded(&self) -> impl Iterator<Item = &(Dropped, Fate)> {
         self.objects.iter().filter(|(Dropped { live, .. }, fate)| {
             *fate != Fate::Deleted
@@ -227,7 +227,7 @@ impl Deletions {
     }
 }
 
-/// An object that is deleted, or with a reason kept.
+/// The entry for an object that is deleted or, if `kept` gives a reason, kept.
 pub fn entry(live: &Value, kept: Option<&str>, is_ours: bool) -> DataEntry {
     let group = Some(live.group()).filter(|group| !group.is_empty());
     let kind =

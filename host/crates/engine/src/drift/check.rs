@@ -172,7 +172,7 @@ impl DriftCheck<'_> {
         ))
     }
 
-    /// An autoscaler that we may not list is given the benefit of the doubt.
+    /// Whether a HorizontalPodAutoscaler targets the workload. True if we may not list them.
     async fn is_autoscaled(&self, workload: &Value) -> Result<bool> {
         let namespace = workload.namespace_or(&self.id.namespace);
         let Some(kind) = self

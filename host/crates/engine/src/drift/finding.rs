@@ -73,7 +73,7 @@ impl Finding {
             .unwrap_or_default()
     }
 
-    /// Stands in a label for a difference that the release made itself. A stored format.
+    /// Identifies, in a release's label, a difference that the release made itself. A stored format.
     pub fn digest(&self) -> String {
         let namespace = self.object.namespace_or("");
         short_digest(&format!(
@@ -88,7 +88,7 @@ impl Finding {
         short_digest(&format!("dropped {}", self.digest()))
     }
 
-    /// As it is shown. `is_drift` overrides a controller's claim.
+    /// The finding as it is shown. With `is_drift`, a field that a controller manages shows as changed.
     pub fn entry(&self, is_drift: bool, redactor: &Redactor) -> DriftEntry {
         let mut entry = DriftEntry {
             object: self.object.title(),

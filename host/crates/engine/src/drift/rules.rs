@@ -89,7 +89,7 @@ impl RepairPolicy {
 }
 
 impl Refusal {
-    /// Where putting it back would destroy or hide the only copy of something.
+    /// The refusal, if a repair would destroy the only copy of something, or hide that it is lost.
     pub fn of_loss(finding: &Finding) -> Option<Self> {
         match &finding.deviation {
             Deviation::OwnedBy(_) => Some(Self::TakenOver),
@@ -176,7 +176,7 @@ impl Refusal {
                 .map(|finding| finding.entry(true, redactor).to_string()),
         )
         .hint(hint);
-        // No entry keeps Helm from writing.
+        // `drift.ignore` would not help: Helm overwrites the Secret all the same.
         if self == Self::SecretReset {
             return error;
         }

@@ -20,7 +20,7 @@ pub struct Summary {
     pub backend: String,
     pub dry_run: bool,
     pub elapsed: Duration,
-    /// In manifest order.
+    /// In the site's order.
     pub charts: Vec<ChartResult>,
     /// Positions in `charts` of the chain that decided the run's length, first to last.
     pub critical_path: Vec<usize>,

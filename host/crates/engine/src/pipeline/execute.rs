@@ -15,7 +15,8 @@ use crate::revision::Revision;
 use crate::steps;
 use crate::{drift, plugin_context};
 
-/// Purges, deletes Jobs and runs the pre actions. Returns the revision to write over.
+/// Updates the namespace and the CRDs, purges, deletes Jobs and runs the pre actions. Returns the revision
+/// to write over.
 pub async fn before_write(
     r: &mut ReleaseReconciler<'_>,
     plan: &ReleasePlan<'_>,

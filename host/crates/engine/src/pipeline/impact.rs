@@ -22,7 +22,7 @@ use crate::steps::{AppliedObjects, UninstallPlan};
 #[derive(Default)]
 pub struct Impact {
     pub applied: AppliedObjects,
-    /// From the latest revision, if that is deployed.
+    /// How the live objects differ from the latest revision, if that is deployed.
     pub drift: Drift,
     /// What is patched just before the write.
     pub patches: Vec<Finding>,
@@ -51,7 +51,7 @@ impl Impact {
             return Ok(impact);
         };
         if plan.purges() {
-            // Without the flag, only a release that holds no data is purged.
+            // Without `--purge-failed`, only a release that holds no data is purged.
             impact.purge = UninstallPlan::new(connection, release, &[], &events).await?;
             impact.data.extend(impact.purge.deletions.entries());
             return Ok(impact);
@@ -114,6 +114,7 @@ async fn check_secrets(
     Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)
 }
 
+/// The fields to patch before the write. Fails on drift that must not be overwritten.
 async fn patches(
     r: &ReleaseReconciler<'_>,
     release: &Release,

@@ -83,6 +83,7 @@ impl<'a> WriteMonitor<'a> {
         error.details(lines.unwrap_or_default())
     }
 
+    /// The revision that is being written: as stored, or rendered if it is not stored within `patience`.
     async fn pending(&self, patience: Duration) -> Result<PendingRevision> {
         let (releases, target) = (self.r.connection.releases(), self.r.target);
         let before = self.over.map_or(0, |over| over.revision);

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::reconciler::ReleaseReconciler;
 use crate::connection::Writer;
 
-/// Begins the annotation that lists the labels which one site has set. A stored format.
+/// The prefix of the annotation that lists the labels which one site has set. A stored format.
 const RECORD: &str = "armada-run/labels-";
 
 /// The changes to a release's namespace.

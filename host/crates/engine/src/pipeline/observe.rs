@@ -1,4 +1,4 @@
-//! Observe: the latest revision, and what its status makes it necessary to know.
+//! Observe: reads the latest revision, and the facts that `decide` needs for a release in its status.
 
 use cluster::KubeObject;
 use diagnostics::{Error, Result, code};
@@ -162,6 +162,7 @@ fn refuse_misplaced(r: &ReleaseReconciler<'_>, release: &Release) -> Result<()> 
         .hint("change the chart's `namespace` or `release`, or delete the release"))
 }
 
+/// Whether all `pre-install` hooks have passed, and one of them cannot be run again.
 fn install_hooks_spent(content: &Content) -> bool {
     let mut hooks = content
         .hooks

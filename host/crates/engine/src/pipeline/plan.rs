@@ -24,7 +24,7 @@ use crate::steps;
 pub struct ReleasePlan<'a> {
     pub step: Step,
     pub observed: Observed,
-    /// Whether the write brings the release up for the first time, whichever verb does it.
+    /// Whether the write is the release's first deployment, even as an upgrade over a failed install.
     pub installs: bool,
     pub crds: CrdPlan,
     pub namespace: NamespacePlan,
@@ -293,8 +293,8 @@ impl<'a> ReleasePlan<'a> {
     }
 }
 
-/// Names the site whose release this is, if it is another's. Airship's sites share releases between
-/// Manifests on purpose, so it is refused only if the prefix, the environment or the chart differs too.
+/// Warns or fails if the release belongs to another site. Airship's sites share releases between
+/// Manifests on purpose, so it fails only if the prefix, the environment or the chart differs too.
 fn check_owner(r: &ReleaseReconciler<'_>, latest: &Revision) -> Result<()> {
     let (release, content) = (&latest.release, &latest.content);
     let ours = r.site.owner();

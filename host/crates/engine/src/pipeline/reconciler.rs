@@ -33,7 +33,7 @@ impl<'a> ReleaseReconciler<'a> {
         Self::unannounced(site, target, progress)
     }
 
-    /// For a chart that has finished, and shows as running again only if it enters a phase.
+    /// Enters no phase, so the chart shows as running only if a later step does.
     pub fn unannounced(
         site: &'a PreparedSite,
         target: &'a Target,

@@ -59,7 +59,7 @@ async fn roll_back(
     r.progress.restart_clock();
     r.restart_wait();
     writer.unless_stopped(r.wait.watch()).await?;
-    // A Job cannot be changed back either, so those that the upgrade deleted go again.
+    // A Job cannot be changed back either, so delete again those that the upgrade's pre actions deleted.
     let (phase, actions) = plan.pre_actions;
     let deletions: Vec<Action> = actions.iter().filter_map(Action::job_deletions).collect();
     if !deletions.is_empty() {

@@ -18,7 +18,7 @@ pub struct Settling {
 }
 
 impl Settling {
-    /// Deals with the pending revision, if the plan found one. If so, the plan is out of date.
+    /// Deals with the pending revision, if the plan found one. True means that the plan must be made again.
     pub async fn pending_revision(
         &mut self,
         r: &mut ReleaseReconciler<'_>,

@@ -84,7 +84,7 @@ async fn compare(
             .info(format!("taken as the release's own change: {entry}"));
     }
     rest.retain(|_| r.drift_mode() != DriftMode::Ignore);
-    // What is merely gone was being deleted as the write took it over.
+    // After a write, a missing object is made again: it was already being deleted when the write adopted it.
     let refusal = |finding: &Finding| match finding.deviation {
         Deviation::Missing if !plan.repairs() && !finding.is_of_workload() => {
             Refusal::of_loss(finding)

@@ -1,4 +1,4 @@
-//! Writing over what is there: failed revisions, whose changes Helm does not undo, and hand edits.
+//! What failed revisions and hand edits have left in the cluster, which Helm's next write would not undo.
 //!
 //! Helm patches from the last deployed revision (`prepareUpgrade` in pkg/action/upgrade.go), and for a
 //! custom resource, like Tiller for any object, without reading the live one (`createPatch` in
@@ -78,7 +78,7 @@ impl AppliedObjects {
         Ok(applied)
     }
 
-    /// Stores the manifests that name API versions which are gone again, with those that are served.
+    /// Rewrites the stored manifests that name a removed API version, to use one that is served.
     pub async fn store_as_served(&self, writer: &Writer, events: &Events) -> Result<()> {
         for (revision, objects) in &self.unserved {
             events.info(format!(
@@ -128,7 +128,7 @@ impl AppliedObjects {
             .drifted)
     }
 
-    /// Whether the last deployed revision has what a finding wants, so that a write may not patch it.
+    /// Whether the last deployed revision already has the wanted value, so that Helm's patch may skip the field.
     pub fn is_unchanged(&self, finding: &Finding, id: &ReleaseId) -> bool {
         let Some(deployed) = finding.object.find_in(&self.deployed, &id.namespace) else {
             return false;
@@ -160,7 +160,7 @@ impl AppliedObjects {
             None => false,
             // The write may generate other values than its dry run did.
             Some(Cause::Stale) if finding.object.kind() == "Secret" => false,
-            // Where a port that only a failed revision had goes, the wanted one must come.
+            // If a port that only a failed revision had is removed, the wanted port must be added with it.
             _ => self.is_unchanged(finding, id) || is_residue(finding) || replaces_residue(finding),
         };
         let mut due = Vec::from_iter(drifted.iter().filter(is_due).cloned());
@@ -173,8 +173,8 @@ impl AppliedObjects {
         due
     }
 
-    /// Patches ahead of a write over `latest`. What cannot be patched now, the write or the
-    /// comparison after it names.
+    /// Patches ahead of a write over `latest`. A failed patch is ignored, since the write or the
+    /// comparison after it reports the problem.
     pub async fn patch_ahead(
         &self,
         writer: &Writer,

@@ -30,7 +30,7 @@ pub async fn run_commands(
         });
         progress.events.info(format!("running the {hook}"));
         writer.unless_stopped(run(hook, progress, writer)).await?;
-        // It may have changed anything, and helmfile gives it a time of its own.
+        // The hook may have changed anything. As in helmfile, its time is no part of the chart's timeout.
         writer.cluster.forget_types();
         writer.live.clear();
         progress.restart_clock();

@@ -95,7 +95,7 @@ impl RollbackPlan {
             .await?
             .rollback(before, self.to, &call)
             .await;
-        // The new revision inherits the labels of its target, which speak of work that is long done.
+        // The new revision inherits the labels of its target, which describe work that is long done.
         let relabel = async |release: &mut Release, good: u32| {
             let labels = ReleaseLabels {
                 inputs: release.labels.inputs.clone(),

@@ -9,7 +9,8 @@ use crate::connection::Writer;
 use crate::progress::ChartProgress;
 use crate::revision::Revision;
 
-/// Each Job that completes is recorded at once, because it may be gone by the next run.
+/// Waits until the revision is ready. Each Job that completes is recorded at once, because it may be
+/// gone by the next run.
 pub async fn wait(
     writer: &Writer,
     revision: &mut Revision,

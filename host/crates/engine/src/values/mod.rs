@@ -100,7 +100,7 @@ impl ChartValues {
         })
     }
 
-    /// Learns what a stored revision has where a secret now stands, which is most likely the one before it.
+    /// Teaches the redactor a stored revision's values at the paths that now hold secrets: likely the old secrets.
     pub fn learn_former_secrets(&self, stored: &Values, redactor: &Redactor) {
         for (path, supplied) in self
             .known()

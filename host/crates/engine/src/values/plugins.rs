@@ -1,4 +1,4 @@
-//! Has value sources supply their items of `values_from`.
+//! Asks value source plugins for their items of `values_from`.
 
 use std::sync::Arc;
 

@@ -210,7 +210,7 @@ impl ValuesReader<'_> {
         self.events.redactor().learn_all(&secret);
         reading.is_secret = true;
         let value = reading.read(&plain, self.events)?;
-        // A variable may have changed it.
+        // Substituting a variable may have changed a secret's text.
         super::learn_at(&secret, &value, self.events.redactor());
         Ok(Some(Arc::new(Supplied { value, secret })))
     }

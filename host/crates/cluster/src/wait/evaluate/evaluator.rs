@@ -79,7 +79,7 @@ impl Evaluator {
         self.missed.clear();
     }
 
-    /// When the last plugin that wants to be asked again within `limit` will want it.
+    /// The latest moment, within `limit` from now, at which a plugin wants to be asked again.
     pub fn next_plugin_check(&self, limit: Duration) -> Option<Instant> {
         let undecided = self
             .answers
@@ -108,7 +108,7 @@ impl Evaluator {
         self.name(&own.kind.kind, &own.query.namespace, own.name)
     }
 
-    /// Whether `name` was first missed less than `grace` ago. If so, there is an evaluation when that ends.
+    /// Whether `name` has been missing for less than `grace`. If so, schedules an evaluation for when that ends.
     pub(super) fn within(
         &mut self,
         grace: Duration,
@@ -201,8 +201,8 @@ impl Evaluator {
         Ok(status)
     }
 
-    /// Whether the verdict may rest on a status from before this run's write. If so, there is an
-    /// evaluation when it begins to count.
+    /// Whether the verdict may rest on a status from before this run's write. If so, schedules an
+    /// evaluation for when the status can be trusted.
     fn may_be_stale(
         &self,
         check: &Check,

@@ -1,4 +1,4 @@
-//! The objects of the final check, and what it forgives those that no wait names.
+//! Judges objects for the final check, which is more lenient with those that no wait names.
 
 use std::sync::Arc;
 

@@ -16,7 +16,7 @@ pub struct OwnObject<'a> {
 }
 
 impl<'a> OwnObject<'a> {
-    /// The objects whose type is well known or among `custom`. Those that name no namespace are in `namespace`.
+    /// The objects whose type is well known or among `custom`. `namespace` is the default.
     pub fn all(objects: &'a [Value], custom: &[&ApiType], namespace: &str) -> Vec<Self> {
         let read = |object: &'a Value| {
             let (kind, name) = (type_of(object, custom)?, object.name());

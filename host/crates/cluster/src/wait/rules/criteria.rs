@@ -6,7 +6,7 @@ use manifest::MinReady;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Criteria {
     pub min_ready: Option<MinReady>,
-    /// Helm's `--wait` applies too, which lets `min_ready` excuse no more than `maxUnavailable`.
+    /// Helm's `--wait` applies too, so `min_ready` may leave at most `maxUnavailable` pods unavailable.
     pub native: bool,
     pub held_back: HeldBack,
     /// The condition that means ready, in place of the type's rule.
