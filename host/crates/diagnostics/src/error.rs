@@ -85,7 +85,7 @@ impl Error {
 
     /// Says what to do next.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        // Any file or connection may be the one too many, and the usual advice on it would mislead.
+        // Opening any file or connection can hit this limit, and the caller's hint would then mislead.
         self.0.hint = Some(match self.0.message.contains("Too many open files") {
             true => "raise the limit on open files (`ulimit -n`), or lower --concurrency".into(),
             false => hint.into(),

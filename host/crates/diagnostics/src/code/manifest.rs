@@ -1,4 +1,4 @@
-//! Manifests and overrides.
+//! A site's documents, and overrides.
 
 codes! {
     UNREADABLE = "manifest.unreadable", Input, "A site, a `--values` file, `armada.lock` or `armada.conf` could not be read. Check the path and its permissions.";

@@ -19,7 +19,7 @@ pub(super) fn strip(text: &str) -> Cow<'_, str> {
                 while chars.next_if(|c| matches!(c, ' '..='?')).is_some() {}
                 chars.next_if(|c| matches!(c, '@'..='~'));
             } else if chars.next_if(|c| "]PX^_".contains(*c)).is_some() {
-                // A title or a link. Its end, a bell or another escape, goes on the next turn.
+                // A title or a link. Its end, a bell or another escape, is dropped by the next iteration.
                 while chars.next_if(|c| !c.is_control()).is_some() {}
             } else {
                 while chars.next_if(|c| matches!(c, ' '..='/')).is_some() {}

@@ -39,7 +39,7 @@ pub(super) struct KnownSecrets {
     lengths: HashMap<[u8; HEAD], BTreeSet<usize>>,
     /// A bit for each head in `lengths`.
     filter: Vec<u64>,
-    /// Those that are masked as a whole field, however short or common.
+    /// Secrets that are masked as a whole field, however short or common.
     fields: HashSet<u64>,
     site_names: HashSet<Vec<u8>>,
     object_names: HashSet<Vec<u8>>,
@@ -65,8 +65,9 @@ impl KnownSecrets {
             self.insert(&float, certainty);
         }
         // A log's tail may hold only some lines of a key.
-        let is_noise = |line: &&str| line.len() >= 20 && line.bytes().all(super::base64::is_base64);
-        for line in secret.lines().map(str::trim).filter(is_noise) {
+        let is_key_line =
+            |line: &&str| line.len() >= 20 && line.bytes().all(super::base64::is_base64);
+        for line in secret.lines().map(str::trim).filter(is_key_line) {
             self.insert(line, certainty);
         }
     }
@@ -78,7 +79,7 @@ impl KnownSecrets {
         }
     }
 
-    /// A name of the site is not one: output is bound to show it.
+    /// Whether a field with exactly this text is secret. A name in the site never is, since output shows it.
     pub fn is_field(&self, text: &str) -> bool {
         !self.fields.is_empty()
             && self.fields.contains(&self.hasher.hash_one(text))
