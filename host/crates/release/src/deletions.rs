@@ -90,16 +90,12 @@ pub fn guard(fate: &Fate) -> Value {
 
 /// The rendered object as an interrupted write has left it guarded, if the live one is.
 pub fn as_guarded(object: &Value, live: &Value) -> Option<Value> {
-    let is_for_claims = live.annotation(GUARD)? == "claims";
+    let fate = match live.annotation(GUARD)? {
+        "claims" => Fate::DeletedWithoutClaims,
+        _ => Fate::Kept(String::new()),
+    };
     let mut guarded = object.clone();
-    overlay(
-        &mut guarded,
-        guard(if is_for_claims {
-            &Fate::DeletedWithoutClaims
-        } else {
-            &Fate::Deleted
-        }),
-    );
+    overlay(&mut guarded, guard(&fate));
     Some(guarded)
 }
 

@@ -3,6 +3,9 @@
 use super::kinds::is_built_in;
 use diagnostics::{Code, Error, code::release as code};
 
+pub(crate) const RACE_HINT: &str = "someone else is changing this release; run again";
+pub(crate) const TOO_LARGE_HINT: &str = "leave files out with `.helmignore`, or split the chart";
+
 /// Lower-case texts to look for, and what they mean. The first row that matches wins.
 const KNOWN: &[(&[&str], Code, &str)] = &[
     (
@@ -48,7 +51,7 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
             "a name that is still in use",
         ],
         code::RACE,
-        "someone else is changing this release; run again",
+        RACE_HINT,
     ),
     (
         &[
@@ -57,7 +60,7 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
             "entity too large",
         ],
         code::TOO_LARGE,
-        "leave files out with `.helmignore`, or split the chart",
+        TOO_LARGE_HINT,
     ),
     (
         &["invalid ownership metadata"],

@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::backend::CallContext;
 use crate::kinds::{STATEFUL_KINDS, is_stateless};
 use crate::model::ReleaseId;
-use crate::objects::{has_condition, remove_and_wait};
+use crate::objects::{has_condition, remove_and_wait, type_of};
 
-const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+pub(crate) const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 
 /// Whether a live hook is there only because its event never ended. Helm deletes those that are
 /// `hook-succeeded` only once all of the event's hooks are done: `execHook` in pkg/action/hooks.go.
@@ -46,10 +46,7 @@ pub async fn remove_hooks(
         .iter()
         .filter(|hook| is_disposable(hook) && !hook.name().is_empty())
     {
-        let Some(kind) = cluster
-            .resolve_kind(hook.api_version(), hook.kind())
-            .await?
-        else {
+        let Some(kind) = type_of(cluster, hook).await? else {
             continue;
         };
         let (namespace, name) = (hook.namespace_or(&id.namespace), hook.name());

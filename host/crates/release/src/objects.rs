@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CallContext, Content, ReleaseId};
+use super::{CallContext, Content};
 use cluster::{ApiType, Cluster, KubeObject, Propagation};
 use diagnostics::{Error, Events, Redactor, Result, code};
 use manifest::yaml;
@@ -85,11 +85,6 @@ pub(super) fn has_condition(object: &Value, kind: &str) -> bool {
         all.iter()
             .any(|it| it["type"] == kind && it["status"] == "True")
     })
-}
-
-/// The namespace and name of one of a release's namespaced objects.
-pub fn place<'a>(object: &'a Value, release: &'a ReleaseId) -> (&'a str, &'a str) {
-    (object.namespace_or(&release.namespace), object.name())
 }
 
 /// The type of a rendered object, unless the cluster does not serve it.

@@ -1,21 +1,15 @@
 //! One stored revision: Helm's JSON, and the encoding that it is kept in.
 
-use std::io::{Read, Write};
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
-use flate2::{read::GzDecoder, write::GzEncoder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Content, Hook};
+use crate::{Content, Hook, failure::TOO_LARGE_HINT, gzip};
 use diagnostics::{Error, Result, causes, code};
 use manifest::Values;
-
-/// A stored revision is at most 1 MiB; no real one unpacks to anywhere near this.
-const MOST_UNPACKED: u64 = 128 << 20;
 
 /// The parts of a revision that every run needs. The chart, which is most of it, is passed over.
 #[derive(Deserialize)]
@@ -153,24 +147,13 @@ impl Driver {
         if self == Self::Secret {
             bytes = STANDARD.decode(bytes).map_err(unreadable)?;
         }
-        if bytes.starts_with(&[0x1f, 0x8b]) {
-            let mut json = Vec::new();
-            GzDecoder::new(bytes.as_slice())
-                .take(MOST_UNPACKED)
-                .read_to_end(&mut json)
-                .map_err(unreadable)?;
-            bytes = json;
-        }
-        from_json(&bytes)
+        from_json(&gzip::decompress(bytes).map_err(unreadable)?)
     }
 
     /// The inverse of [`Self::decode`].
     pub(super) fn encode(self, record: &Value) -> Result<String> {
-        let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-        packer
-            .write_all(record.to_string().as_bytes())
-            .map_err(unreadable)?;
-        let data = STANDARD.encode(packer.finish().map_err(unreadable)?);
+        let packed = gzip::compress(record.to_string().as_bytes(), Compression::best());
+        let data = STANDARD.encode(packed.map_err(unreadable)?);
         Ok(if self == Self::Secret {
             STANDARD.encode(data)
         } else {
@@ -185,9 +168,8 @@ pub(super) fn check_size(json: &[u8]) -> Result<()> {
     if json.len() < LIMIT / 2 {
         return Ok(());
     }
-    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-    packer.write_all(json).map_err(unreadable)?;
-    let size = packer.finish().map_err(unreadable)?.len().div_ceil(3) * 4;
+    let packed = gzip::compress(json, Compression::best()).map_err(unreadable)?;
+    let size = packed.len().div_ceil(3) * 4;
     if size <= LIMIT {
         return Ok(());
     }
@@ -195,8 +177,7 @@ pub(super) fn check_size(json: &[u8]) -> Result<()> {
         "the revision takes {} KiB to store, and the limit is 1024 KiB",
         size >> 10
     );
-    Err(Error::new(code::release::TOO_LARGE, message)
-        .hint("leave files out with `.helmignore`, or split the chart"))
+    Err(Error::new(code::release::TOO_LARGE, message).hint(TOO_LARGE_HINT))
 }
 
 /// Reads a revision's JSON, as stored or as a dry run prints it.

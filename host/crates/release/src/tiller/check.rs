@@ -1,15 +1,11 @@
 //! What Tiller would refuse, pass over or fail to store, found before anything changes.
 
-use std::io::Write;
-
 use flate2::Compression;
-use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::failure::TOO_LARGE_HINT;
 use super::hapi::release::Release;
 use super::{convert, requirements};
-use crate::{Desired, inspect::template_with_hook};
+use crate::{Desired, failure::TOO_LARGE_HINT, gzip, inspect::template_with_hook};
 use diagnostics::{Error, Events, Result, code};
 use manifest::chart::Chart;
 
@@ -44,13 +40,8 @@ pub(super) fn check_size(release: &Release) -> Result<()> {
         return Ok(());
     }
     let record = release.encode_to_vec();
-    let packed = |level| {
-        let mut packer = GzEncoder::new(Vec::new(), level);
-        packer
-            .write_all(&record)
-            .and_then(|()| packer.finish())
-            .map_or(usize::MAX, |packed| packed.len())
-    };
+    let packed = |level| gzip::compress(&record, level).map_or(usize::MAX, |packed| packed.len());
+    // The slow level is tried only if the fast one does not fit.
     match [Compression::fast(), Compression::best()]
         .into_iter()
         .map(packed)

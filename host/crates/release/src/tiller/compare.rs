@@ -17,8 +17,8 @@ use manifest::chart::Chart;
 #[derive(Default)]
 pub(super) struct Outline {
     name: String,
-    /// `version` and `appVersion`.
-    versions: [String; 2],
+    version: String,
+    app_version: String,
     from_armada: bool,
     /// Digests of templates and files, by their path in the chart's folder.
     files: BTreeMap<String, [u8; 32]>,
@@ -56,7 +56,8 @@ impl Outline {
         let metadata = chart.metadata.unwrap_or_default();
         Self {
             name: metadata.name,
-            versions: [metadata.version, metadata.app_version],
+            version: metadata.version,
+            app_version: metadata.app_version,
             from_armada: metadata.api_version.is_empty(),
             files: templates.chain(files).collect(),
             defaults: chart.values.unwrap_or_default().raw,
@@ -76,11 +77,10 @@ impl Outline {
                 .all(|(own, other)| own.is(other))
     }
 
-    /// Whether the `version` (0) or `appVersion` (1) of this chart or a subchart differs.
-    fn has_other_version(&self, other: &Self, which: usize) -> bool {
+    /// Whether `field` differs, in this chart or in a subchart.
+    fn differs_in(&self, other: &Self, field: fn(&Self) -> &str) -> bool {
         let mut pairs = self.subcharts.iter().zip(&other.subcharts);
-        self.versions[which] != other.versions[which]
-            || pairs.any(|(own, other)| own.has_other_version(other, which))
+        field(self) != field(other) || pairs.any(|(own, other)| own.differs_in(other, field))
     }
 
     /// Whether Armada would have sent this for `chart`. It carried out no requirements, read
@@ -141,12 +141,8 @@ pub(super) fn inputs(stored: &Stored, desired: &Desired, is_ours: bool) -> Resul
     };
     Ok(if !same_values(&stored.values, &desired.values) {
         Inputs::ValuesChanged
-    } else if [".Version", ".AppVersion"]
-        .into_iter()
-        .enumerate()
-        .any(|(which, field)| {
-            sent.has_other_version(&outline, which) && mentions(desired, &format!(".Chart{field}"))
-        })
+    } else if sent.differs_in(&outline, |it| &it.version) && mentions(desired, ".Chart.Version")
+        || sent.differs_in(&outline, |it| &it.app_version) && mentions(desired, ".Chart.AppVersion")
     {
         Inputs::ChartChanged
     } else if is_ours && !subcharts_render_differently {

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use regex::{Captures, Regex};
 
-use crate::{ReleaseId, failure::classify};
+use crate::ReleaseId;
+use crate::failure::{RACE_HINT, TOO_LARGE_HINT, classify};
 use diagnostics::{Code, Error, code};
 
 /// Messages that Helm 3 and 4 do not have. The first row that matches wins.
@@ -34,10 +35,8 @@ const KNOWN: &[(&[&str], Code, &str)] = &[
 ];
 
 const INCOMPATIBLE: &str = "incompatible versions client[";
-const RACE_HINT: &str = "someone else is changing this release; run again";
 pub(super) const EXISTS_HINT: &str =
     "delete it, or rename it in the chart: Tiller cannot take over an object";
-pub(super) const TOO_LARGE_HINT: &str = "leave files out with `.helmignore`, or split the chart";
 
 /// The error of a call that renders or changes `release`.
 pub(super) fn of_write(text: &str, release: &str) -> Error {
@@ -47,13 +46,13 @@ pub(super) fn of_write(text: &str, release: &str) -> Error {
     let error = classify(&without_garble(text));
     if text.contains(&format!("\"{release}.v")) && !text.contains(INCOMPATIBLE) {
         return match text.contains("already exists") {
-            true => recoded(error, code::release::RACE, RACE_HINT),
+            true => error.with_code(code::release::RACE).hint(RACE_HINT),
             false => of_read(text),
         };
     }
     let is_said = |known: &&str| text.contains(known);
     match KNOWN.iter().find(|(texts, ..)| texts.iter().any(is_said)) {
-        Some((_, code, hint)) => recoded(error, *code, hint),
+        Some((_, code, hint)) => error.with_code(*code).hint(*hint),
         None => error,
     }
 }
@@ -106,11 +105,6 @@ pub(super) fn raced(id: &ReleaseId) -> Error {
         format!("someone else changed {id} just now"),
     )
     .hint("run again")
-}
-
-pub(super) fn recoded(mut error: Error, code: Code, hint: &str) -> Error {
-    error.code = code;
-    error.hint(hint)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::hapi::release::Hook;
 use super::hapi::release::hook::{DeletePolicy, Event};
+use crate::hooks::DELETE_POLICY;
 use crate::{CallContext, ReleaseId, is_leftover_hook, is_stateless, remove_hooks};
 use cluster::{Cluster, KubeObject};
 use diagnostics::Result;
@@ -61,9 +62,8 @@ pub(super) async fn remove_leftovers(
     let hooks = hooks
         .iter()
         .filter(|hook| !has(hook, DeletePolicy::BeforeHookCreation));
-    let is_in_the_way = |live: &Value| {
-        live.annotation("helm.sh/hook-delete-policy").is_none() || is_leftover_hook(live)
-    };
+    let is_in_the_way =
+        |live: &Value| live.annotation(DELETE_POLICY).is_none() || is_leftover_hook(live);
     remove_hooks(
         cluster,
         hooks.filter_map(|hook| object(hook)).collect(),

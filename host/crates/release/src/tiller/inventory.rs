@@ -12,7 +12,7 @@ use super::failure::EXISTS_HINT;
 use super::hapi::release as hapi;
 use super::storage::EVERY;
 use super::stored::{Head, Stored};
-use crate::{POLICY, ReleaseId, STATEFUL_KINDS, place, type_of};
+use crate::{POLICY, ReleaseId, STATEFUL_KINDS, type_of};
 use cluster::live::{Cause, Difference, as_stored, compare};
 use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
@@ -313,16 +313,15 @@ impl Inventory {
 }
 
 fn key(object: &Value, kind: Option<&ApiType>, id: &ReleaseId) -> Key {
-    let (namespace, name) = place(object, id);
     let namespace = if kind.is_some_and(|kind| !kind.namespaced) {
         ""
     } else {
-        namespace
+        object.namespace_or(&id.namespace)
     };
     (
         object.kind().to_owned(),
         namespace.to_owned(),
-        name.to_owned(),
+        object.name().to_owned(),
     )
 }
 

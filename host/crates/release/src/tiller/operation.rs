@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::calls::{TillerRequest, seconds};
 use super::client::Ending;
-use super::failure::{raced, recoded};
+use super::failure::raced;
 use super::hapi::Code;
 use super::hapi::release::Hook;
 use super::notes::{Attempt, is_unsettled};
@@ -75,7 +75,9 @@ impl<'a> Operation<'a> {
             if !(may_be_hook && in_hook && !hooks.is_empty()) {
                 return error;
             }
-            recoded(error, code::release::HOOK, "fix the hook and run again")
+            error
+                .with_code(code::release::HOOK)
+                .hint("fix the hook and run again")
                 .context("a hook failed")
         })?;
         let release = self.known.release(&self.id.name);

@@ -1,14 +1,12 @@
 //! Edits a record in Tiller's storage, for which Tiller has no call.
 
-use std::io::{Read, Write};
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cluster::{ApiType, Cluster};
 use diagnostics::{Error, Result, code};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::Compression;
 use serde_json::json;
 
-use crate::Release;
+use crate::{Release, gzip};
 
 /// The number of `manifest` in hapi's `Release`.
 const MANIFEST: u32 = 5;
@@ -49,18 +47,10 @@ fn edit(
     layers: usize,
     manifest: &String,
 ) -> Result<String, Box<dyn std::error::Error>> {
-    let mut record =
-        (0..layers).try_fold(Vec::from(stored), |text, _| BASE64_STANDARD.decode(text))?;
-    if record.starts_with(&[0x1f, 0x8b]) {
-        let packed = std::mem::take(&mut record);
-        GzDecoder::new(&*packed)
-            .take(128 << 20)
-            .read_to_end(&mut record)?;
-    }
+    let packed = (0..layers).try_fold(Vec::from(stored), |text, _| BASE64_STANDARD.decode(text))?;
+    let mut record = gzip::decompress(packed)?;
     // In protobuf the last copy of a field counts, so fields that we do not know stay as they are.
     prost::encoding::string::encode(MANIFEST, manifest, &mut record);
-    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-    packer.write_all(&record)?;
-    let text = BASE64_STANDARD.encode(packer.finish()?);
+    let text = BASE64_STANDARD.encode(gzip::compress(&record, Compression::best())?);
     Ok((1..layers).fold(text, |text, _| BASE64_STANDARD.encode(text)))
 }

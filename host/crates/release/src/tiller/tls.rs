@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::CryptoProvider;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, RootCertStore};
 use rustls_pki_types::pem::PemObject;
-use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio_rustls::TlsConnector;
 
 use super::options::Tls;
 use diagnostics::{Error, Result, code};
 use fetch::Env;
+use fetch::net::{TrustedServers, crypto_provider};
 
 /// Tiller speaks first, but a proxy in front of it may not.
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,38 +33,28 @@ pub(super) struct Handshake {
 impl Handshake {
     /// Reads the files that `tls` names, or their defaults.
     pub(super) fn new(tls: &Tls, host: &str, env: &Env) -> Result<Self> {
-        let provider = provider()?;
         let authority = tls.verify.then(|| authority(tls, env)).transpose()?;
-        let identity = identity(tls, env, &provider)?;
+        let identity = identity(tls, env)?;
         let name = tls.hostname.as_deref().unwrap_or(host);
-        Self::with(provider, authority, identity, name)
+        Self::with(authority, identity, name)
     }
 
     /// Checks nothing and shows nothing: enough to learn whether the other side speaks TLS.
     pub(super) fn anonymous() -> Result<Self> {
-        Self::with(provider()?, None, None, "localhost")
+        Self::with(None, None, "localhost")
     }
 
     fn with(
-        provider: Arc<CryptoProvider>,
         authority: Option<RootCertStore>,
         identity: Option<CertifiedKey>,
         name: &str,
     ) -> Result<Self> {
-        let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| Error::new(code::run::INTERNAL, error.to_string()))?;
-        let builder = match authority {
-            Some(roots) => builder.with_root_certificates(roots),
-            None => builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(Unverified(provider))),
+        let config = match authority {
+            Some(roots) => verifying(roots, identity),
+            None => TrustedServers::Any.client_config(identity),
         };
-        let mut config = match identity {
-            // Unlike `with_client_auth_cert`, this takes the X.509 v1 certificates of old sites.
-            Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
-            None => builder.with_no_client_auth(),
-        };
+        let mut config =
+            config.map_err(|error| Error::new(code::run::INTERNAL, error.to_string()))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         let name = ServerName::try_from(name.to_owned()).map_err(|_| {
             Error::new(
@@ -117,10 +106,19 @@ pub(super) fn refusal(error: &io::Error, address: &str) -> Option<Error> {
     )
 }
 
-fn provider() -> Result<Arc<CryptoProvider>> {
-    fetch::net::install_crypto();
-    let provider = CryptoProvider::get_default().cloned();
-    provider.ok_or_else(|| Error::new(code::run::INTERNAL, "TLS is not set up"))
+/// The configuration for `--tls-verify`.
+fn verifying(
+    roots: RootCertStore,
+    identity: Option<CertifiedKey>,
+) -> Result<ClientConfig, rustls::Error> {
+    let builder = ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots);
+    Ok(match identity {
+        // Unlike `with_client_auth_cert`, this takes the X.509 v1 certificates of old sites.
+        Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+        None => builder.with_no_client_auth(),
+    })
 }
 
 fn file(given: &Option<PathBuf>, env: &Env, default: &str) -> PathBuf {
@@ -159,7 +157,7 @@ fn authority(tls: &Tls, env: &Env) -> Result<RootCertStore> {
 }
 
 /// `None` if no file was named, and the default one does not exist.
-fn identity(tls: &Tls, env: &Env, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
+fn identity(tls: &Tls, env: &Env) -> Result<Option<CertifiedKey>> {
     let (certificate, key) = (
         file(&tls.cert, env, "cert.pem"),
         file(&tls.key, env, "key.pem"),
@@ -170,46 +168,7 @@ fn identity(tls: &Tls, env: &Env, provider: &CryptoProvider) -> Result<Option<Ce
     let chain = certificates("--tls-cert", &certificate)?;
     let der =
         PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable("--tls-key", &key, error))?;
-    let signer = provider.key_provider.load_private_key(der);
+    let signer = crypto_provider().key_provider.load_private_key(der);
     let signer = signer.map_err(|error| unusable("--tls-key", &key, error))?;
     Ok(Some(CertifiedKey::new(chain, signer)))
-}
-
-/// `--tls` without `--tls-verify`. A signature proves nothing of a certificate that anyone may have made.
-#[derive(Debug)]
-struct Unverified(Arc<CryptoProvider>);
-
-impl ServerCertVerifier for Unverified {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
-    }
 }
