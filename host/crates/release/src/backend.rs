@@ -61,7 +61,7 @@ pub struct Write {
     pub wait: bool,
     /// The labels of the new revision, in place before it is pending. The back end adds `inputs`.
     pub labels: ReleaseLabels,
-    /// The hooks that it renders, if an earlier revision may have left them behind.
+    /// The new revision's hooks, if an earlier revision may have left copies of them behind.
     pub hooks: Vec<serde_json::Value>,
     /// A slot of `--concurrency`, to be dropped as soon as the CPU-bound start is over.
     pub slot: Option<OwnedSemaphorePermit>,

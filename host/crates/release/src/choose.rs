@@ -28,7 +28,7 @@ pub struct BackendOptions {
 /// The releases that a command is about.
 #[derive(Debug, Clone, Copy)]
 pub enum ReleaseQuery<'a> {
-    /// A manifest's.
+    /// A site's.
     Site {
         release_prefix: &'a str,
         /// Its releases, which with no prefix are all that tells it from other sites.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Inputs, Release, Status};
 use manifest::Protected;
 
-/// What the manifest and the command line say.
+/// What the site and the command line say.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Policy<'a> {
     pub protected: Option<Protected>,

@@ -40,7 +40,7 @@ pub struct ReleaseLabels {
     pub good: Option<(u32, u32)>,
     /// The first of the failed revisions whose changes may still be in the cluster.
     pub residue: Option<u32>,
-    /// The digests of the differences from the manifest that are not drift.
+    /// The digests of the differences between rendered and live objects that are not drift.
     pub expected: BTreeSet<String>,
     /// On a few releases of a site, the digests of the namespaces that the site has deployed to.
     pub namespaces: BTreeSet<String>,
@@ -343,7 +343,7 @@ mod tests {
     }
 
     #[test]
-    fn dropped_marks_are_removed() {
+    fn dropped_labels_are_removed() {
         let changes = ReleaseLabels {
             protected: true,
             ..ReleaseLabels::default()

@@ -130,14 +130,14 @@ impl Release {
         }
     }
 
-    /// Whether nothing is recorded of this revision's readiness, as another tool or release wrote it.
+    /// Whether our `good` label says nothing of this revision, as when another tool wrote it.
     pub fn is_foreign(&self) -> bool {
         self.labels
             .good
             .is_none_or(|(as_of, _)| as_of != self.revision)
     }
 
-    /// Whether we wrote this revision, and have not seen it ready.
+    /// Whether this revision is not the last good one: it failed, or we have not seen it ready.
     pub fn is_never_ready(&self) -> bool {
         self.last_good() != Some(self.revision)
     }

@@ -21,7 +21,7 @@ pub fn renders_alike(stored: &Content, renders: [&Content; 2], events: &Events) 
             .all(|field| stored.contains(field)))
 }
 
-/// Each plain value of a revision's objects and hooks, with the way to it.
+/// Each plain value of a revision's objects and hooks, as `path=value`.
 fn fields(content: &Content, events: &Events) -> Result<BTreeSet<String>> {
     fn add(path: String, value: &Value, all: &mut BTreeSet<String>) {
         match value {

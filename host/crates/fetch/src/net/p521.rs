@@ -12,9 +12,13 @@ use rustls_pki_types::{
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 pub(super) const SCHEME: SignatureScheme = SignatureScheme::ECDSA_NISTP521_SHA512;
-pub(super) static FOR_HANDSHAKES: &[&dyn SignatureVerificationAlgorithm] = &[&With::Sha512];
-pub(super) static FOR_CERTIFICATES: &[&dyn SignatureVerificationAlgorithm] =
-    &[&With::Sha256, &With::Sha384, &With::Sha512];
+pub(super) static FOR_HANDSHAKES: &[&dyn SignatureVerificationAlgorithm] =
+    &[&HashAlgorithm::Sha512];
+pub(super) static FOR_CERTIFICATES: &[&dyn SignatureVerificationAlgorithm] = &[
+    &HashAlgorithm::Sha256,
+    &HashAlgorithm::Sha384,
+    &HashAlgorithm::Sha512,
+];
 
 #[derive(Debug, Clone)]
 pub(super) struct P521Key(p521::ecdsa::SigningKey);
@@ -55,13 +59,13 @@ impl Signer for P521Key {
 
 /// The hash that a signature was made with.
 #[derive(Debug)]
-enum With {
+enum HashAlgorithm {
     Sha256,
     Sha384,
     Sha512,
 }
 
-impl SignatureVerificationAlgorithm for With {
+impl SignatureVerificationAlgorithm for HashAlgorithm {
     fn verify_signature(
         &self,
         key: &[u8],

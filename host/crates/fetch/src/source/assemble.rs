@@ -36,7 +36,7 @@ pub(super) struct SourceRequest {
 #[derive(Default)]
 pub(super) struct Loaded {
     pub charts: HashMap<String, Fetched>,
-    /// Those of them that lack subcharts which can be fetched.
+    /// The charts that lack subcharts, which `helm dependency build` would fetch.
     pub unbuilt: Vec<(SourceRequest, Unbuilt)>,
     pub errors: Vec<Error>,
 }
@@ -151,7 +151,7 @@ struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    /// `None` when it, or something below it, has an error on record.
+    /// The chart with its dependencies. `None` if it or one of them failed; the error is in `loaded`.
     fn attach(
         &mut self,
         name: &'a str,

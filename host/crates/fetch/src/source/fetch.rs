@@ -198,8 +198,8 @@ impl Fetcher<'_> {
         if source.kind == "tar" && !is_http(&source.location) {
             return self.download_pinned(source, pin).await;
         }
-        // By origin, not by the pin alone: a new version under a forgotten pin must be refused,
-        // and not be served as the old one.
+        // Cached by origin as well as by pin. If `location` changes and `sha256` is left as it was,
+        // the checksum must fail, and the old archive must not be served.
         let name = json!([
             pin,
             source.kind,

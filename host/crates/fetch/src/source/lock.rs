@@ -16,7 +16,7 @@ use crate::{Allowlist, locked};
 pub const LOCK_FILE: &str = "armada.lock";
 const MAX_BYTES: u64 = 16 << 20;
 
-/// A source that may give other files tomorrow.
+/// A source whose files can change: a branch, a tag, a range, or a URL with no `sha256`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct MovingSource {
     #[serde(rename = "type")]
@@ -57,7 +57,7 @@ impl MovingSource {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Resolved {
-    /// The chart's own.
+    /// The version in the chart's `Chart.yaml`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,7 +72,7 @@ impl Resolved {
         crate::net::sha256_of(self.digest.as_deref()?)
     }
 
-    /// `source`, naming only what it gave then. `None` if a hand has spoilt the entry.
+    /// `source`, pinned to this commit or digest. `None` if the entry lacks it or it is malformed.
     fn pin(&self, source: &Source) -> Option<Source> {
         let mut pinned = source.clone();
         match source.kind.as_str() {
@@ -130,6 +130,7 @@ pub struct LockFile {
     #[serde(skip)]
     pub path: PathBuf,
     version: u32,
+    /// By the name of the Manifest document.
     pub manifests: BTreeMap<String, Vec<LockEntry>>,
 }
 
@@ -252,7 +253,7 @@ impl SourcePins {
         }
     }
 
-    /// Notes what `source` gave, unless it was pinned to that.
+    /// Records a moving source for [`Self::used`]. A valid pin is kept in place of `resolved`.
     pub(super) fn record(&self, source: &Source, charts: Vec<String>, resolved: Resolved) {
         if let Some(moving) = MovingSource::of(source) {
             let resolved = self

@@ -10,7 +10,7 @@ use crate::net::{Net, helm_settings};
 pub struct HelmRepositories(Vec<Value>);
 
 impl HelmRepositories {
-    /// Empty if there is no such file, or if the input is a stranger's. Blocking.
+    /// Empty if there is no such file, or if the site was posted to the server. Blocking.
     pub fn read(net: &Net) -> Self {
         let path = net.env().text("HELM_REPOSITORY_CONFIG").map(Into::into);
         let path = path.or_else(|| Some(helm_settings(net.env())?.join("repositories.yaml")));

@@ -27,7 +27,7 @@ struct Declared {
     name: String,
     version: String,
     repository: String,
-    /// What its download is called.
+    /// The name of its [`SourceRequest`]: `CHART/NAME`.
     request: String,
 }
 
@@ -145,7 +145,7 @@ impl Unbuilt {
             .try_for_each(|folder| folder.requests(parent, known, requests))
     }
 
-    /// The whole chart; `None` if a download failed, which is on record.
+    /// The whole chart. `None` if a download failed; the error is in `downloads`.
     pub fn build(&self, downloads: &Loaded) -> Option<Result<Arc<Chart>>> {
         let mut subcharts = self.chart.subcharts().to_vec();
         for declared in &self.downloads {

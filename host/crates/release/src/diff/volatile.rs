@@ -1,4 +1,4 @@
-//! Folds what differs between two renders of one input, such as a random name or password.
+//! Keeps out of a diff what differs between two renders of one input, such as a random name or password.
 
 use std::collections::BTreeMap;
 

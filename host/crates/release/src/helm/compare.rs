@@ -76,7 +76,7 @@ struct HookText {
     manifest: String,
 }
 
-/// Shapes no rendering, and our private copy of a chart need not have the original.
+/// Left out of comparisons: it affects no rendering, and our private copy of a chart may lack it.
 const IGNORE_FILE: &str = ".helmignore";
 
 impl StoredChart {
@@ -113,8 +113,9 @@ impl StoredRelease {
             .any(|path| path.split('/').nth(1) == Some("charts"))
     }
 
-    /// Whether the stored chart is plainly this one. If not, only Helm can say how it would store it.
-    pub(super) fn is_plainly(&self, chart: &Chart) -> bool {
+    /// Whether the stored chart has exactly these files. If not, only a dry run can tell whether
+    /// Helm would store the same.
+    pub(super) fn has_chart(&self, chart: &Chart) -> bool {
         let defaults = chart
             .files()
             .get("values.yaml")

@@ -134,7 +134,7 @@ impl Helm {
             return Ok(Inputs::ValuesChanged);
         }
         let subcharts = stored.shows_subcharts() || !desired.chart.subcharts().is_empty();
-        if !subcharts && stored.is_plainly(&desired.chart) {
+        if !subcharts && stored.has_chart(&desired.chart) {
             return Ok(Inputs::Adoptable {
                 subcharts_render_differently: false,
             });

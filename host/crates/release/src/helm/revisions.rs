@@ -49,7 +49,7 @@ pub(super) fn latest_of(objects: &[Value]) -> BTreeMap<ReleaseId, Release> {
             _ => deployed.flatten(),
         };
         // Helm also supersedes a failed revision, in a rollback, and an uninstalled one, in an install
-        // (pkg/action/rollback.go and install.go). So our own label knows better than that status.
+        // (pkg/action/rollback.go and install.go). So our `good` label is trusted over that status.
         release.last_deployed = match release.status {
             Status::Deployed | Status::Uninstalled => deployed,
             _ if release.is_foreign() => release

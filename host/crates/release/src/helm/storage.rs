@@ -226,7 +226,7 @@ impl HelmStorage {
             .await
     }
 
-    /// One revision, read now. Its `last_good` is right only if it is deployed.
+    /// One revision, read now. Its `last_deployed` is right only if it is deployed.
     pub(super) async fn revision(&self, id: &ReleaseId, revision: u32) -> Result<Option<Release>> {
         if revision == 0 {
             return Ok(None);
@@ -306,8 +306,9 @@ impl HelmStorage {
         Ok(updated)
     }
 
-    /// Sets a revision's status to failed, unless it has moved on. Helm reads the body, we the label.
-    pub(super) async fn fail(&self, release: &Release) -> Result<()> {
+    /// Sets a revision's status to failed, unless it has moved on. Helm reads the status from
+    /// the body and we read it from the label, so both are set.
+    pub(super) async fn mark_failed(&self, release: &Release) -> Result<()> {
         self.forget(&release.id);
         let object = self.get(release).await?;
         if revision_of(&object).is_none_or(|now| now.status != release.status) {

@@ -15,8 +15,8 @@ use crate::{
 use cluster::KubeObject;
 use diagnostics::{Error, Result, code};
 
-/// With no hook to wait for, Helm mostly ends sooner than this, which frees its slot without the
-/// cost of a watch.
+/// How long a chart with no hooks goes before we watch for its revision, to free the slot. Helm has
+/// mostly ended by then, which saves the watch.
 const WITHOUT_HOOKS: Duration = Duration::from_secs(1);
 
 #[async_trait]
@@ -93,7 +93,7 @@ impl Backend for Helm {
     }
 
     async fn mark_failed(&self, release: &Release, _: &CallContext) -> Result<()> {
-        self.storage.fail(release).await
+        self.storage.mark_failed(release).await
     }
 
     async fn rollback(
@@ -149,6 +149,7 @@ impl Backend for Helm {
 }
 
 impl Helm {
+    /// The revision that Helm has just written, or a race error if it is not the predicted one.
     async fn confirm(
         &self,
         id: &ReleaseId,

@@ -11,7 +11,6 @@ use tonic::{Request, Status};
 
 use super::dial::Dialer;
 use super::failure;
-
 use super::hapi::rpc;
 use super::hapi::rpc::release_service_client::ReleaseServiceClient;
 use crate::{CallContext, interrupted};

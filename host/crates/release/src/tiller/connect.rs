@@ -37,7 +37,7 @@ pub async fn connect(
     })
 }
 
-/// Whether the labels of Tiller's storage show a release of this prefix. It does not ask Tiller,
+/// Whether the labels of Tiller's storage show a wanted release. It does not ask Tiller,
 /// and storage that we may not read counts as empty.
 pub async fn holds_any(
     options: &TillerOptions,

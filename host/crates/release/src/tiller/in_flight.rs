@@ -1,5 +1,5 @@
-//! The revisions that this run is writing. The run asks about them while it waits, and Tiller
-//! has neither calls to spare nor, during pre-install hooks, anything to show.
+//! The revisions that this run is writing. Questions about them are answered from memory, since
+//! Tiller allows few calls a second, and stores nothing until the pre-install hooks have passed.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

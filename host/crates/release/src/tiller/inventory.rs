@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::client::Client;
 use super::failure::EXISTS_HINT;
 use super::hapi::release as hapi;
-use super::storage::EVERY;
+use super::storage::ALL_STATUSES;
 use super::stored::{Head, Stored};
 use crate::{POLICY, ReleaseId, STATEFUL_KINDS, type_of};
 use cluster::live::{Cause, Difference, as_stored, compare};
@@ -33,19 +33,20 @@ struct Item {
 }
 
 impl Item {
-    /// Where another revision has left the object other than `manifest` has it.
-    fn stale(&self, manifest: &Value) -> Vec<Difference> {
+    /// The fields in which the live object differs from `rendered` because another revision set them.
+    fn stale(&self, rendered: &Value) -> Vec<Difference> {
         let listed = Vec::from_iter(self.listed.values());
         let differences = self
             .live
             .iter()
-            .flat_map(|live| compare(manifest, live, &listed));
+            .flat_map(|live| compare(rendered, live, &listed));
         differences
             .filter(|one| one.cause == Cause::Stale)
             .collect()
     }
 
-    /// The manifest that the object now answers to, if it exists and is ours.
+    /// The latest rendering, with live values for the fields that it never applied. `None` unless
+    /// the object exists and is ours.
     fn actual(&self) -> Option<Value> {
         let latest = self
             .listed
@@ -82,7 +83,7 @@ impl Item {
     }
 
     /// Whether it is no longer wanted, and its policy or the run's guard keeps it.
-    fn is_set_aside(&self) -> bool {
+    fn is_orphaned(&self) -> bool {
         self.wanted.is_none()
             && self
                 .live
@@ -94,7 +95,7 @@ impl Item {
         self.live.as_ref()?.created()
     }
 
-    /// A revision that failed because the object was there already has no claim to it.
+    /// Whether this revision may have created the object. One that failed with "already exists" did not.
     fn is_made_by(&self, head: &Head) -> bool {
         let Some(created) = self.created() else {
             return true;
@@ -233,7 +234,7 @@ impl Inventory {
             }
         };
         let (began, found) = client
-            .scan(std::slice::from_ref(&self.id.name), EVERY, fold)
+            .scan(std::slice::from_ref(&self.id.name), ALL_STATUSES, fold)
             .await?;
         for (key, revision, object) in found {
             let Some(item) = self.items.get_mut(&key) else {
@@ -260,11 +261,11 @@ impl Inventory {
     pub(super) fn can_start_from(&self, revision: u32) -> bool {
         self.items.values().all(|item| {
             match (item.actual(), item.listed.get(&revision), &item.wanted) {
-                // Tiller would delete a stranger.
+                // If it is listed but someone else's, Tiller would delete it.
                 (None, listed, _) => item.live.is_none() || listed.is_none(),
                 (Some(_), Some(listed), Some(wanted)) => item.patch_suffices(listed, wanted),
                 (Some(_), Some(_), None) => true,
-                (Some(_), None, _) => item.is_set_aside(),
+                (Some(_), None, _) => item.is_orphaned(),
             }
         })
     }
@@ -292,8 +293,8 @@ impl Inventory {
     }
 
     /// The objects as they are. One that is to stay outside the release is left out.
-    pub(super) fn as_it_is(&self) -> Vec<Value> {
-        let items = self.items.values().filter(|item| !item.is_set_aside());
+    pub(super) fn live_objects(&self) -> Vec<Value> {
+        let items = self.items.values().filter(|item| !item.is_orphaned());
         items.filter_map(Item::actual).collect()
     }
 

@@ -144,7 +144,7 @@ impl Note {
     }
 }
 
-/// Whether Tiller refuses to write over it.
+/// Whether Tiller refuses to write over this revision, as it does over a pending one.
 pub(super) fn is_unsettled(head: &Head) -> bool {
     !matches!(head.code, Code::Deployed | Code::Failed | Code::Deleted)
 }
@@ -232,7 +232,7 @@ mod tests {
     }
 
     #[test]
-    fn marks_follow_the_revision_that_tiller_got_to() {
+    fn labels_follow_the_revision_that_tiller_got_to() {
         let note: Note = serde_json::from_str(STORED).unwrap();
         let seen = |head: &Head| {
             let Release { status, labels, .. } = note.describe(head, None);

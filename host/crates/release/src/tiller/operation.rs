@@ -106,7 +106,7 @@ impl<'a> Operation<'a> {
             waits,
             jobs: hooks::jobs(hooks, self.id),
         };
-        self.announce(&attempt).await?;
+        self.record_attempt(&attempt).await?;
         let answer = match storage
             .client
             .change(name, change, hooks::steps(hooks), self.call)
@@ -117,7 +117,7 @@ impl<'a> Operation<'a> {
                 if error.code == code::tiller::UNREACHABLE && waits {
                     // Most likely it died, and the next run need not sit out its wait.
                     attempt.waits = false;
-                    let _ = self.announce(&attempt).await;
+                    let _ = self.record_attempt(&attempt).await;
                 }
                 return Err(error);
             }
@@ -146,18 +146,18 @@ impl<'a> Operation<'a> {
         if lost {
             let mut note = self.known.note.clone();
             note.attempt = None;
-            storage.annotate(name, &mut self.known, note).await?;
+            storage.put_note(name, &mut self.known, note).await?;
             return Err(result.err().unwrap_or_else(|| raced(self.id)));
         }
         storage.settle(name, &mut self.known).await?;
         Ok(result)
     }
 
-    async fn announce(&mut self, attempt: &Attempt) -> Result<()> {
+    async fn record_attempt(&mut self, attempt: &Attempt) -> Result<()> {
         let (storage, name) = (&self.tiller.storage, self.id.name.as_str());
         let mut note = self.known.settled_note();
         note.attempt = Some(attempt.clone());
-        let written = storage.annotate(name, &mut self.known, note).await;
+        let written = storage.put_note(name, &mut self.known, note).await;
         storage.forget(name);
         written
     }

@@ -13,7 +13,7 @@ use cluster::{ApiType, KubeObject};
 use diagnostics::Result;
 
 pub(super) const POLL: Duration = Duration::from_secs(1);
-/// With nothing to wait for, a live Tiller moves on sooner than this. It polls every 2 s itself.
+/// A Tiller that has had nothing to wait for this long is taken to have stopped. It polls every 2 s.
 const QUIET: Duration = Duration::from_secs(5);
 
 impl Tiller {

@@ -13,7 +13,7 @@ use crate::{
 use diagnostics::{Events, Result};
 
 /// The name that a dry run goes by while the real one is taken.
-const STAND_IN: &str = "armada-run-dry-run";
+const DRY_RUN_NAME: &str = "armada-run-dry-run";
 
 #[async_trait]
 impl ReleaseReader for Tiller {
@@ -144,7 +144,7 @@ impl Tiller {
                 &format!("templates/{}release.yaml", "first/".repeat(200)),
                 text,
             ));
-            name = STAND_IN.to_owned();
+            name = DRY_RUN_NAME.to_owned();
         }
         let request = rpc::InstallRequest {
             name,

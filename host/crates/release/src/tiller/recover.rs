@@ -16,7 +16,7 @@ use super::hapi::{Code, chart, rpc};
 use super::inventory::Inventory;
 use super::notes::is_unsettled;
 use super::operation::Operation;
-use super::storage::EVERY;
+use super::storage::ALL_STATUSES;
 use super::stored::{Head, Stored};
 use crate::{Status, remove_and_wait};
 use diagnostics::Result;
@@ -68,16 +68,17 @@ impl History {
 }
 
 impl Operation<'_> {
-    /// Prepares for a write of the `wanted` objects, and returns the scene that it will meet.
+    /// Prepares for a write of the `wanted` objects, and returns the release's inventory.
     pub(super) async fn prepare(&mut self, goal: Goal, wanted: &[Value]) -> Result<Inventory> {
-        let is_sound = self
+        // No failed or pending revision can have left anything behind.
+        let is_clean = self
             .known
             .head()
             .is_none_or(|head| head.status() == Status::Deployed);
-        let (mut history, mut inventory) = self.inventory(is_sound, wanted).await?;
+        let (mut history, mut inventory) = self.inventory(is_clean, wanted).await?;
         // Tiller cannot install a chart that has no objects, except over an earlier revision.
-        let needs_footing = self.known.latest.is_none() && wanted.is_empty();
-        if is_sound && !needs_footing && !inventory.read_new(&self.tiller.cluster).await? {
+        let is_empty_install = self.known.latest.is_none() && wanted.is_empty();
+        if is_clean && !is_empty_install && !inventory.read_new(&self.tiller.cluster).await? {
             return Ok(inventory);
         }
         self.read_live(&mut inventory).await?;
@@ -86,7 +87,7 @@ impl Operation<'_> {
                 .known
                 .last_deployed
                 .filter(|good| inventory.is_unchanged_since(*good));
-            self.repeat(untouched.unwrap_or(self.known.revision()), &inventory)
+            self.clear_pending(untouched.unwrap_or(self.known.revision()), &inventory)
                 .await?;
             (history, inventory) = self.inventory(false, wanted).await?;
             self.read_live(&mut inventory).await?;
@@ -94,7 +95,7 @@ impl Operation<'_> {
         let latest = self.known.revision();
         let is_deployed = history.deployed == Some(latest);
         let (base, is_allowed) = match goal {
-            Goal::Install => (latest, !is_deployed && !needs_footing),
+            Goal::Install => (latest, !is_deployed && !is_empty_install),
             // Over a failed revision, `force` answers any error by deleting the whole release.
             Goal::Upgrade { force } => (
                 history.deployed.unwrap_or(latest),
@@ -111,7 +112,7 @@ impl Operation<'_> {
             && inventory.missing_from(latest).is_empty())
         {
             let by_update = is_deployed || (upgrades && history.deployed.is_some());
-            self.record(inventory.as_it_is(), by_update, !upgrades)
+            self.store_revision(inventory.live_objects(), by_update, !upgrades)
                 .await?;
         }
         let is_undeployed = |head: &Head| head.code != Code::Deployed;
@@ -122,9 +123,9 @@ impl Operation<'_> {
         Ok(inventory)
     }
 
-    async fn inventory(&self, is_sound: bool, wanted: &[Value]) -> Result<(History, Inventory)> {
+    async fn inventory(&self, is_clean: bool, wanted: &[Value]) -> Result<(History, Inventory)> {
         let (mut history, last_deployed) = (History::default(), self.known.last_deployed);
-        if is_sound {
+        if is_clean {
             self.known
                 .latest
                 .iter()
@@ -140,7 +141,7 @@ impl Operation<'_> {
                 .tiller
                 .storage
                 .client
-                .scan(std::slice::from_ref(&self.id.name), EVERY, fold)
+                .scan(std::slice::from_ref(&self.id.name), ALL_STATUSES, fold)
                 .await?;
         }
         let revisions: Vec<_> = history.revisions.values().cloned().collect();
@@ -170,13 +171,13 @@ impl Operation<'_> {
     }
 
     /// Clears a pending revision by a rollback, the only call that Tiller allows on one.
-    async fn repeat(&mut self, revision: u32, inventory: &Inventory) -> Result<()> {
+    async fn clear_pending(&mut self, revision: u32, inventory: &Inventory) -> Result<()> {
         self.call.events.info(format!(
             "clearing the pending revision {} by a rollback to revision {revision}",
             self.known.revision()
         ));
         self.interim(self.rollback_to(revision), true).await?;
-        // It has brought back what pre actions deleted, and these cannot be patched.
+        // The rollback has recreated the Jobs and pods that pre actions deleted, which cannot be patched.
         for (kind, namespace, name) in inventory.missing_from(revision) {
             if kind.is("batch", "Job") || kind.is("", "Pod") {
                 remove_and_wait(&self.tiller.cluster, &kind, &namespace, &name, self.call).await?;
@@ -185,9 +186,9 @@ impl Operation<'_> {
         Ok(())
     }
 
-    /// Stores `objects` as a revision's manifest. It fails if it has an object that Tiller does not
-    /// expect, or if it `must_fail`, and is stored all the same.
-    async fn record(
+    /// Stores `objects` as a revision's manifest. The revision fails if it has an object that Tiller
+    /// does not expect, or with `must_fail`; Tiller stores it either way.
+    async fn store_revision(
         &mut self,
         mut objects: Vec<Value>,
         by_update: bool,

@@ -17,7 +17,7 @@ use diagnostics::Result;
 /// How long a cached release is used.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
-pub(super) const EVERY: &[Code] = &[
+pub(super) const ALL_STATUSES: &[Code] = &[
     Code::Superseded,
     Code::Unknown,
     Code::Deployed,
@@ -29,7 +29,7 @@ pub(super) const EVERY: &[Code] = &[
     Code::PendingRollback,
 ];
 /// Nearly all of history is superseded, and is never sent to us.
-const CURRENT: &[Code] = EVERY.split_at(1).1;
+const NOT_SUPERSEDED: &[Code] = ALL_STATUSES.split_at(1).1;
 
 /// A release's latest revision and our note, as read at one time.
 #[derive(Clone, Default)]
@@ -80,7 +80,7 @@ pub(super) struct TillerStorage {
     awaited: tokio::sync::Mutex<BTreeSet<String>>,
 }
 
-/// By name, the highest revision that was seen, and the last good one.
+/// By name: the highest revision that was seen, what is kept of it, and the last deployed one.
 type Highest<T> = BTreeMap<String, (u32, Option<T>, LastDeployed)>;
 
 impl TillerStorage {
@@ -113,13 +113,15 @@ impl TillerStorage {
     pub(super) async fn history(&self, name: &str) -> Result<Vec<Release>> {
         let fold =
             |all: &mut Vec<Release>, row| all.push(Note::default().describe(&Head::of(&row), None));
-        self.client.scan(&[name.to_owned()], EVERY, fold).await
+        self.client
+            .scan(&[name.to_owned()], ALL_STATUSES, fold)
+            .await
     }
 
     /// The latest revision of every release.
     pub(super) async fn list(&self) -> Result<Vec<Release>> {
         let (all, mut notes) = tokio::try_join!(
-            self.highest(&[], CURRENT, |row| Head::of(&row)),
+            self.highest(&[], NOT_SUPERSEDED, |row| Head::of(&row)),
             self.notes.all()
         )?;
         let describe =
@@ -145,8 +147,10 @@ impl TillerStorage {
             return Ok(());
         }
         let (names, began): (Vec<String>, _) = (names.iter().cloned().collect(), Instant::now());
-        let (mut all, mut notes) =
-            tokio::try_join!(self.highest(&names, CURRENT, Stored::of), self.notes.all())?;
+        let (mut all, mut notes) = tokio::try_join!(
+            self.highest(&names, NOT_SUPERSEDED, Stored::of),
+            self.notes.all()
+        )?;
         let mut seen = locked(&self.seen);
         for name in names {
             let (revision, latest, last_deployed) = all.remove(&name).unwrap_or_default();
@@ -218,7 +222,7 @@ impl TillerStorage {
         known.last_deployed = match known.head() {
             Some(head) if head.was_good() => Some(head.revision),
             Some(head) if head.revision > 1 && head.deleted.is_none() => {
-                let mut history = self.highest(&[name.to_owned()], EVERY, drop).await?;
+                let mut history = self.highest(&[name.to_owned()], ALL_STATUSES, drop).await?;
                 history
                     .remove(name)
                     .and_then(|(.., last_deployed)| last_deployed.get())
@@ -239,7 +243,7 @@ impl TillerStorage {
     }
 
     /// Replaces a release's note, with no request if it comes out the same.
-    pub(super) async fn annotate(
+    pub(super) async fn put_note(
         &self,
         name: &str,
         known: &mut ReleaseState,
@@ -256,6 +260,6 @@ impl TillerStorage {
     /// Records that Tiller has stopped work on a release.
     pub(super) async fn settle(&self, name: &str, known: &mut ReleaseState) -> Result<()> {
         let note = known.settled_note();
-        self.annotate(name, known, note).await
+        self.put_note(name, known, note).await
     }
 }

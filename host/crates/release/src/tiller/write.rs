@@ -170,7 +170,7 @@ impl Backend for Tiller {
             .newest(&id.name)
             .map(|newest| known.note.with_labels(&newest.head, &labels));
         self.storage
-            .annotate(&id.name, &mut known, note.unwrap_or_default())
+            .put_note(&id.name, &mut known, note.unwrap_or_default())
             .await?;
         Ok(Release {
             labels,
@@ -228,7 +228,7 @@ impl Backend for Tiller {
                 .await?;
             known.latest = None;
             self.storage
-                .annotate(&id.name, &mut known, Note::default())
+                .put_note(&id.name, &mut known, Note::default())
                 .await?;
             self.storage.forget(&id.name);
         }

@@ -39,7 +39,7 @@ pub(super) async fn snapshot(
     let repository = tempfile::tempdir().map_err(scratch)?;
     let commit = fetch(&git, repository.path(), &target).await?;
     let blob = export(&git, repository.path(), &commit).await?;
-    // Under the commit that came, since the branch may have moved again meanwhile.
+    // Cached under the commit that was fetched, since the branch may have moved again meanwhile.
     Ok((cache.put_named(&cache_name(&commit), blob).await, commit))
 }
 

@@ -12,7 +12,7 @@ use manifest::Source;
 
 const PROTOCOLS: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
-/// What git sets for a hook. They would turn our commands on the caller's repository.
+/// What git sets for a hook. They would point our commands at the caller's repository.
 const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
