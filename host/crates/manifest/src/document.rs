@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::findings::{Findings, quoted};
 use super::yaml::{Dialect, Node};
-use super::{Version, placeholders};
+use super::{Version, sops};
 use diagnostics::{Error, Location, code};
 
 /// A name is repeated in every message about its document.
@@ -81,10 +81,7 @@ pub fn schema_of(tree: &Node) -> Option<(DocumentKind, Version)> {
 
 /// Whether `tree` is one of our documents, or would be once it is decrypted.
 pub fn may_be_ours(tree: &Node) -> bool {
-    let is_encrypted = |key| {
-        tree.get(key)
-            .is_some_and(|node| placeholders::is_encrypted(&node))
-    };
+    let is_encrypted = |key| tree.get(key).is_some_and(|node| sops::is_encrypted(&node));
     schema_of(tree).is_some()
         || tree.get("armada").is_some()
         || is_encrypted("schema")

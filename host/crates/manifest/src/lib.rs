@@ -23,11 +23,11 @@ mod overrides;
 mod placeholders;
 mod plugins;
 mod site;
+mod sops;
 mod spelling;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod text;
 mod values;
 pub mod yaml;
 
@@ -35,9 +35,9 @@ pub use airship::{Layering, SiteDefinition};
 pub use drift::{CrdPolicy, DriftIgnore, DriftMode, DriftSpec};
 pub use environment::Environment;
 pub use format::json_schema;
-pub use input::{Input, Overrides, folder_of, with_login};
+pub use input::{Input, Overrides, decode, folder_of, with_login};
 pub use load::{MAX_INPUT_BYTES, SiteInput};
-pub use plugins::{Observer, PluginCall, RunEvent};
+pub use plugins::{Capabilities, Grant, KubeRule, Observer, PluginCall, RunEvent};
 pub use site::*;
-pub use text::decode;
+pub use sops::{decrypted_parts, is_sops_file};
 pub use values::*;

@@ -10,8 +10,8 @@ use super::findings::Findings;
 use super::format::DocumentIndex;
 use super::yaml::{self, Budget, Dialect, Node};
 use super::{
-    Environment, HookCommand, Input, Overrides, Site, flat, overrides, placeholders, spelling,
-    stream,
+    Environment, HookCommand, Input, Overrides, Site, flat, overrides, placeholders, sops,
+    spelling, stream,
 };
 use diagnostics::{Error, Events, Location, Result, code};
 
@@ -226,7 +226,7 @@ fn parse(
         if budget.is_exhausted() {
             break;
         }
-        let read = decode(input).and_then(|text| {
+        let read = input.text().and_then(|text| {
             let mut stream = yaml::read(&text, &input.name, Dialect::Armada, budget)?;
             // `armada --api apply --set` posts its documents as one list.
             if let Some(items) = stream.documents.first().and_then(Node::items)
@@ -246,7 +246,7 @@ fn parse(
                 .documents
                 .iter()
                 .filter(|tree| are_overrides || document::may_be_ours(tree));
-            ours.try_for_each(placeholders::refuse_sops_file)?;
+            ours.try_for_each(sops::refuse_sops_file)?;
             Ok(stream)
         });
         match read {
@@ -264,21 +264,6 @@ fn parse(
         }
     }
     trees
-}
-
-pub(crate) fn decode(input: &Input) -> Result<String> {
-    let (text, is_malformed) = crate::decode(&input.bytes);
-    if !is_malformed {
-        // Files that were joined with `cat` each bring their own byte order mark.
-        return Ok(text.replace("\n\u{feff}", "\n"));
-    }
-    let mut at = Location::file(&input.name);
-    let mut lines = text.lines().zip(1..);
-    at.line = lines
-        .find(|(line, _)| line.contains('\u{fffd}'))
-        .map_or(0, |(_, number)| number);
-    let error = Error::new(code::manifest::ENCODING, "this is not UTF-8 text");
-    Err(error.at(&at).hint("save the file as UTF-8"))
 }
 
 fn no_documents(inputs: &[Input]) -> Error {

@@ -1,34 +1,9 @@
 //! Secrets that were never decrypted or looked up, and would be deployed as they are written.
 
 use super::findings::Findings;
+use super::sops::{DECRYPT_HINT, has_sops_metadata, is_encrypted};
 use super::yaml::{Node, NodeKind};
-use diagnostics::{Error, Result, code};
-
-const DECRYPT_HINT: &str =
-    "SOPS files are decrypted only as a whole, where `-f` or a chart's `values_from` names them";
-
-/// Whether `node` holds a value that SOPS has encrypted.
-pub fn is_encrypted(node: &Node) -> bool {
-    node.text()
-        .is_some_and(|text| text.starts_with("ENC[AES256_GCM,"))
-}
-
-/// SOPS adds this key to what it encrypts, and removes it when it decrypts.
-pub fn has_sops_metadata(node: &Node) -> bool {
-    node.get("sops")
-        .is_some_and(|sops| sops.get("mac").is_some())
-}
-
-/// Refuses a document that SOPS has encrypted, whose `schema` and name may be unreadable too.
-pub fn refuse_sops_file(tree: &Node) -> Result<()> {
-    if !has_sops_metadata(tree) {
-        return Ok(());
-    }
-    let message = "this file is encrypted with SOPS";
-    Err(Error::new(code::manifest::ENCRYPTED, message)
-        .at(&tree.at)
-        .hint(DECRYPT_HINT))
-}
+use diagnostics::code;
 
 /// Reports each encrypted value under `node`, and unless they are allowed, each reference for vals.
 pub fn check(node: &Node, allow_references: bool, findings: &mut Findings) {

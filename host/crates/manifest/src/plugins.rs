@@ -1,5 +1,6 @@
-//! The gates and observers that a site names.
+//! What a site says about plugins: its gates, its observers, and what it grants each plugin.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use diagnostics::Location;
@@ -56,4 +57,39 @@ impl RunEvent {
     pub fn parse(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|event| event.name() == name)
     }
+}
+
+/// A `Plugin` document: what the site lets one plugin do.
+#[derive(Debug, Clone, Default)]
+pub struct Grant {
+    pub at: Location,
+    /// Lower-case hex of the only `plugin.wasm` that the grant is for.
+    pub sha256: Option<String>,
+    pub allow: Capabilities,
+}
+
+/// What a plugin asks for in `plugin.toml`, or is allowed by a [`Grant`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capabilities {
+    /// Kubernetes requests.
+    pub kube: Vec<KubeRule>,
+    /// Hosts, each with an optional port.
+    pub http: Vec<String>,
+    /// Names of environment variables.
+    pub env: Vec<String>,
+    /// The release's values and rendered objects.
+    pub release: bool,
+}
+
+/// Verbs on resources.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KubeRule {
+    /// `PLURAL`, or `PLURAL.GROUP`.
+    pub resources: Vec<String>,
+    pub verbs: Vec<String>,
+    /// Namespaces besides the chart's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
 }

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Environment, ValuesFrom};
+use crate::{CrdPolicy, DriftSpec, Environment, Grant, Observer, PluginCall, ValuesFrom};
 use diagnostics::{Error, Location};
 
 /// An equality selector, or an object's labels.
@@ -34,8 +33,8 @@ pub struct Site {
     /// The `Plugin` documents, by plugin name.
     pub grants: BTreeMap<String, Grant>,
     /// The gates of every chart.
-    pub gates: Vec<crate::PluginCall>,
-    pub observers: Vec<crate::Observer>,
+    pub gates: Vec<PluginCall>,
+    pub observers: Vec<Observer>,
     /// The Manifest's Deckhand substitutions that were never made.
     pub unrendered: Option<Error>,
 }
@@ -156,11 +155,11 @@ pub struct ChartDocument {
     pub timeout: Duration,
     pub delete_timeout: Duration,
     pub wait: WaitSpec,
-    pub drift: crate::drift::DriftSpec,
-    pub crds: crate::drift::CrdPolicy,
+    pub drift: DriftSpec,
+    pub crds: CrdPolicy,
     pub test: Test,
     /// Its own gates, beside the site's.
-    pub gates: Vec<crate::PluginCall>,
+    pub gates: Vec<PluginCall>,
     pub install: Actions,
     pub upgrade: Actions,
     pub upgrade_options: UpgradeOptions,
@@ -168,6 +167,30 @@ pub struct ChartDocument {
     /// No document can name these: they come with the [`crate::SiteInput`].
     pub commands: Vec<HookCommand>,
     pub unrendered: Option<Error>,
+}
+
+impl ChartDocument {
+    /// Its own source, and then that of each of its dependencies at any depth, once.
+    pub fn sources(&self) -> Vec<&Source> {
+        let (mut sources, mut seen) = (vec![&self.source], BTreeSet::new());
+        let mut open = Vec::from_iter(self.dependencies.iter().flatten().rev());
+        while let Some(dependency) = open.pop() {
+            if seen.insert(&dependency.name) {
+                sources.push(&dependency.source);
+                open.extend(dependency.dependencies.iter().flatten().rev());
+            }
+        }
+        sources
+    }
+}
+
+/// Leaves the values out, since they hold secrets.
+impl std::fmt::Debug for ChartDocument {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ChartDocument")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
 }
 
 /// Whether a chart's release should exist.
@@ -201,30 +224,6 @@ impl std::fmt::Display for HookCommand {
             if self.is_after { "postsync" } else { "presync" },
             self.name
         )
-    }
-}
-
-impl ChartDocument {
-    /// Its own source, and then that of each of its dependencies at any depth, once.
-    pub fn sources(&self) -> Vec<&Source> {
-        let (mut sources, mut seen) = (vec![&self.source], BTreeSet::new());
-        let mut open = Vec::from_iter(self.dependencies.iter().flatten().rev());
-        while let Some(dependency) = open.pop() {
-            if seen.insert(&dependency.name) {
-                sources.push(&dependency.source);
-                open.extend(dependency.dependencies.iter().flatten().rev());
-            }
-        }
-        sources
-    }
-}
-
-/// Leaves the values out, since they hold secrets.
-impl std::fmt::Debug for ChartDocument {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("ChartDocument")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
     }
 }
 
@@ -341,39 +340,4 @@ pub struct Action {
     /// Null when not given.
     pub with: Value,
     pub timeout: Option<Duration>,
-}
-
-/// A `Plugin` document: what the site lets one plugin do.
-#[derive(Debug, Clone, Default)]
-pub struct Grant {
-    pub at: Location,
-    /// Lower-case hex of the only `plugin.wasm` that the grant is for.
-    pub sha256: Option<String>,
-    pub allow: Capabilities,
-}
-
-/// What a plugin asks for in `plugin.toml`, or is allowed by a [`Grant`].
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Capabilities {
-    /// Kubernetes requests.
-    pub kube: Vec<KubeRule>,
-    /// Hosts, each with an optional port.
-    pub http: Vec<String>,
-    /// Names of environment variables.
-    pub env: Vec<String>,
-    /// The release's values and rendered objects.
-    pub release: bool,
-}
-
-/// Verbs on resources.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct KubeRule {
-    /// `PLURAL`, or `PLURAL.GROUP`.
-    pub resources: Vec<String>,
-    pub verbs: Vec<String>,
-    /// Namespaces besides the chart's own.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub namespaces: Vec<String>,
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::environment::{Environment, Filler};
 use crate::findings::Findings;
-use crate::yaml::{self, Budget, Dialect, MAX_DEPTH, Node, NodeKind};
-use crate::{Input, Values, load, placeholders};
+use crate::yaml::{self, Budget, Dialect, MAX_DEPTH, Node};
+use crate::{Input, Values, placeholders};
 
 /// A list is padded up to its index, so those of one path may add up to no more than this.
 const MAX_INDEXES: usize = 255;
@@ -161,7 +161,7 @@ impl ValuesReading<'_> {
 
     fn tree(self, file: &Input, findings: &mut Findings) -> Result<Value> {
         let stream = yaml::read(
-            &load::decode(file)?,
+            &file.text()?,
             &file.name,
             Dialect::Helm,
             &mut Budget::for_manifests(),
@@ -225,52 +225,4 @@ fn oddly_indented(node: &Node) -> Option<Location> {
         Some(map) => map.entries().iter().find_map(in_entry),
         None => node.items()?.iter().find_map(oddly_indented),
     }
-}
-
-fn documents(file: &Input) -> Vec<Node> {
-    let stream = yaml::read(
-        &crate::decode(&file.bytes).0,
-        "",
-        Dialect::Helm,
-        &mut Budget::for_manifests(),
-    );
-    stream.map(|stream| stream.documents).unwrap_or_default()
-}
-
-/// Whether SOPS has encrypted the file, which its `sops` key shows.
-pub fn is_sops_file(file: &Input) -> bool {
-    crate::decode(&file.bytes).0.contains("ENC[")
-        && documents(file).iter().any(placeholders::has_sops_metadata)
-}
-
-/// For each document of a SOPS file, the part that was encrypted, from its plain form.
-pub fn decrypted_parts(encrypted: &Input, plain: &Input) -> Vec<Value> {
-    fn part(encrypted: &Node, plain: &Node) -> Value {
-        match (&encrypted.kind, &plain.kind) {
-            (NodeKind::Map(_), NodeKind::Map(map)) => {
-                let entry = |entry: &yaml::Entry| {
-                    Some((
-                        entry.json_key(Dialect::Helm),
-                        part(&encrypted.get(entry.name())?, &entry.value),
-                    ))
-                };
-                map.entries().iter().filter_map(entry).collect()
-            }
-            (NodeKind::List(before), NodeKind::List(after)) if before.len() == after.len() => {
-                before
-                    .iter()
-                    .zip(after.iter())
-                    .map(|(before, after)| part(before, after))
-                    .collect()
-            }
-            (NodeKind::Scalar(..), _) if !placeholders::is_encrypted(encrypted) => Value::Null,
-            // SOPS stores a comment in a list as one more item, so all of such a list counts.
-            _ => plain.to_json(Dialect::Helm),
-        }
-    }
-    documents(encrypted)
-        .iter()
-        .zip(&documents(plain))
-        .map(|(encrypted, plain)| part(encrypted, plain))
-        .collect()
 }

@@ -1,8 +1,8 @@
 //! Pegleg's `site-definition.yaml`, which says what else belongs to a site.
 
 use super::{field, text};
+use crate::Input;
 use crate::yaml::{self, Budget, Dialect};
-use crate::{Input, load};
 use diagnostics::{Error, Location, Result, code};
 
 const SCHEMA: &str = "pegleg/SiteDefinition/v1";
@@ -20,7 +20,7 @@ impl SiteDefinition {
     /// Reads the file.
     pub fn read(file: &Input) -> Result<Self> {
         let stream = yaml::read(
-            &load::decode(file)?,
+            &file.text()?,
             &file.name,
             Dialect::Armada,
             &mut Budget::for_manifests(),

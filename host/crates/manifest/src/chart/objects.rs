@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Chart;
 use crate::yaml::{self, Budget, Dialect, Node};
-use crate::{Input, load, placeholders};
+use crate::{Input, sops};
 
 /// Helm deletes these words from whatever a template renders (`render` in its pkg/engine/engine.go).
 const NO_VALUE: &str = "<no value>";
@@ -18,7 +18,7 @@ impl Chart {
     pub fn from_objects(files: &[Input]) -> Result<Self> {
         let (mut objects, mut budget) = (Vec::new(), Budget::for_charts());
         for file in files {
-            let stream = yaml::read(&load::decode(file)?, &file.name, Dialect::Helm, &mut budget)?;
+            let stream = yaml::read(&file.text()?, &file.name, Dialect::Helm, &mut budget)?;
             for document in &stream.documents {
                 let is_list = document
                     .get("kind")
@@ -80,7 +80,7 @@ fn object(node: &Node) -> Result<Value> {
     }
     // An operator may decrypt a custom resource, but nothing would decrypt one of Kubernetes' own.
     if object["apiVersion"] == "v1" {
-        placeholders::refuse_sops_file(node)?;
+        sops::refuse_sops_file(node)?;
     }
     Ok(object)
 }

@@ -138,32 +138,7 @@ pub fn convert(
         }
     }
     release::give_names(&mut releases);
-    let contexts = BTreeSet::from_iter(
-        releases
-            .iter()
-            .filter(|it| it.is_enabled)
-            .map(|it| it.context.as_deref()),
-    );
-    if let Some(odd) = releases.iter().rfind(|it| {
-        contexts.len() > 1
-            && it.is_enabled
-            && it.context.as_deref() != contexts.first().copied().flatten()
-    }) {
-        let names = Vec::from_iter(
-            contexts
-                .iter()
-                .map(|it| it.map_or("the current one".into(), |name| format!("`{name}`"))),
-        );
-        let message = format!(
-            "`kubeContext` makes several clusters in one run: {}",
-            names.join(", ")
-        );
-        errors.push(odd.error(
-            message,
-            "give each cluster an environment or a helmfile of its own",
-        ));
-    }
-    let context = contexts.first().copied().flatten();
+    let context = kube_context(&releases, &mut errors);
 
     let (mut charts, mut commands, mut registry_logins) =
         (Vec::new(), BTreeMap::new(), BTreeMap::new());
@@ -180,6 +155,50 @@ pub fn convert(
         return Err(errors);
     }
 
+    let documents = Input {
+        name: "the output of `resolve --documents`".into(),
+        bytes: site_yaml(&charts, environment, context).into_bytes(),
+    };
+    Ok(Converted {
+        secrets: releases.iter().flat_map(|it| it.secrets.take()).collect(),
+        documents,
+        commands,
+        registry_logins,
+    })
+}
+
+/// The context of the enabled releases. A run reaches one cluster, so a second context is an error.
+fn kube_context<'a>(
+    releases: &'a [HelmfileRelease<'_>],
+    errors: &mut Vec<Error>,
+) -> Option<&'a str> {
+    let enabled = || releases.iter().filter(|it| it.is_enabled);
+    let contexts = BTreeSet::from_iter(enabled().map(|it| it.context.as_deref()));
+    let first = contexts.first().copied().flatten();
+    if let Some(odd) = enabled().rfind(|it| it.context.as_deref() != first) {
+        let names = Vec::from_iter(
+            contexts
+                .iter()
+                .map(|it| it.map_or("the current one".into(), |name| format!("`{name}`"))),
+        );
+        let message = format!(
+            "`kubeContext` makes several clusters in one run: {}",
+            names.join(", ")
+        );
+        errors.push(odd.error(
+            message,
+            "give each cluster an environment or a helmfile of its own",
+        ));
+    }
+    first
+}
+
+/// The site as a YAML stream: a Manifest, a ChartGroup for each helmfile, and the Chart documents.
+fn site_yaml(
+    charts: &[(&HelmfileRelease<'_>, Value)],
+    environment: &str,
+    context: Option<&str>,
+) -> String {
     let document = |schema: &str, name: &str, data: Value| json!({"schema": schema, "metadata": {"name": name}, "data": data});
     let (mut groups, mut documents) = (Vec::new(), Vec::new());
     for members in charts.chunk_by(|a, b| a.0.position == b.0.position) {
@@ -230,16 +249,7 @@ pub fn convert(
             ))
         );
     }
-    let documents = Input {
-        name: "the output of `resolve --documents`".into(),
-        bytes: text.into_bytes(),
-    };
-    Ok(Converted {
-        secrets: releases.iter().flat_map(|it| it.secrets.take()).collect(),
-        documents,
-        commands,
-        registry_logins,
-    })
+    text
 }
 
 fn list(value: &Value) -> &[Value] {

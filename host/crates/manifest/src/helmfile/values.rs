@@ -119,13 +119,17 @@ pub fn items(release: &HelmfileRelease<'_>, literal: bool) -> Result<Value> {
                 )
             })?;
             let read = |value: &Value| {
-                match set_value(value.as_str().unwrap_or_default(), is_typed) {
-                large if large.as_i64().is_some_and(|it| !(1 - LARGE..LARGE).contains(&it)) => Err(release.error(
-                    format!("`set` gives `{at}` a number of a million or more, which a template would print with an exponent"),
-                    "move it to `setString` or to `values`",
-                )),
-                value => Ok(value),
-            }
+                let value = set_value(value.as_str().unwrap_or_default(), is_typed);
+                if value
+                    .as_i64()
+                    .is_some_and(|it| !(1 - LARGE..LARGE).contains(&it))
+                {
+                    let message = format!(
+                        "`set` gives `{at}` a number of a million or more, which a template would print with an exponent"
+                    );
+                    return Err(release.error(message, "move it to `setString` or to `values`"));
+                }
+                Ok(value)
             };
             // `setFlags` in helmfile's pkg/state/state.go, which passes nothing for an empty value.
             match (
