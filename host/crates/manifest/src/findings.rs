@@ -110,6 +110,27 @@ impl Findings {
         closest(typed, candidates.into_iter().take_while(affordable))
     }
 
+    /// The hint that names the candidate which [`Self::suggest`] finds.
+    pub fn did_you_mean<'a>(
+        &self,
+        typed: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Option<String> {
+        let near = self.suggest(typed, candidates)?;
+        Some(format!("did you mean `{near}`?"))
+    }
+
+    /// The hint for a key that is not among `keys`.
+    pub fn unknown_key_hint(&self, typed: &str, keys: &[&str]) -> String {
+        let keys = || keys.iter().copied();
+        self.did_you_mean(typed, keys()).unwrap_or_else(|| {
+            format!(
+                "check its indentation; the keys here are {}",
+                quoted(keys())
+            )
+        })
+    }
+
     /// Emits the warnings, and gives `value` if there was no error. Both come in file order.
     pub fn finish<T>(mut self, value: Option<T>, events: &Events) -> Result<T, Vec<Error>> {
         for secret in &self.secrets {

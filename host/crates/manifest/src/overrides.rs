@@ -206,15 +206,10 @@ impl<'a> Editor<'a> {
             .documents
             .iter()
             .filter(|document| document.kind == kind);
-        let hint = match self
-            .findings
-            .suggest(name, names.map(|document| document.name.as_str()))
-        {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => {
-                "an override names a document by its `metadata.name`, and cannot add one".into()
-            }
-        };
+        let names = names.map(|document| document.name.as_str());
+        let hint = self.findings.did_you_mean(name, names).unwrap_or_else(|| {
+            "an override names a document by its `metadata.name`, and cannot add one".into()
+        });
         Err(refuse(
             &format!("this override is for {noun} `{name}`, but no {noun} has that name"),
             at,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Context;
-use super::gather::{Gatherer, entries};
+use super::gather::{Gatherer, entries, is_hidden};
 use diagnostics::{Error, Location, Result, closest, code};
 use manifest::{Input, Layering, SiteDefinition};
 
@@ -134,10 +134,6 @@ fn find_definition(repositories: &[&Path], site: &str) -> Result<PathBuf> {
 /// Pegleg leaves out `tools` folders, links to folders, hidden files, and the files of a hidden
 /// folder, though not its subfolders.
 fn walk(folder: &Path, files: &mut Vec<PathBuf>, cx: &Context) -> Result<()> {
-    let is_hidden = |path: &Path| {
-        path.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    };
     for path in entries(folder)? {
         if path.is_dir() {
             if !path.is_symlink() && !path.ends_with("tools") {

@@ -51,8 +51,7 @@ impl<'a> Gatherer<'a> {
                 .canonicalize()
                 .map_or(true, |real| self.seen.insert(real))
             {
-                let name = file.display().to_string();
-                inputs.push(self.drain(name, move || std::fs::File::open(file)).await?);
+                inputs.push(self.read_file(file).await?);
             }
         }
         Ok(inputs)
@@ -77,12 +76,16 @@ impl<'a> Gatherer<'a> {
             }
             Argument::Path(path) => {
                 for file in self.files_of(path)? {
-                    let name = file.display().to_string();
-                    inputs.push(self.drain(name, move || std::fs::File::open(file)).await?);
+                    inputs.push(self.read_file(file).await?);
                 }
             }
         }
         Ok(())
+    }
+
+    async fn read_file(&mut self, file: PathBuf) -> Result<Input> {
+        let name = file.display().to_string();
+        self.drain(name, move || std::fs::File::open(file)).await
     }
 
     /// Reads on another thread, since a pipe may block for ever, and stops at the limit.
@@ -137,9 +140,6 @@ impl<'a> Gatherer<'a> {
     /// Finds YAML files in the order of their names, but not hidden ones, nor a Helm chart's.
     fn walk(&mut self, folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         for path in entries(folder)? {
-            let is_hidden = path
-                .file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             let is_yaml = path.extension().is_some_and(|end| {
                 end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml")
             });
@@ -149,7 +149,7 @@ impl<'a> Gatherer<'a> {
             } else {
                 is_yaml
             };
-            if is_hidden
+            if is_hidden(&path)
                 || !is_wanted
                 || path
                     .canonicalize()
@@ -175,6 +175,11 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<PathBuf> = entries.map_err(|error| unreadable(folder, &error))?;
     paths.sort();
     Ok(paths)
+}
+
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {

@@ -27,18 +27,10 @@ impl MetadataReader<'_> {
         let Some(map) = node.mapping() else {
             return self.mismatch(node, what, "a mapping");
         };
-        let entries = map.entries();
-        let unknown = entries
-            .iter()
-            .filter(|entry| !keys.split(' ').any(|key| key == entry.name()));
+        let (entries, keys) = (map.entries(), Vec::from_iter(keys.split(' ')));
+        let unknown = entries.iter().filter(|entry| !keys.contains(&entry.name()));
         for entry in unknown.take(MAX_SHOWN) {
-            let hint = match self.findings.suggest(entry.name(), keys.split(' ')) {
-                Some(key) => format!("did you mean `{key}`?"),
-                None => format!(
-                    "check its indentation; the keys here are {}",
-                    quoted(keys.split(' '))
-                ),
-            };
+            let hint = self.findings.unknown_key_hint(entry.name(), &keys);
             let message = format!("unknown key `{}` in {what}", entry.name());
             self.fail::<()>(
                 Error::new(code::manifest::UNKNOWN_KEY, message)

@@ -145,10 +145,9 @@ fn update_item(
 ) -> Option<Value> {
     let kind = item.r#type.as_str();
     if !types.contains(&kind) {
-        let hint = match findings.suggest(kind, types.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("`{verb}` takes {}", quoted(types.iter().copied())),
-        };
+        let hint = findings
+            .did_you_mean(kind, types.iter().copied())
+            .unwrap_or_else(|| format!("`{verb}` takes {}", quoted(types.iter().copied())));
         findings.ignored(at, format!("`{verb}` of type `{kind}` has no effect"), hint);
         return None;
     }

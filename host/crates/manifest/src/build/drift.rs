@@ -1,7 +1,5 @@
 //! Checks a chart's `drift` and `upgrade.options.crds` keys.
 
-use diagnostics::{Error, code};
-
 use crate::drift::{CrdPolicy, DriftIgnore, DriftMode, DriftSpec};
 use crate::findings::Findings;
 use crate::format::{At, ChartData, DriftData, DriftIgnoreData};
@@ -11,13 +9,10 @@ pub(super) fn build(data: Option<&DriftData>, findings: &mut Findings) -> DriftS
     if let Some(At { value, at }) = data.and_then(|data| data.mode.as_ref()) {
         match DriftMode::parse(value) {
             Some(mode) => spec.mode = mode,
-            None => findings.error(
-                Error::new(
-                    code::manifest::INVALID,
-                    format!("`{value}` is not a drift mode"),
-                )
-                .at(at)
-                .hint("use `repair`, `force`, `fail` or `ignore`"),
+            None => findings.invalid(
+                at,
+                format!("`{value}` is not a drift mode"),
+                "use `repair`, `force`, `fail` or `ignore`",
             ),
         }
     }
@@ -29,13 +24,10 @@ pub(super) fn build(data: Option<&DriftData>, findings: &mut Findings) -> DriftS
             .flatten()
             .filter(|path| !path.value.starts_with('/'))
         {
-            findings.error(
-                Error::new(
-                    code::manifest::INVALID,
-                    format!("`{value}` is not a JSON pointer"),
-                )
-                .at(at)
-                .hint("write it as `status` shows it, such as /spec/replicas"),
+            findings.invalid(
+                at,
+                format!("`{value}` is not a JSON pointer"),
+                "write it as `status` shows it, such as /spec/replicas",
             );
         }
         spec.ignore.push(DriftIgnore {
@@ -63,13 +55,10 @@ pub(super) fn crds(chart: &ChartData, findings: &mut Findings) -> CrdPolicy {
         "auto" => {}
         "force" => return CrdPolicy::Force,
         "skip" => return CrdPolicy::Skip,
-        _ => findings.error(
-            Error::new(
-                code::manifest::INVALID,
-                format!("`crds` cannot be `{value}`"),
-            )
-            .at(at)
-            .hint("use `auto`, `force` or `skip`"),
+        _ => findings.invalid(
+            at,
+            format!("`crds` cannot be `{value}`"),
+            "use `auto`, `force` or `skip`",
         ),
     }
     CrdPolicy::Auto

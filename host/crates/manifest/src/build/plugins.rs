@@ -33,10 +33,9 @@ fn event(At { at, value: name }: &At<String>, findings: &mut Findings) -> Option
     let event = RunEvent::parse(name);
     if event.is_none() {
         let names = RunEvent::ALL.map(RunEvent::name);
-        let hint = match findings.suggest(name, names) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("the events are {}", quoted(names)),
-        };
+        let hint = findings
+            .did_you_mean(name, names)
+            .unwrap_or_else(|| format!("the events are {}", quoted(names)));
         findings.invalid(at, format!("there is no event `{name}`"), hint);
     }
     event

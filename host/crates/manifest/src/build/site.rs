@@ -69,9 +69,7 @@ impl<'a> Builder<'a> {
             ),
             Some(name) => (
                 format!("no Manifest document is named `{name}`"),
-                self.findings
-                    .suggest(name, names())
-                    .map_or(choose, |near| format!("did you mean `{near}`?")),
+                self.findings.did_you_mean(name, names()).unwrap_or(choose),
             ),
         };
         self.findings

@@ -139,8 +139,8 @@ fn kind(typed: Option<&str>, at: &Location, findings: &mut Findings) -> Option<S
         return Some(typed.into());
     }
     let hint = findings
-        .suggest(typed, short_names)
-        .map_or_else(choices, |near| format!("did you mean `{near}`?"));
+        .did_you_mean(typed, short_names)
+        .unwrap_or_else(choices);
     findings.invalid(
         at,
         format!("`{typed}` is not a type that can be waited for"),

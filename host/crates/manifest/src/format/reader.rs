@@ -1,7 +1,7 @@
 //! Walks a document's keys, and says where it is when something is wrong.
 
 use crate::document::Document;
-use crate::findings::{Findings, MAX_SHOWN, quoted};
+use crate::findings::{Findings, MAX_SHOWN};
 use crate::yaml::{Dialect, Mapping, Node, NodeKind, NodeStyle};
 use diagnostics::{Code, Location, code};
 
@@ -107,13 +107,7 @@ impl<'a> FieldReader<'a> {
             .filter(|entry| !keys.contains(&entry.name()))
             .take(MAX_SHOWN)
         {
-            let hint = match self.findings.suggest(entry.name(), keys.iter().copied()) {
-                Some(key) => format!("did you mean `{key}`?"),
-                None => format!(
-                    "check its indentation; the keys here are {}",
-                    quoted(keys.iter().copied())
-                ),
-            };
+            let hint = self.findings.unknown_key_hint(entry.name(), keys);
             let (key, path) = (entry.name(), self.path());
             if open {
                 let message = format!("unknown key `{key}` in `{path}` has no effect");
