@@ -169,7 +169,7 @@ impl Global {
             let token = self.token.as_deref().or(cx.env.text("ARMADA_RUN_TOKEN"));
             return remote::Endpoint::new(self.url.as_deref(), token).map(Some);
         }
-        // Or a forgotten --api would change whichever cluster the kubeconfig names.
+        // Otherwise, with --api forgotten, the command would change the cluster that the kubeconfig names.
         if !self.no_api && (self.url.is_some() || self.token.is_some()) {
             return Err(
                 Error::new(code::run::NO_SERVER, "--url and --token need --api")

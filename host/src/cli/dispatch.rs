@@ -84,7 +84,7 @@ fn refuse(error: &clap::Error, args: &[OsString]) -> u8 {
     reporter.finish("", Reply::failed(usage))
 }
 
-/// Go programs such as Helm do the same, so shells leave the soft limit low. Each watch takes a descriptor.
+/// Each watch takes a descriptor, and the soft limit is often low. Go programs such as Helm raise it too.
 fn raise_open_file_limit() {
     // The most that macOS grants, whatever its hard limit says.
     const ENOUGH: u64 = 10_240;
@@ -167,7 +167,8 @@ impl Signals {
     }
 }
 
-/// False under `nohup`, which a handler would undo, and where that cannot be known.
+/// Whether SIGHUP would end the process. Under `nohup` it is ignored, and a handler would undo that.
+/// False where there is no `/proc` to ask.
 fn hangup_is_fatal() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));

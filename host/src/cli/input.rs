@@ -1,4 +1,4 @@
-//! The arguments that say which manifests to read, and how to reach what they name.
+//! The arguments that say which files make up the site, and how to reach what they name.
 
 mod airship;
 mod gather;
@@ -183,7 +183,7 @@ impl InputArgs {
                 .into());
         }
         let mut gatherer = Gatherer::new(net);
-        // First, so that an override file in a folder of manifests is not taken for one of them.
+        // First, so that an override file in the site's folder is not also read as part of the site.
         let mut files = gatherer.read(&self.values).await;
         let mut input = match self.is_helmfile() {
             true => self.read_helmfile(connect, net).await?,

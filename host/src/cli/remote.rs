@@ -51,7 +51,7 @@ pub async fn run(
     matches: &ArgMatches,
     cx: &Context,
 ) -> Result<Reply, Vec<Error>> {
-    let left = || {
+    let interrupted = || {
         Err(
             Error::new(code::run::INTERRUPTED, "stopped waiting for the server")
                 .hint("a run that has begun goes on there")
@@ -61,7 +61,7 @@ pub async fn run(
     cx.cancel
         .run_until_cancelled(send(endpoint, matches, cx))
         .await
-        .unwrap_or_else(left)
+        .unwrap_or_else(interrupted)
 }
 
 async fn send(endpoint: Endpoint, matches: &ArgMatches, cx: &Context) -> Result<Reply, Vec<Error>> {

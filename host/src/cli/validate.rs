@@ -1,4 +1,4 @@
-//! `validate`: checks manifests without a cluster.
+//! `validate`: checks sites without a cluster.
 
 use diagnostics::Error;
 use engine::RunCommand;

@@ -1,13 +1,18 @@
-//! The lines that say what becomes of data.
+//! The lines that say which objects that hold data, such as volume claims, are deleted or kept.
 
 use engine::DataEntry;
 
 use super::style::Style;
 
-/// A line for each entry, in the past tense unless it is `due`. `whose` names the release.
-pub(super) fn data_lines(entries: &[DataEntry], whose: &str, due: bool, colour: bool) -> String {
+/// A line for each entry, in the past tense unless it is only planned. `whose` names the release.
+pub(super) fn data_lines(
+    entries: &[DataEntry],
+    whose: &str,
+    is_planned: bool,
+    colour: bool,
+) -> String {
     let line = |entry: &DataEntry| {
-        let (verb, style) = match (entry.deleted, due) {
+        let (verb, style) = match (entry.deleted, is_planned) {
             (true, true) => ("Deletes", Style::Red),
             (true, false) => ("Deleted", Style::Red),
             (false, true) => ("Keeps", Style::Yellow),

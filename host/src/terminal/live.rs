@@ -135,10 +135,10 @@ fn chart_lines(charts: &[(&str, &Running)], size: Size, now: Instant, colour: bo
     let widths = [0, 1, 2, 3].map(|column| widest(column).unwrap_or(0));
     let gap = if is_narrow { 1 } else { 2 };
     let line = |((_, chart), row): (&(&str, &Running), &[String; 4])| {
-        let turn = now.duration_since(chart.started).as_millis() / 100 % SPINNER.len() as u128;
+        let tick = now.duration_since(chart.started).as_millis() / 100 % SPINNER.len() as u128;
         let (mark, style) = match chart.is_stuck() {
             true => (Style::Yellow.on("!", colour), Style::Yellow),
-            false => (Style::Cyan.on(SPINNER[turn as usize], colour), Style::Dim),
+            false => (Style::Cyan.on(SPINNER[tick as usize], colour), Style::Dim),
         };
         let mut line = format!("{mark} ");
         let styles = [Style::Bold, Style::Cyan, Style::Plain, Style::Plain];

@@ -3,6 +3,7 @@
 mod data;
 mod diagnostic;
 mod graph;
+mod listings;
 mod live;
 mod markdown;
 mod metrics;
@@ -16,16 +17,15 @@ mod state;
 mod style;
 mod summary;
 mod table;
-mod tables;
 #[cfg(test)]
 mod tests;
 
 pub use graph::graph;
+pub use listings::releases;
 pub use live::Size;
 pub use markdown::plan_markdown;
 pub use metrics::write_metrics;
 pub use output::{objects, output, validation};
 pub use reply::Reply;
 pub use reporter::{OutputOptions, Reporter};
-pub use style::{count, one_line};
-pub use tables::releases;
+pub use style::one_line;

@@ -6,16 +6,16 @@ use serde_json::Value;
 
 use super::live::Size;
 use super::style::count;
-use super::{plan, summary, tables};
+use super::{listings, plan, summary};
 
 /// `screen` is the size of the terminal, if it goes to one.
 pub fn output(output: &Output, screen: Option<Size>, colour: bool) -> String {
     match output {
         Output::Summary(result) => summary::text(result, screen, colour),
         Output::Plan(result) => plan::plan(result, screen, colour),
-        Output::Status(status) => tables::status(status, colour),
-        Output::Releases(list) => tables::releases(list, colour),
-        Output::History(history) => tables::history(history, colour),
+        Output::Status(status) => listings::status(status, colour),
+        Output::Releases(list) => listings::releases(list, colour),
+        Output::History(history) => listings::history(history, colour),
         Output::Rendered(rendered) => rendered.releases.iter().map(objects).collect(),
         Output::Lock(report) => lock(report),
         Output::Validation(result) => validation(result),
@@ -60,7 +60,7 @@ fn lock(report: &LockReport) -> String {
         )
 }
 
-/// From the result as JSON, in which a server gives it too.
+/// The result of `validate`. It takes JSON, so that it serves for the answer of `--api` too.
 pub fn validation(result: &Value) -> String {
     let verdict = |manifest: &Value| {
         let size =

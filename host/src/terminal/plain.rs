@@ -67,7 +67,7 @@ impl Plain {
                 let last = LastLine {
                     at: now,
                     phase: *phase,
-                    // The wait goes on from what was printed while the write blocked.
+                    // So that the wait does not repeat what was printed while Helm was running.
                     wait: before.and_then(|last| last.wait.filter(|_| *phase == Phase::Waiting)),
                 };
                 self.last.insert(chart.clone(), last);

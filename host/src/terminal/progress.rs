@@ -35,7 +35,7 @@ enum Display {
     Plain(Plain),
 }
 
-/// The progress display. It is handed the time, and does no I/O.
+/// The progress display. It is handed the time, and returns text for the caller to write.
 pub(super) struct Progress {
     quiet: bool,
     colour: bool,

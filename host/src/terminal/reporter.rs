@@ -195,7 +195,7 @@ fn show(mut progress: Progress, events: &Receiver<Option<Event>>) -> ProgressRec
     record
 }
 
-/// A run goes on without its progress, and there is nowhere to report the loss.
+/// Ignores a failure: the run must go on, and there is nowhere else to report it.
 fn write_stderr(text: &str) {
     io::stderr().write_all(text.as_bytes()).ok();
 }

@@ -12,7 +12,7 @@ use diagnostics::{Event, EventKind, Phase};
 pub(super) struct ProgressState {
     pub charts: BTreeMap<Arc<str>, Running>,
     pub downloads: BTreeMap<String, Download>,
-    /// When the first chart could start, and how many charts it has.
+    /// When the first chart could start, and how many charts the run has.
     pub planned: Option<(Instant, usize)>,
     /// A chart leaves this set again if the final check has to wait for it.
     pub done: BTreeSet<Arc<str>>,
@@ -107,7 +107,7 @@ impl Running {
             phase,
             queued: now.duration_since(self.started).saturating_sub(age),
             limit: left.map(|left| Duration::from_secs(limit(left))),
-            // What was stuck while the write blocked is not reported a second time.
+            // What got stuck while Helm was running is not reported again during the wait, so keep it.
             stuck: match phase {
                 Phase::Waiting => std::mem::take(&mut self.stuck),
                 _ => Vec::new(),
@@ -139,7 +139,7 @@ impl Running {
                 self.reason = one_line(reason);
             }
             EventKind::Stuck { object, reason, .. } => {
-                // The report waited for its evidence, so the state may have moved on.
+                // Collecting events and logs delays this report, so a newer reason wins.
                 if self.reason.is_empty() && self.ready.is_none() {
                     self.reason = one_line(&format!("{object}: {reason}"));
                 }

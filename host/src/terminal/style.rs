@@ -89,7 +89,7 @@ pub(super) fn size(bytes: u64) -> String {
 }
 
 /// `1 chart`, `2 charts`.
-pub fn count(number: usize, noun: &str) -> String {
+pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

@@ -186,9 +186,16 @@ fn totals(summary: &Summary, colour: bool) -> String {
     format!("{} {counts}\n", style.on(&verdict, colour))
 }
 
-/// What cleanup deletes, or is `due` to, and what it leaves.
-pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String {
-    let verb = Style::Red.on(if due { "would delete" } else { "deleted" }, colour);
+/// What cleanup has deleted, or would delete, and what it leaves.
+pub(super) fn cleanup_text(cleanup: &Cleanup, is_planned: bool, colour: bool) -> String {
+    let verb = Style::Red.on(
+        if is_planned {
+            "would delete"
+        } else {
+            "deleted"
+        },
+        colour,
+    );
     let removed = cleanup
         .removed
         .iter()
@@ -200,7 +207,12 @@ pub(super) fn cleanup_text(cleanup: &Cleanup, due: bool, colour: bool) -> String
         )
     });
     let text: String = removed
-        .chain([data_lines(&cleanup.data, "those releases", due, colour)])
+        .chain([data_lines(
+            &cleanup.data,
+            "those releases",
+            is_planned,
+            colour,
+        )])
         .chain(kept)
         .collect();
     if text.is_empty() {

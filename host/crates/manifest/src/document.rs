@@ -7,7 +7,7 @@ use super::yaml::{Dialect, Node};
 use super::{Version, sops};
 use diagnostics::{Error, Location, code};
 
-/// A name is repeated in every message about its document.
+/// The longest `metadata.name`. There is a limit because every message about a document repeats it.
 pub const MAX_NAME: usize = 253;
 
 /// Keys that belong under `data`, and slip out of it when their indentation is lost.
@@ -66,7 +66,7 @@ pub struct Document {
     pub is_layered: bool,
     /// Deckhand's `metadata.substitutions`.
     pub substitutions: Option<Node>,
-    /// Those of them that were never made.
+    /// An error that lists the substitutions that were never made.
     pub unrendered: Option<Error>,
 }
 

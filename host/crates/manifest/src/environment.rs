@@ -10,7 +10,7 @@ use crate::yaml::{Budget, Dialect, Entry, Node, NodeKind, NodeStyle};
 
 const OPEN: &str = "${{";
 
-/// What is still read of a chart that is switched off, when its variables exist only elsewhere.
+/// The keys that are kept of a switched-off chart that uses variables which this environment lacks.
 const KEYS_WHEN_OFF: &str =
     "enabled installed needs release namespace source dependencies protected";
 
@@ -168,7 +168,7 @@ impl<'a> Filler<'a> {
     pub fn new(environment: &'a Environment) -> Self {
         Self {
             environment,
-            budget: Budget::for_manifests(),
+            budget: Budget::for_site(),
             is_lenient: false,
             errors: Vec::new(),
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use diagnostics::{Code, Error, Events, Location, closest, code};
 
-/// Beyond this many errors, or kinds of warning, nobody reads on.
+/// The most errors, and the most kinds of warning, that are kept.
 pub const MAX_SHOWN: usize = 100;
 
 /// The work allowed for suggestions, in cells of edit-distance tables: a fraction of a second.

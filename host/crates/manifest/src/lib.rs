@@ -1,5 +1,5 @@
 //! Turns bytes and overrides into a typed, validated site. Every schema version and old spelling
-//! ends here, and nothing here does I/O.
+//! ends here. Nothing here uses the network, and only [`chart`] reads or writes files.
 //!
 //! The stages: [`yaml`] reads trees, `airship` renders layered ones, `document` finds Armada's
 //! among them, `overrides` edits them, `environment` fills in variables, `spelling` modernises them,

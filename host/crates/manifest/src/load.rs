@@ -1,4 +1,4 @@
-//! The way from bytes to a site.
+//! Runs the stages that turn a site's files into a [`Site`].
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::{
 };
 use diagnostics::{Error, Events, Location, Result, code};
 
-/// The most that all manifests and `--values` files may hold together.
+/// The most that a site's files and `--values` files may hold together.
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 /// The documents of a site, and what the caller says about them.
@@ -31,7 +31,7 @@ pub struct SiteInput {
     pub allow_unrendered: bool,
     /// The Environment to use, where there are several.
     pub environment: Option<String>,
-    /// By chart. They are no part of a document, so that no manifest can ever run a program.
+    /// By chart. They are no part of a document, so that no site can ever run a program.
     pub commands: BTreeMap<String, Vec<HookCommand>>,
     /// A user and a password by OCI registry.
     pub registry_logins: BTreeMap<String, (String, String)>,
@@ -50,13 +50,13 @@ impl SiteInput {
             let environments = Environment::all(&documents, &mut findings);
             let chosen = Environment::choose(&environments, self.environment.as_deref());
             let chosen = chosen.map_err(|error| findings.error(error)).ok()?;
-            let documents = self.finish(documents, chosen, &mut findings)?;
+            let documents = self.fill_in(documents, chosen, &mut findings)?;
             let documents = DocumentIndex::read(&documents, &mut findings);
             let site = Builder::new(&documents, &mut findings).target(self.target.as_deref())?;
             Some(self.complete(site, chosen))
         });
         if let Some(site) = &site {
-            teach_secrets(site, events);
+            learn_secrets(site, events);
         }
         findings.finish(site, events)
     }
@@ -73,7 +73,7 @@ impl SiteInput {
             };
             let mut sites = Vec::new();
             for environment in chosen {
-                let Some(documents) = self.finish(documents.clone(), environment, &mut findings)
+                let Some(documents) = self.fill_in(documents.clone(), environment, &mut findings)
                 else {
                     continue;
                 };
@@ -97,7 +97,7 @@ impl SiteInput {
         sites
             .iter()
             .flatten()
-            .for_each(|site| teach_secrets(site, events));
+            .for_each(|site| learn_secrets(site, events));
         findings.finish(sites, events)
     }
 
@@ -130,12 +130,12 @@ impl SiteInput {
         };
         let documents = self
             .documents(&mut findings)
-            .and_then(|all| self.finish(all, None, &mut findings));
+            .and_then(|all| self.fill_in(all, None, &mut findings));
         let stream = documents.map(|documents| documents.iter().map(write).collect());
         findings.finish(stream, events)
     }
 
-    /// The documents that the reader of documents is given, as a YAML stream with secrets in clear.
+    /// The files' documents as a YAML stream: rendered if layered, without overrides, and unmasked.
     pub fn stream(&self, events: &Events) -> Result<String, Vec<Error>> {
         let mut findings = Findings::default();
         let trees = self.trees(&mut findings);
@@ -144,7 +144,7 @@ impl SiteInput {
 
     /// The documents of the files, rendered if they are layered, and those of the overrides.
     fn trees(&self, findings: &mut Findings) -> Option<(Vec<Node>, Vec<Node>)> {
-        let mut budget = Budget::for_manifests();
+        let mut budget = Budget::for_site();
         let trees = parse(&self.files, false, &mut budget, findings);
         let overlays = parse(&self.overrides.files, true, &mut budget, findings);
         // Past a file that does not parse, every reference into it would be one more error.
@@ -178,7 +178,7 @@ impl SiteInput {
     }
 
     /// The documents with their variables filled in, and in today's spelling.
-    fn finish(
+    fn fill_in(
         &self,
         mut documents: Vec<Document>,
         environment: Option<&Environment>,
@@ -186,7 +186,7 @@ impl SiteInput {
     ) -> Option<Vec<Document>> {
         if let Some(environment) = environment {
             environment.fill_documents(&mut documents, findings);
-            // A reference that stayed would be one more error, of type.
+            // An unfilled `${{ … }}` would be reported a second time, as a value of the wrong type.
             if findings.has_errors() {
                 return None;
             }
@@ -275,7 +275,8 @@ fn no_documents(inputs: &[Input]) -> Error {
     }
 }
 
-fn teach_secrets(site: &Site, events: &Events) {
+/// Tells the redactor the site's names, which it must not mask, and its values and plugin settings.
+fn learn_secrets(site: &Site, events: &Events) {
     let redactor = events.redactor();
     let groups = site.groups.iter().map(|group| &group.name);
     let charts = site

@@ -26,7 +26,7 @@ pub fn apply(
     let mut editor = Editor {
         documents,
         index: HashMap::new(),
-        added: Budget::for_manifests(),
+        added: Budget::for_site(),
         findings,
     };
     for document in documents {
@@ -49,15 +49,15 @@ pub fn apply(
             .unwrap_or_else(|error| editor.findings.error(error));
     }
     // What went into a shared mapping is repeated at each of its aliases.
-    let mut budget = Budget::for_manifests();
+    let mut budget = Budget::for_site();
     documents
         .iter()
         .try_for_each(|document| budget.charge(&document.data))
 }
 
-/// Refuses a `--values` file that has lost what it was meant to say.
+/// Refuses an empty `--values` file, which is most likely the output of a command that failed.
 pub fn refuse_empty(name: &str, text: &str, stream: &Stream) -> Result<()> {
-    // A comment shows that someone wrote the file. A command that fails leaves none.
+    // A comment shows that the file is empty on purpose.
     if stream.documents.is_empty() && !text.contains('#') {
         return Err(refuse("this `--values` file is empty", &Location::file(name))
             .hint("check whatever should have written or decrypted it; a file that is meant to be empty needs a comment"));
@@ -68,7 +68,7 @@ pub fn refuse_empty(name: &str, text: &str, stream: &Stream) -> Result<()> {
 struct Editor<'a> {
     documents: &'a [Document],
     index: HashMap<(DocumentKind, &'a str), Vec<&'a Document>>,
-    /// Text that is split at commas takes more room than it was charged for.
+    /// Limits the list items that come from splitting text at commas.
     added: Budget,
     findings: &'a mut Findings,
 }
@@ -160,7 +160,7 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
-    /// Armada gave these no special meaning, and scripts may rely on that.
+    /// Extra `:` parts, `[` and `\` are taken as Armada took them, since scripts may rely on that.
     fn warn_of_literal_syntax(&mut self, dropped: &[&str], path: &str, at: &Location) {
         if !dropped.is_empty() {
             let message = format!(

@@ -12,7 +12,7 @@ use diagnostics::{Error, Location};
 /// An equality selector, or an object's labels.
 pub type Labels = BTreeMap<String, String>;
 
-/// A chart's overrides.
+/// A chart's Helm values.
 pub type Values = Map<String, Value>;
 
 /// What a Manifest document asks for.
@@ -40,7 +40,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// Every chart that becomes a release, in manifest order.
+    /// Every chart that becomes a release, in the order of the groups.
     pub fn charts(&self) -> impl Iterator<Item = &Arc<ChartDocument>> {
         self.groups.iter().flat_map(|group| &group.charts)
     }
@@ -51,7 +51,7 @@ impl Site {
         groups.flat_map(|group| group.charts.iter().map(|chart| (&*group.name, chart)))
     }
 
-    /// What keeps its runs apart: the prefix, or with none the Manifest's name.
+    /// The name of the lock that its runs take: the prefix, or with none the Manifest's name.
     pub fn lock_name(&self) -> &str {
         if self.release_prefix.is_empty() {
             &self.name
@@ -274,7 +274,7 @@ pub struct WaitSpec {
     pub labels: Labels,
     /// The version's defaults are already merged in.
     pub resources: Vec<WaitResource>,
-    /// The types that `wait.resources` has as keys, those that are switched off included.
+    /// The keys of `wait.resources` when it is a mapping, including the types that it switches off.
     pub listed_types: Vec<String>,
     pub native: bool,
     pub give_up_after: Option<Duration>,

@@ -37,7 +37,7 @@ fn documents(file: &Input) -> Vec<Node> {
         &crate::decode(&file.bytes).0,
         "",
         Dialect::Helm,
-        &mut Budget::for_manifests(),
+        &mut Budget::for_site(),
     );
     stream.map(|stream| stream.documents).unwrap_or_default()
 }

@@ -164,7 +164,7 @@ impl ValuesReading<'_> {
             &file.text()?,
             &file.name,
             Dialect::Helm,
-            &mut Budget::for_manifests(),
+            &mut Budget::for_site(),
         )?;
         stream
             .duplicates

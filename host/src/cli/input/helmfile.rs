@@ -7,7 +7,7 @@ use cluster::KubeOptions;
 use diagnostics::{Error, Result, code};
 use fetch::net::Net;
 use fetch::source::{HelmRepositories, read_file};
-use manifest::helmfile::{self, Converted, Helmfile, Surroundings};
+use manifest::helmfile::{self, Converted, Helmfile, Machine};
 
 /// Whether helmfile would take `argument` for its own by its name.
 pub fn has_helmfile_name(argument: &str) -> bool {
@@ -32,7 +32,7 @@ pub struct HelmfileBuild<'a> {
 
 impl HelmfileBuild<'_> {
     pub async fn convert(&self) -> Result<Converted, Vec<Error>> {
-        let machine = Machine {
+        let machine = LocalMachine {
             build: self,
             repositories: HelmRepositories::read(self.net),
             namespace: Default::default(),
@@ -122,14 +122,14 @@ impl HelmfileBuild<'_> {
     }
 }
 
-struct Machine<'a> {
+struct LocalMachine<'a> {
     build: &'a HelmfileBuild<'a>,
     repositories: HelmRepositories,
     /// A run has only one context.
     namespace: std::cell::OnceCell<String>,
 }
 
-impl Surroundings for Machine<'_> {
+impl Machine for LocalMachine<'_> {
     fn exists(&self, path: &Path) -> bool {
         path.exists()
     }

@@ -24,7 +24,7 @@ pub struct SignArgs {
     /// The folder with plugins.lock
     dir: PathBuf,
     /// The private key: a file, or env://VARIABLE. Its password is $COSIGN_PASSWORD, or is asked for
-    // A key's text starts with dashes, and as an unknown flag it would be printed.
+    // A pasted key starts with dashes, and clap would print it as an unknown flag.
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     key: String,
 }

@@ -45,7 +45,7 @@ fn plain(value: &Value) -> String {
 
 /// A line for each item of a mapping of lists.
 fn lines(lists: &Value, separator: &str) -> Option<String> {
-    // Armada's `diff` quotes values, which nobody has masked.
+    // Armada's `diff` quotes unmasked values. In a list of releases (`/`), `diff` is only a namespace.
     let lists = lists
         .as_object()?
         .iter()

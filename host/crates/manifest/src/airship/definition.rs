@@ -23,7 +23,7 @@ impl SiteDefinition {
             &file.text()?,
             &file.name,
             Dialect::Armada,
-            &mut Budget::for_manifests(),
+            &mut Budget::for_site(),
         )?;
         let mut trees = stream.documents.iter();
         let Some(tree) = trees.find(|tree| text(tree, &["schema"]).as_deref() == Some(SCHEMA))

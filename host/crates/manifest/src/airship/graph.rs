@@ -47,31 +47,31 @@ impl Graph {
         let count = self.documents.len();
         let (mut order, mut is_seen, mut depths) =
             (Vec::new(), vec![false; count], vec![None; count]);
-        // The way from a root to the document in hand, with the inputs that each has yet to visit.
-        let mut way = Vec::new();
+        // The path from a root to the document in hand, with the inputs that each has yet to visit.
+        let mut path = Vec::new();
         for root in 0..count {
             let mut next = Some(root);
             loop {
                 match next {
                     Some(index) if !std::mem::replace(&mut is_seen[index], true) => {
-                        depths[index] = Some(way.len());
-                        way.push((index, self.needs(index)));
+                        depths[index] = Some(path.len());
+                        path.push((index, self.needs(index)));
                     }
                     Some(index) => {
                         if let Some(depth) = depths[index] {
                             findings.error(
-                                self.cycle(index, way[depth..].iter().map(|(member, _)| *member)),
+                                self.cycle(index, path[depth..].iter().map(|(member, _)| *member)),
                             );
                         }
                     }
                     None => {
-                        if let Some((index, _)) = way.pop() {
+                        if let Some((index, _)) = path.pop() {
                             depths[index] = None;
                             order.push(index);
                         }
                     }
                 }
-                let Some((_, needs)) = way.last_mut() else {
+                let Some((_, needs)) = path.last_mut() else {
                     break;
                 };
                 next = needs.next();

@@ -23,7 +23,7 @@ impl Default for RenderLimits {
     fn default() -> Self {
         Self {
             steps: MAX_STEPS,
-            added: Budget::for_manifests(),
+            added: Budget::for_site(),
         }
     }
 }
@@ -66,10 +66,10 @@ impl RenderLimits {
 
 /// Holds a rendered document to the limits of one that is written out.
 pub fn check_document(data: &Node) -> Result<()> {
-    Budget::for_manifests().charge(data).map_err(of_rendering)
+    Budget::for_site().charge(data).map_err(of_rendering)
 }
 
-/// The value that passes a limit is an arbitrary one, so the caller says where.
+/// Drops the location, since which value went over the limit is chance. The caller gives a better one.
 fn of_rendering(mut error: Error) -> Error {
     error.location = None;
     error.hint(SIZE_HINT)

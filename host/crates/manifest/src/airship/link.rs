@@ -38,7 +38,7 @@ pub fn link(documents: Vec<LayeredDocument>, findings: &mut Findings) -> Result<
                 if document.is_replacement {
                     parent
                 } else {
-                    linker.stand_in(parent)
+                    linker.final_replacement(parent)
                 }
             });
             Some(Inputs { parent, sources })
@@ -199,7 +199,7 @@ impl<'a> Linker<'a> {
         let mut by_rank = BTreeMap::new();
         for &candidate in fewest.iter().filter(is_match) {
             let other = &self.documents[candidate];
-            // Its own error says what is wrong with its layer.
+            // An unknown layer is reported for the document that names it.
             let Some(other_rank) = self.rank(other) else {
                 continue;
             };
@@ -260,7 +260,7 @@ impl<'a> Linker<'a> {
         std::iter::successors(Some(index), |index| self.replaced_by.get(index).copied())
     }
 
-    fn stand_in(&self, index: usize) -> usize {
+    fn final_replacement(&self, index: usize) -> usize {
         self.replacements(index).last().unwrap_or(index)
     }
 
@@ -275,7 +275,7 @@ impl<'a> Linker<'a> {
                     .replacements(index)
                     .any(|it| !self.documents[it].is_abstract) =>
             {
-                return Some(self.stand_in(index));
+                return Some(self.final_replacement(index));
             }
             Some(_) => ("is abstract", "name a document that is not".into()),
             None => {

@@ -40,8 +40,8 @@ pub struct Layering {
     pub salt: Option<String>,
 }
 
-/// The documents for the reader of documents: `trees` rendered if `input` asks for that, and otherwise
-/// as they are. Either way, `findings` gets the texts of the secret ones.
+/// `trees`, rendered if `input` asks for that, and otherwise as they are. Either way, `findings` gets
+/// the texts of the secret documents, for the redactor.
 pub(crate) fn prepare(
     trees: Vec<Node>,
     input: &SiteInput,
@@ -144,7 +144,7 @@ fn plain_document(document: &LayeredDocument, data: &Node) -> Node {
     )
 }
 
-/// Misspelt kinds count too, so that the reader of documents can warn of them.
+/// Misspelt kinds count too, so that `document` can warn of them later.
 fn is_ours(schema: &str) -> bool {
     schema.starts_with("armada/") || schema.starts_with("armada-run/")
 }

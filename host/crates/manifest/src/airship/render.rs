@@ -268,7 +268,7 @@ impl Replacer<'_> {
         limits.add(&Node::scalar(&after, NodeStyle::Text, &node.at))
     }
 
-    /// Deckhand treats only the texts that hold the pattern as it was typed.
+    /// Replaces down to `depth`. As in Deckhand, only in texts that contain the pattern's own text.
     fn below(&mut self, node: &Node, depth: i64, limits: &mut RenderLimits) -> Result<Node> {
         match node.text() {
             Some(text) => {
@@ -292,7 +292,7 @@ fn refuse(message: String) -> Error {
     Error::new(code::manifest::SUBSTITUTION, message)
 }
 
-/// A write that fails has the code of an action's, unless a substitution made it.
+/// `edit` reports a failed write as a layering error. This makes it a substitution error.
 fn of_substitution(error: Error) -> Error {
     match error.code {
         code::manifest::LAYERING => error.with_code(code::manifest::SUBSTITUTION),

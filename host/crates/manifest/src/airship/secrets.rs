@@ -18,8 +18,8 @@ pub fn is_secret(tree: &Node) -> bool {
         || text(tree, &["metadata", "storagePolicy"]).as_deref() == Some("encrypted")
 }
 
-/// The redactor finds a secret inside any text, so only one that a pattern has cut or changed needs
-/// to be followed.
+/// The texts to mask. The redactor finds a whole secret wherever it is copied, so only the results
+/// of a pattern that cuts or changes one need to be added.
 #[derive(Default)]
 pub struct Secrets {
     texts: HashSet<Rc<str>>,

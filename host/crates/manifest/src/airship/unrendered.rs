@@ -1,5 +1,5 @@
-//! Finds layered documents that nobody has rendered. Deckhand leaves a rendered document its
-//! metadata, so that alone tells nothing.
+//! Finds layered documents that have not been rendered. Deckhand keeps the layering metadata in
+//! what it renders, so that metadata alone proves nothing.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use diagnostics::{Error, code};
 pub const RENDER_HINT: &str =
     "pass `--site NAME` to render an Airship repository, or `--layered` to render these documents";
 
-/// Each is compared with those after it, and may search all of the data. Real documents have fewer.
+/// How many of a document's destinations are checked, which takes quadratic time. Real ones have fewer.
 const MAX_DESTINATIONS: usize = 500;
 const MAX_SHOWN: usize = 10;
 
@@ -68,7 +68,8 @@ pub fn looks_layered(trees: &[Node]) -> Option<Error> {
 /// The `data` of the input's documents, by schema and name.
 pub struct Sources(HashMap<(String, String), Node>);
 
-struct Written {
+/// A substitution's `dest`, read with no error reported, since nobody asked for rendering.
+struct RawDestination {
     path: DataPath,
     pattern: Option<String>,
     /// How far below the path a pattern applies; negative for no limit.
@@ -92,7 +93,7 @@ impl Sources {
         let substitutions = document.substitutions.as_ref()?.items()?.iter();
         let destinations = Vec::from_iter(
             substitutions
-                .flat_map(Written::all_of)
+                .flat_map(RawDestination::all_of)
                 .take(MAX_DESTINATIONS),
         );
         let mut unmade = Vec::new();
@@ -136,7 +137,7 @@ impl Sources {
     }
 
     /// Whether the source's value brings the pattern's text back, as itself or as Python's `\g<0>`.
-    fn puts_back(&self, dest: &Written, wanted: &str) -> bool {
+    fn puts_back(&self, dest: &RawDestination, wanted: &str) -> bool {
         let value = dest.src.as_ref().and_then(|src| {
             let data = self
                 .0
@@ -151,7 +152,7 @@ impl Sources {
     }
 }
 
-impl Written {
+impl RawDestination {
     /// The destinations of a substitution, but for those that have a wildcard or are malformed.
     fn all_of(substitution: &Node) -> Vec<Self> {
         let Some(dest) = substitution.get("dest") else {

@@ -12,7 +12,7 @@ const DEFAULT_TIMEOUT: Seconds = Seconds(Duration::from_secs(900));
 const DEFAULT_TEST_TIMEOUT: Seconds = Seconds(Duration::from_secs(300));
 const DEFAULT_DELETE_TIMEOUT: Seconds = Seconds(Duration::from_secs(300));
 
-/// All but its values and dependencies, which several releases may share.
+/// The chart without its values and dependencies, which the caller builds once for all Manifests.
 pub fn build(
     name: &str,
     document: &Typed<ChartData>,

@@ -87,14 +87,14 @@ impl<'a> Resolver<'a> {
         let name = reference.value.as_str();
         let ancestors = &self.ancestors;
         if ancestors.contains(&name) {
-            let circle: Vec<&str> = ancestors
+            let cycle: Vec<&str> = ancestors
                 .iter()
                 .copied()
                 .skip_while(|step| *step != name)
                 .collect();
             let message = format!(
                 "charts depend on each other in a cycle: {} -> {name}",
-                circle.join(" -> ")
+                cycle.join(" -> ")
             );
             let hint = "remove one of these from `dependencies`; to order releases, use `needs`";
             findings.fail(code::manifest::CYCLE, &reference.at, message, hint);

@@ -36,16 +36,16 @@ pub fn check_needs(
             }
         }
     }
-    let Some(circle) = find_circle(&site.order(false)) else {
+    let Some(cycle) = find_cycle(&site.order(false)) else {
         return;
     };
-    let circle: Vec<&ChartDocument> = circle
+    let cycle: Vec<&ChartDocument> = cycle
         .iter()
         .filter_map(|position| charts.get(*position).copied())
         .collect();
-    let steps = circle
+    let steps = cycle
         .iter()
-        .zip(circle.iter().cycle().skip(1))
+        .zip(cycle.iter().cycle().skip(1))
         .map(|(chart, next)| match chart.needs {
             Some(_) => format!("`{}` needs `{}`", chart.name, next.name),
             None => format!(
@@ -53,9 +53,9 @@ pub fn check_needs(
                 chart.name, next.name
             ),
         });
-    let names: Vec<&str> = circle
+    let names: Vec<&str> = cycle
         .iter()
-        .chain(circle.first())
+        .chain(cycle.first())
         .map(|chart| chart.name.as_str())
         .collect();
     let message = format!(
@@ -65,7 +65,7 @@ pub fn check_needs(
     let mut error = Error::new(code::manifest::CYCLE, message)
         .details(steps)
         .hint("remove one of these from `needs`, or list the needed chart earlier");
-    error.location = circle
+    error.location = cycle
         .iter()
         .find(|chart| chart.needs.is_some())
         .map(|chart| chart.at.clone());
@@ -125,7 +125,7 @@ pub fn set_aside_absent(site: &mut Site) {
         .collect();
     for group in &mut site.groups {
         for mut chart in group.charts.extract_if(.., |chart| is_absent(chart)) {
-            // Two charts may take turns at one release, and the one that is deployed keeps it.
+            // Another chart now deploys the same release, so it must not be uninstalled.
             if deployed.contains(&release(&chart)) {
                 Arc::make_mut(&mut chart).presence = Presence::Disabled;
             }
@@ -135,7 +135,7 @@ pub fn set_aside_absent(site: &mut Site) {
 }
 
 /// Charts each of which waits for the next, and the last for the first. Linear, with no recursion.
-fn find_circle(order: &[Follows]) -> Option<Vec<usize>> {
+fn find_cycle(order: &[Follows]) -> Option<Vec<usize>> {
     #[derive(Clone, Copy, PartialEq)]
     enum State {
         New,

@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
 
     /// The site of every Manifest.
     pub fn all(&mut self) -> Vec<Site> {
-        /// Each may list every chart, so the work is their product.
+        /// Each Manifest may list every chart, so the work grows as Manifests times charts.
         const MAX_MANIFESTS: usize = 32;
 
         let manifests = &self.documents.manifests;
@@ -220,7 +220,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// A chart that a group lists, provided that its release is its own.
+    /// A chart that a group lists. It is an error if it, or its release, has been listed before.
     fn release(
         &mut self,
         who: &str,

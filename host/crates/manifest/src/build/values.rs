@@ -60,7 +60,7 @@ fn setting(key: &str, node: &Node, findings: &mut Findings) -> Value {
     }
 }
 
-/// Every item of a list may repeat its key in a warning.
+/// A key cut short for messages, since each item of a list may draw a warning that repeats it.
 fn shortened(key: &str) -> &str {
     key.split_at(key.floor_char_boundary(80)).0
 }

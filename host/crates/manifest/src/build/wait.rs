@@ -177,7 +177,7 @@ fn entry(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings
     }
 }
 
-/// A key that would be passed over must not leave its author thinking that it is waited for.
+/// Reports the keys that do not apply to `kind`, which would otherwise seem to take effect.
 fn check_keys_apply(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings) {
     let is_custom = kind.contains('.');
     let is_controller = matches!(kind, "deployment" | "daemonset" | "statefulset");

@@ -21,7 +21,7 @@ pub struct Chart {
     size: Size,
 }
 
-/// A chart without its subcharts, shared by every assembly of it.
+/// A chart's own files. Copies of the chart that have other subcharts share them.
 pub(super) struct Own {
     name: String,
     metadata: Value,

@@ -11,7 +11,7 @@ use super::archive::{Archive, Item, confined};
 use super::limits::{MAX_BYTES, MAX_ENTRIES, MAX_FILE};
 use diagnostics::{Error, Result, code};
 
-/// What may lie between two bodies. The tar reader holds long names and attributes in memory.
+/// The most bytes of headers before a file. The tar reader holds long names and attributes in memory.
 const MAX_HEADERS: u64 = 1 << 20;
 const MAX_NAME: usize = 1024;
 const BLOCK: u64 = 512;

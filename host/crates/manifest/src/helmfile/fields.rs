@@ -7,7 +7,7 @@ use super::{Helmfile, list};
 
 /// The fields of one struct.
 pub struct Fields {
-    /// The reader carries them out.
+    /// The conversion carries them out.
     read: &'static str,
     /// They change nothing that is deployed, or `helmfile build` has already applied them.
     harmless: &'static str,
@@ -19,7 +19,7 @@ const HELMFILE: Fields = Fields {
         apiVersions kubeVersion missingFileHandlerConfig lockFilePath",
 };
 
-/// Those of `helmDefaults` are a part of these.
+/// The fields of a release, which include all those of `helmDefaults`.
 pub const RELEASE: Fields = Fields {
     read: "name namespace chart directory version devel labels needs installed condition values secrets set setString \
         valuesPathPrefix missingFileHandler wait timeout atomic force recreatePods createNamespace kubeContext hooks deleteTimeout",

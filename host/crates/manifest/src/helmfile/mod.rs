@@ -25,8 +25,8 @@ pub struct Helmfile {
     state: Value,
 }
 
-/// What the reader asks of the machine.
-pub trait Surroundings {
+/// The files, variables and Helm settings of the machine that a helmfile is converted on.
+pub trait Machine {
     fn exists(&self, path: &Path) -> bool;
     /// A file's text; `None` if it cannot be read.
     fn read(&self, path: &Path) -> Option<String>;
@@ -88,7 +88,7 @@ impl Helmfile {
     }
 
     /// Whether a values file has templates or references, which only `--embed-values` resolves.
-    pub fn needs_embedding(&self, machine: &dyn Surroundings) -> bool {
+    pub fn needs_embedding(&self, machine: &dyn Machine) -> bool {
         list(&self.state["releases"])
             .iter()
             .any(|spec| values::needs_embedding(self, spec, machine))
@@ -110,7 +110,7 @@ pub fn convert(
     helmfiles: &[Helmfile],
     embedded: &[Helmfile],
     environment: &str,
-    machine: &dyn Surroundings,
+    machine: &dyn Machine,
 ) -> Result<Converted, Vec<Error>> {
     let (mut releases, mut errors) = (Vec::new(), Vec::new());
     for (position, helmfile) in helmfiles.iter().enumerate() {

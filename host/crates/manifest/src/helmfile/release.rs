@@ -7,17 +7,17 @@ use diagnostics::{Error, Result, closest};
 use serde_json::{Value, json};
 
 use super::fields::{self, HINT, not_carried_out};
-use super::{Helmfile, Surroundings, list, source, text, values};
+use super::{Helmfile, Machine, list, source, text, values};
 use crate::{HookCommand, yaml};
 
 pub struct HelmfileRelease<'a> {
-    /// Of its helmfile, in the build.
+    /// The position of its helmfile in the build.
     pub position: usize,
     pub helmfile: &'a Helmfile,
     pub spec: &'a Value,
-    /// The same with its values embedded, or null.
+    /// `spec` as `--embed-values` prints it, or null if that build was not needed.
     pub embedded: &'a Value,
-    pub machine: &'a dyn Surroundings,
+    pub machine: &'a dyn Machine,
     pub name: &'a str,
     pub chart_name: String,
     pub context: Option<String>,
@@ -35,7 +35,7 @@ impl<'a> HelmfileRelease<'a> {
         (spec, embedded): (&'a Value, &'a Value),
         environment: &str,
         waits_by_default: bool,
-        machine: &'a dyn Surroundings,
+        machine: &'a dyn Machine,
     ) -> Result<Self> {
         let state = &helmfile.state;
         // The order of `ApplyOverrides` and `getKubeContext` in helmfile's pkg/state/state.go.
@@ -287,7 +287,7 @@ impl<'a> HelmfileRelease<'a> {
     }
 }
 
-/// Names each chart after its release, with as much more as tells it from the others.
+/// Names each chart after its release, adding the namespace and then a number where names collide.
 pub fn give_names(releases: &mut [HelmfileRelease<'_>]) {
     let mut counts = HashMap::<&str, usize>::new();
     releases
@@ -312,7 +312,7 @@ pub fn give_names(releases: &mut [HelmfileRelease<'_>]) {
 }
 
 /// Whether the file itself has `wait: false` in `helmDefaults`. The build prints that even if nobody wrote it.
-pub fn writes_no_wait(helmfile: &Helmfile, machine: &dyn Surroundings) -> bool {
+pub fn writes_no_wait(helmfile: &Helmfile, machine: &dyn Machine) -> bool {
     let text = machine.read(&helmfile.path).unwrap_or_default();
     let mut lines = text
         .lines()

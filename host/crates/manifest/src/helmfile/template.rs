@@ -1,5 +1,5 @@
-//! What the text of a values file says, and `helmfile build --embed-values` does not: which words are
-//! quoted, and which values come from a store of secrets.
+//! Recovers from the text of a values file what `helmfile build --embed-values` loses: which words
+//! were quoted, and which values came from a store of secrets.
 
 use serde_json::Value;
 

@@ -3,9 +3,9 @@ use crate::SiteInput;
 use diagnostics::Events;
 
 /// Every path is a chart's folder, and the helmfile has this text.
-struct Machine(&'static str);
+struct FakeMachine(&'static str);
 
-impl Surroundings for Machine {
+impl Machine for FakeMachine {
     fn exists(&self, path: &Path) -> bool {
         path.starts_with("./")
     }
@@ -34,7 +34,7 @@ fn site(written: &'static str, built: &str) -> crate::Site {
     )
     .unwrap();
     let files = vec![
-        convert(&helmfiles, &[], "default", &Machine(written))
+        convert(&helmfiles, &[], "default", &FakeMachine(written))
             .ok()
             .unwrap()
             .documents,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::release::HelmfileRelease;
 use super::template::ValuesTemplate;
-use super::{Helmfile, Surroundings, list, text};
+use super::{Helmfile, Machine, list, text};
 use crate::ValuePath;
 use crate::placeholders::vals_backend;
 
@@ -27,14 +27,14 @@ fn is_indirect(name: &str) -> bool {
 }
 
 /// Whether helmfile gives Helm something else than the file as it is.
-fn is_rewritten(helmfile: &Helmfile, spec: &Value, name: &str, machine: &dyn Surroundings) -> bool {
+fn is_rewritten(helmfile: &Helmfile, spec: &Value, name: &str, machine: &dyn Machine) -> bool {
     is_indirect(name)
         || machine
             .read(&path_of(helmfile, spec, name))
             .is_some_and(|text| name.ends_with(".gotmpl") || text.contains("ref+"))
 }
 
-pub fn needs_embedding(helmfile: &Helmfile, spec: &Value, machine: &dyn Surroundings) -> bool {
+pub fn needs_embedding(helmfile: &Helmfile, spec: &Value, machine: &dyn Machine) -> bool {
     list(&spec["values"])
         .iter()
         .filter_map(Value::as_str)

@@ -28,8 +28,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// For manifests and overrides. The largest known site has about 20,000 nodes.
-    pub fn for_manifests() -> Self {
+    /// For a site's documents, overrides and values files. The largest known site has about 20,000 nodes.
+    pub fn for_site() -> Self {
         Self::new(1_000_000, 32 << 20)
     }
 

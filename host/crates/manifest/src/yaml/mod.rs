@@ -2,7 +2,7 @@
 //! positions and scalars as typed, shares aliases as PyYAML does, and limits what they expand to.
 
 mod budget;
-mod faults;
+mod errors;
 mod fix;
 mod node;
 mod read;

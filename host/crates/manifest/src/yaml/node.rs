@@ -221,7 +221,7 @@ impl Mapping {
         self.0.replace(entries);
     }
 
-    /// The same for a mapping and all of its aliases.
+    /// A number that a mapping shares with its aliases, and with no other mapping.
     pub fn identity(&self) -> usize {
         Rc::as_ptr(&self.0).addr()
     }

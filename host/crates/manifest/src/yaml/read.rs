@@ -8,7 +8,7 @@ use base64::Engine as _;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::budget::Weight;
-use super::faults::{self, TEMPLATE_HINT, syntax};
+use super::errors::{self, TEMPLATE_HINT, syntax};
 use super::fix::{Fix, fix};
 use super::{Budget, Dialect, Entry, Node, NodeStyle};
 use diagnostics::{Error, Location, Result, code};
@@ -151,7 +151,7 @@ impl<'text> TreeReader<'_, 'text> {
             Some(Ok((event, span))) => Ok((event, span.start)),
             Some(Err(error)) => {
                 self.fix = fix(self.text, &error, self.dialect);
-                Err(faults::explain(
+                Err(errors::explain(
                     self.text,
                     &error,
                     &self.locate(error.marker()),

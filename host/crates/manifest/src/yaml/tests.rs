@@ -6,12 +6,7 @@ use super::*;
 use diagnostics::code;
 
 fn armada(text: &str) -> Result<Value> {
-    let stream = read(
-        text,
-        "test.yaml",
-        Dialect::Armada,
-        &mut Budget::for_manifests(),
-    )?;
+    let stream = read(text, "test.yaml", Dialect::Armada, &mut Budget::for_site())?;
     Ok(stream.documents[0].to_json(Dialect::Armada))
 }
 
@@ -79,7 +74,7 @@ fn the_last_duplicate_wins_with_a_warning() {
         "a: 1\nb: 2\na: 3",
         "f",
         Dialect::Armada,
-        &mut Budget::for_manifests(),
+        &mut Budget::for_site(),
     )
     .unwrap();
     assert_eq!(
@@ -275,7 +270,7 @@ proptest! {
 
     #[test]
     fn any_text_is_read_or_refused_with_a_place(text in "([-a1 \n\t:#'\"&*!|>?,\\[\\]{}é]|<<|---){0,40}") {
-        match read(&text, "f", Dialect::Armada, &mut Budget::for_manifests()) {
+        match read(&text, "f", Dialect::Armada, &mut Budget::for_site()) {
             Ok(stream) => for document in stream.documents {
                 let value = document.to_json(Dialect::Armada);
                 prop_assert_eq!(armada(&to_string(&value)).unwrap(), value);

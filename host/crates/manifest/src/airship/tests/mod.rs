@@ -16,14 +16,9 @@ const POLICY: &str = "--- {schema: deckhand/LayeringPolicy/v1, metadata: {schema
 const MERGE: &str = "parentSelector: {k: v}, actions: [{method: merge, path: .}]";
 
 fn trees(text: &str) -> Vec<Node> {
-    yaml::read(
-        text,
-        "site.yaml",
-        Dialect::Armada,
-        &mut Budget::for_manifests(),
-    )
-    .unwrap()
-    .documents
+    yaml::read(text, "site.yaml", Dialect::Armada, &mut Budget::for_site())
+        .unwrap()
+        .documents
 }
 
 /// The data of every kind of document that is output, by name.
