@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::findings::{Findings, quoted};
 use super::yaml::{Dialect, Node};
-use super::{Version, placeholders};
+use super::{Version, sops};
 use diagnostics::{Error, Location, code};
 
-/// A name is repeated in every message about its document.
+/// The longest `metadata.name`. There is a limit because every message about a document repeats it.
 pub const MAX_NAME: usize = 253;
 
 /// Keys that belong under `data`, and slip out of it when their indentation is lost.
@@ -66,7 +66,7 @@ pub struct Document {
     pub is_layered: bool,
     /// Deckhand's `metadata.substitutions`.
     pub substitutions: Option<Node>,
-    /// Those of them that were never made.
+    /// An error that lists the substitutions that were never made.
     pub unrendered: Option<Error>,
 }
 
@@ -81,10 +81,7 @@ pub fn schema_of(tree: &Node) -> Option<(DocumentKind, Version)> {
 
 /// Whether `tree` is one of our documents, or would be once it is decrypted.
 pub fn may_be_ours(tree: &Node) -> bool {
-    let is_encrypted = |key| {
-        tree.get(key)
-            .is_some_and(|node| placeholders::is_encrypted(&node))
-    };
+    let is_encrypted = |key| tree.get(key).is_some_and(|node| sops::is_encrypted(&node));
     schema_of(tree).is_some()
         || tree.get("armada").is_some()
         || is_encrypted("schema")

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use diagnostics::{Code, Error, Events, Location, closest, code};
 
-/// Beyond this many errors, or kinds of warning, nobody reads on.
+/// The most errors, and the most kinds of warning, that are kept.
 pub const MAX_SHOWN: usize = 100;
 
 /// The work allowed for suggestions, in cells of edit-distance tables: a fraction of a second.
@@ -108,6 +108,27 @@ impl Findings {
             self.suggestion_work.get() < MAX_SUGGESTION_WORK
         };
         closest(typed, candidates.into_iter().take_while(affordable))
+    }
+
+    /// The hint that names the candidate which [`Self::suggest`] finds.
+    pub fn did_you_mean<'a>(
+        &self,
+        typed: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Option<String> {
+        let near = self.suggest(typed, candidates)?;
+        Some(format!("did you mean `{near}`?"))
+    }
+
+    /// The hint for a key that is not among `keys`.
+    pub fn unknown_key_hint(&self, typed: &str, keys: &[&str]) -> String {
+        let keys = || keys.iter().copied();
+        self.did_you_mean(typed, keys()).unwrap_or_else(|| {
+            format!(
+                "check its indentation; the keys here are {}",
+                quoted(keys())
+            )
+        })
     }
 
     /// Emits the warnings, and gives `value` if there was no error. Both come in file order.

@@ -139,8 +139,8 @@ fn kind(typed: Option<&str>, at: &Location, findings: &mut Findings) -> Option<S
         return Some(typed.into());
     }
     let hint = findings
-        .suggest(typed, short_names)
-        .map_or_else(choices, |near| format!("did you mean `{near}`?"));
+        .did_you_mean(typed, short_names)
+        .unwrap_or_else(choices);
     findings.invalid(
         at,
         format!("`{typed}` is not a type that can be waited for"),
@@ -177,7 +177,7 @@ fn entry(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings
     }
 }
 
-/// A key that would be passed over must not leave its author thinking that it is waited for.
+/// Reports the keys that do not apply to `kind`, which would otherwise seem to take effect.
 fn check_keys_apply(kind: &str, data: &ResourceData, at: &Location, findings: &mut Findings) {
     let is_custom = kind.contains('.');
     let is_controller = matches!(kind, "deployment" | "daemonset" | "statefulset");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::release::HelmfileRelease;
 use super::template::ValuesTemplate;
-use super::{Helmfile, Surroundings, list, text};
+use super::{Helmfile, Machine, list, text};
 use crate::ValuePath;
 use crate::placeholders::vals_backend;
 
@@ -27,14 +27,14 @@ fn is_indirect(name: &str) -> bool {
 }
 
 /// Whether helmfile gives Helm something else than the file as it is.
-fn is_rewritten(helmfile: &Helmfile, spec: &Value, name: &str, machine: &dyn Surroundings) -> bool {
+fn is_rewritten(helmfile: &Helmfile, spec: &Value, name: &str, machine: &dyn Machine) -> bool {
     is_indirect(name)
         || machine
             .read(&path_of(helmfile, spec, name))
             .is_some_and(|text| name.ends_with(".gotmpl") || text.contains("ref+"))
 }
 
-pub fn needs_embedding(helmfile: &Helmfile, spec: &Value, machine: &dyn Surroundings) -> bool {
+pub fn needs_embedding(helmfile: &Helmfile, spec: &Value, machine: &dyn Machine) -> bool {
     list(&spec["values"])
         .iter()
         .filter_map(Value::as_str)
@@ -119,13 +119,17 @@ pub fn items(release: &HelmfileRelease<'_>, literal: bool) -> Result<Value> {
                 )
             })?;
             let read = |value: &Value| {
-                match set_value(value.as_str().unwrap_or_default(), is_typed) {
-                large if large.as_i64().is_some_and(|it| !(1 - LARGE..LARGE).contains(&it)) => Err(release.error(
-                    format!("`set` gives `{at}` a number of a million or more, which a template would print with an exponent"),
-                    "move it to `setString` or to `values`",
-                )),
-                value => Ok(value),
-            }
+                let value = set_value(value.as_str().unwrap_or_default(), is_typed);
+                if value
+                    .as_i64()
+                    .is_some_and(|it| !(1 - LARGE..LARGE).contains(&it))
+                {
+                    let message = format!(
+                        "`set` gives `{at}` a number of a million or more, which a template would print with an exponent"
+                    );
+                    return Err(release.error(message, "move it to `setString` or to `values`"));
+                }
+                Ok(value)
             };
             // `setFlags` in helmfile's pkg/state/state.go, which passes nothing for an empty value.
             match (
