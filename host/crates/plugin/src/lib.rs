@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(test), deny(unused_crate_dependencies))]
 
+mod action;
 pub mod author;
 pub mod bundle;
 mod calls;
@@ -22,11 +23,13 @@ mod pattern;
 mod prepare;
 mod registry;
 mod sandbox;
+mod source;
 mod usage;
 mod uses;
 mod value_source;
+mod waiter;
 
-pub use calls::{ActionCall, ActionPhase};
+pub use action::{ActionCall, ActionPhase};
 pub use catalog::{Catalog, Plugin};
 pub use component::Role;
 pub use context::{ReleaseContext, RevisionInfo};

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::calls::{settings, source_call};
+use super::calls::settings;
 use super::grant::Permission;
 use super::sandbox::SettingsCheck;
+use super::source::source_call;
 use super::{Catalog, Plugin, Role, pattern};
 use diagnostics::{Error, Location, Result, code};
 use manifest::{ChartDocument, PluginCall, Presence, Site, ValuesOrigin, WaitResource};

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::case::{Case, CaseCall};
 use super::expect::Answer;
 use super::script::Script;
-use crate::calls::{settings, source_call};
+use crate::calls::settings;
 use crate::gate::{describe, shown_to};
 use crate::grant::Permissions;
 use crate::outside::Origin;
@@ -20,6 +20,7 @@ use crate::sandbox::limits::{
     GATE_CALL, OBSERVER_CALL, QUICK_CALL, SOURCE_CALL, VALUE_SOURCE_CALL,
 };
 use crate::sandbox::{CallSubject, Compiled, Sandbox, Scope, SettingsCheck};
+use crate::source::source_call;
 use crate::{Plugin, SuppliedValue};
 use cluster::{KubeObject, locked};
 use diagnostics::{Error, EventKind, Events, Result, code};
