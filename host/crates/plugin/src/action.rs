@@ -36,7 +36,7 @@ impl From<ActionPhase> for action::Phase {
     }
 }
 
-/// The circumstances of an action.
+/// The release that an action runs for, and when it must end.
 #[derive(Clone, Copy)]
 pub struct ActionCall<'a> {
     pub phase: ActionPhase,
@@ -48,8 +48,8 @@ pub struct ActionCall<'a> {
 
 impl Plugins {
     /// Runs one action. Dropping the future stops the plugin. `before_write` runs before its first
-    /// write to the cluster, and not at all if it makes none. Returns how long it was queued for
-    /// memory, which is no part of the chart's timeout.
+    /// write to the cluster, and not at all if it makes none. Returns how long it waited for
+    /// other calls to free memory, which the caller adds to the chart's deadline.
     pub async fn act(
         &self,
         action: &Action,
@@ -61,8 +61,8 @@ impl Plugins {
         let compiled = self.0.compiled(member, events).await?;
         let left = call.deadline.saturating_duration_since(Instant::now());
         let time = action.timeout.map_or(left, |timeout| timeout.min(left));
-        let (gate, failed_to_prepare) = WriteGate::new(before_write);
-        let mut scope = self.scope(member, chart, time, Some(gate), events);
+        let (write_gate, failed_to_prepare) = WriteGate::new(before_write);
+        let mut scope = self.scope(member, chart, time, Some(write_gate), events);
         scope.subject = Some(CallSubject::of(chart, Some(call.context)));
         let clock = scope.clock.clone();
         let call = action::Call {

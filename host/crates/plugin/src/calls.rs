@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Plugins;
 use crate::live::{ClusterAccess, Live, WriteGate};
-use crate::registry::SitePlugin;
+use crate::plugin_set::SitePlugin;
 use crate::sandbox::clock::Clock;
 use crate::sandbox::{CallSubject, Scope};
 use diagnostics::Events;
@@ -30,23 +30,23 @@ impl Plugins {
         member: &SitePlugin,
         chart: &ChartDocument,
         time: Duration,
-        gate: Option<WriteGate>,
+        write_gate: Option<WriteGate>,
         events: &Events,
     ) -> Scope {
         let connection = self.0.connection.get().cloned();
-        let link = connection.map(|(cluster, engine)| ClusterAccess {
+        let access = connection.map(|(cluster, engine)| ClusterAccess {
             cluster,
             engine,
             chart: chart.name.clone(),
             changes: member.changes.clone(),
-            gate,
+            write_gate,
             events: events.clone(),
         });
         Scope {
             permissions: member.permissions.clone(),
             outside: Some(Arc::new(Live {
                 web: self.0.web.clone(),
-                link,
+                access,
                 reader: None,
             })),
             subject: Some(CallSubject::of(chart, None)),

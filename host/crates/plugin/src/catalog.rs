@@ -30,7 +30,7 @@ const EMBEDDED: &[(&[u8], &[u8])] = embed!(
     "vault"
 );
 /// The origin of a plugin that no folder or bundle holds.
-const BINARY: &str = "embedded";
+const EMBEDDED_ORIGIN: &str = "embedded";
 
 /// A valid `plugin.toml` and the component beside it.
 pub struct Plugin {
@@ -82,7 +82,7 @@ impl Plugin {
         self.digest.get_or_init(|| sha256_hex(&self.wasm))
     }
 
-    /// Its roles, as people read them.
+    /// Its roles, as a list for a message.
     pub fn exports(&self) -> String {
         Vec::from_iter(self.roles.iter().map(|role| role.name())).join(", ")
     }
@@ -111,7 +111,7 @@ impl Catalog {
     pub fn new(bundles: Vec<Bundle>, events: &Events) -> Result<Self, Vec<Error>> {
         let mut catalog = Self::default();
         for (toml, wasm) in EMBEDDED {
-            let mut plugin = Plugin::new(BINARY, toml, Cow::Borrowed(wasm))?;
+            let mut plugin = Plugin::new(EMBEDDED_ORIGIN, toml, Cow::Borrowed(wasm))?;
             plugin.embedded = true;
             catalog.add(plugin, events)?;
         }
@@ -159,7 +159,10 @@ impl Catalog {
             // A waiter's claim has a dot and a source's has none, so one map serves both.
             let claims = &plugin.descriptor.claims;
             // An embedded waiter gives way to any that the user loads.
-            let waits_for = claims.waiter.iter().filter(|_| plugin.origin != BINARY);
+            let waits_for = claims
+                .waiter
+                .iter()
+                .filter(|_| plugin.origin != EMBEDDED_ORIGIN);
             for claim in waits_for.chain(&claims.source) {
                 let owner = *owners.entry(claim).or_insert(plugin.name());
                 if owner != plugin.name() {
@@ -235,7 +238,7 @@ impl Catalog {
                 let is_pinned = self.pinned.contains(plugin.name());
                 (
                     is_pinned,
-                    plugin.origin != BINARY,
+                    plugin.origin != EMBEDDED_ORIGIN,
                     claim.trim_start_matches('*').len(),
                 )
             })

@@ -40,7 +40,7 @@ pub async fn fetch(
     let mut last = url.clone();
     let mut admit = |_: &Method, url: &Url| {
         last = url.clone();
-        let is_same_origin = origin.as_ref().is_some_and(|origin| origin.holds(url));
+        let is_same_origin = origin.as_ref().is_some_and(|origin| origin.contains(url));
         let granted = permissions.check(&Permission::Http(url.clone())).is_ok();
         Ok(if is_same_origin || granted {
             HttpScope::Any

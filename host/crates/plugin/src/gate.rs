@@ -18,7 +18,7 @@ use cluster::{KubeObject, locked};
 use diagnostics::{Error, Events, Result, code};
 use manifest::{ChartDocument, PluginCall};
 
-/// Of each sort, for one change and one gate. The rest are counted.
+/// How many blocking findings of one review are shown, and how many others. The rest are counted.
 const FINDINGS_SHOWN: usize = 50;
 
 /// What is about to happen to a release.

@@ -19,11 +19,11 @@ impl LogFilter {
     /// `events`, without the lines already logged for this chart. All calls share one call's limit
     /// on lines, since warnings are kept until the run ends.
     pub fn filter(&self, chart: &str, events: &Events) -> Events {
-        let (said, chart, outer) = (self.clone(), chart.to_owned(), events.clone());
+        let (logged, chart, outer) = (self.clone(), chart.to_owned(), events.clone());
         Events::new(events.redactor().clone(), move |event| {
             let is_new = |text: &str| {
-                let mut lines = locked(&said.lines);
-                lines.len() < LOG_LINES && lines.insert(said.hasher.hash_one((&chart, text)))
+                let mut lines = locked(&logged.lines);
+                lines.len() < LOG_LINES && lines.insert(logged.hasher.hash_one((&chart, text)))
             };
             let passes = match &event.kind {
                 EventKind::PluginLog { line, .. } => is_new(line),

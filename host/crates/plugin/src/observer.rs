@@ -33,7 +33,7 @@ impl Plugins {
             permissions: member.permissions.clone(),
             outside: Some(Arc::new(Live {
                 web: self.0.web.clone(),
-                link: None,
+                access: None,
                 reader: None,
             })),
             ..Scope::empty(OBSERVER_CALL, events)

@@ -28,7 +28,8 @@ pub trait Outside: Send + Sync {
         Ok(false)
     }
 
-    /// Answers with an object or null, an array of objects, for a deletion a boolean, or a log.
+    /// Answers with an object or null, an array for a list or watch, a boolean for a deletion, or
+    /// a string for a log.
     async fn kube(
         &self,
         kind: &ApiType,
@@ -154,7 +155,7 @@ impl Origin {
     }
 
     /// Whether `url` has the same scheme, host and port.
-    pub fn holds(&self, url: &Url) -> bool {
+    pub fn contains(&self, url: &Url) -> bool {
         self.url.origin() == url.origin()
     }
 
@@ -171,6 +172,7 @@ pub fn parse_url(text: &str) -> Result<Url, Fault> {
         .and_then(web_only)
 }
 
+/// Refuses any scheme but HTTP and HTTPS.
 pub fn web_only(url: Url) -> Result<Url, Fault> {
     match url.scheme() {
         "http" | "https" => Ok(url),

@@ -10,7 +10,7 @@ use super::bundle::Opened;
 use super::grant::{Denial, Permission};
 use super::outside::parse_url;
 use super::pattern::InvalidValue;
-use super::registry::{PluginSet, SitePlugin};
+use super::plugin_set::{PluginSet, SitePlugin};
 use super::sandbox::bindings::Needs;
 use super::sandbox::limits::QUICK_CALL;
 use super::sandbox::log::one_line;
@@ -32,21 +32,21 @@ impl Plugins {
         cache_dir: &Path,
         events: &Events,
     ) -> Result<Self, Vec<Error>> {
-        // Cached native code is not what was signed, and any plugin's would run as the host.
+        // No compile cache under `--trust`: native code is not signed, and runs outside the sandbox's checks.
         let cache_dir = (!vetted).then(|| cache_dir.to_owned());
         let mut catalog = Catalog::new(bundles, events)?;
         catalog.prefer_pinned(site);
-        let registry = PluginSet::new(catalog, site, sandbox.clone(), net, cache_dir);
+        let set = PluginSet::new(catalog, site, sandbox.clone(), net, cache_dir);
 
-        let (uses, mut errors) = uses::find(site, charts, &registry.catalog);
+        let (uses, mut errors) = uses::find(site, charts, &set.catalog);
         for (name, grant) in &site.grants {
             if let Err(InvalidValue { value, why }) = pattern::check(&grant.allow) {
                 let message = format!("in the grant for plugin `{name}`, `{value}` {why}");
                 errors.push(Error::new(code::plugin::BAD_GRANT, message).at(&grant.at));
             }
-            match registry.catalog.find(name) {
+            match set.catalog.find(name) {
                 Err(error) => events.warn(error.with_code(code::plugin::NOT_LOADED).at(&grant.at)),
-                // It is called for the types that it claims, even if no Chart document names them.
+                // Its pin is checked though it has no use yet: it is called for any type that it claims.
                 Ok(plugin)
                     if !uses.contains_key(name.as_str())
                         && (!plugin.descriptor.claims.waiter.is_empty()
@@ -57,28 +57,28 @@ impl Plugins {
                 Ok(_) => {}
             }
         }
-        let check = |(name, uses)| vet(&registry, site, name, uses, events);
+        let check = |(name, uses)| check_plugin(&set, site, name, uses, events);
         let checked = join_all(uses.into_iter().map(check)).await;
         errors.extend(checked.into_iter().filter_map(Result::err).flatten());
-        let plugins = Self(Arc::new(registry));
+        let plugins = Self(Arc::new(set));
         errors.is_empty().then_some(plugins).ok_or(errors)
     }
 }
 
 /// Checks one plugin's pin, and the settings and grants of each of its uses.
-async fn vet(
-    registry: &PluginSet,
+async fn check_plugin(
+    set: &PluginSet,
     site: &Site,
     name: &str,
     uses: Vec<Use<'_>>,
     events: &Events,
 ) -> Result<(), Vec<Error>> {
-    let member = registry.member(name)?;
+    let member = set.member(name)?;
     let (plugin, grant) = (&member.plugin, site.grants.get(name));
     grant.map_or(Ok(()), |grant| check_pin(plugin, grant))?;
 
-    // `plugin.toml` does not say which kind needs which ask. Most are an action's, so a plugin that
-    // is not used as all that it is, nor as an action, needs only what its checks name.
+    // `plugin.toml` does not say which role needs which ask. So all must be granted only if the site
+    // uses the plugin as an action, or in every role. Otherwise it needs what its `check` returns.
     let is_used = |role: &Role| uses.iter().any(|used| used.check.role() == *role);
     let (mut errors, mut missing) = (Vec::new(), Vec::new());
     if is_used(&Role::Action) || plugin.roles.iter().all(is_used) {
@@ -86,14 +86,14 @@ async fn vet(
     }
     let mut unset = BTreeSet::new();
     for used in &uses {
-        let compiled = registry.compiled(member, events).await?;
-        let wants = checked(member, compiled, used, events).await;
+        let compiled = set.compiled(member, events).await?;
+        let wants = check_use(member, compiled, used, events).await;
         let wants = wants.map_err(|error| errors.push(error.at(used.at)));
         for want in wants.unwrap_or_default() {
             if member.permissions.check(&want).is_err() {
                 missing.push(want);
             } else if let Permission::Env(name) = want
-                && registry.web.net.env().get(&name).is_none()
+                && set.web.net.env().get(&name).is_none()
                 && unset.insert(name.clone())
             {
                 // Not an error: the plugin may do without it, or not be called in this run.
@@ -133,8 +133,9 @@ fn check_pin(plugin: &Plugin, grant: &Grant) -> Result<()> {
         .hint("review the new plugin.wasm, and then update `sha256`"))
 }
 
-/// Checks one use's settings, and returns what they need, all of which the plugin asks for.
-async fn checked(
+/// Checks one use's settings, and returns the permissions that they need. Fails for one that no
+/// grant could give.
+async fn check_use(
     member: &SitePlugin,
     compiled: &Compiled,
     used: &Use<'_>,
@@ -176,7 +177,8 @@ async fn checked(
     Ok(wanted)
 }
 
-/// A `check`'s answer in the host's terms. A wildcard here would end up in the document to paste.
+/// A `check`'s answer as permissions. Wildcards are refused, or they would end up in the Plugin
+/// document that the operator is told to paste.
 pub(super) fn wants(needs: Needs, own_namespace: &str) -> Result<Vec<Permission>, String> {
     let malformed = |name: &str| format!("says that it needs `{name}`, which is not a valid name");
     let mut wants = Vec::new();

@@ -15,7 +15,7 @@ use diagnostics::{Error, Events, Result, code};
 use fetch::source::PluginSources;
 use manifest::Source;
 
-/// A `source` key as a plugin gets it: without the location's credentials.
+/// A `source` key as a plugin gets it. An HTTP(S) location loses its credentials.
 pub(super) fn source_call(source: &Source) -> source::Call {
     let origin = Origin::parse(&source.location).filter(Origin::has_credentials);
     source::Call {
@@ -51,11 +51,11 @@ impl PluginSources for Plugins {
         };
         let live = |reader| Live {
             web: web.clone(),
-            link: None,
+            access: None,
             reader,
         };
         let (origin, permissions) = (Origin::parse(&source.location), &member.permissions);
-        let reader = CachedReader::new(self.0.reads.clone());
+        let reader = CachedReader::new(self.0.responses.clone());
         let scope = Scope {
             permissions: permissions.clone(),
             outside: Some(Arc::new(live(Some(reader)))),
@@ -71,7 +71,7 @@ impl PluginSources for Plugins {
             Err(error) => Err(error),
         };
         archive.map_err(|mut error| {
-            // Nothing has changed yet, and it is the site that needs fixing.
+            // Sources are fetched before anything changes, so a failure counts as bad input.
             if error.code == code::plugin::FAILED || error.code == code::plugin::DENIED {
                 error.code = code::plugin::SOURCE;
             }

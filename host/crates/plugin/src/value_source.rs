@@ -56,10 +56,9 @@ impl Plugins {
             settings: settings(&entry.with),
         };
         let mut scope = self.scope(member, chart, VALUE_SOURCE_CALL, None, events);
-        scope
-            .subject
-            .iter_mut()
-            .for_each(|subject| subject.values = None);
+        if let Some(subject) = &mut scope.subject {
+            subject.values = None;
+        }
         let answer = compiled.value(&call, scope).await;
         answer
             .and_then(|answer| SuppliedValue::read(&entry.plugin, &answer))

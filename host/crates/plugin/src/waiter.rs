@@ -17,11 +17,11 @@ use cluster::{ApiType, KubeObject, locked};
 use diagnostics::{Error, Events, Result, code};
 use manifest::{ChartDocument, WaitResource};
 
-/// Keeps a waiter from turning the engine into a busy loop, or a timer from overflowing.
+/// The bounds on `ask_again`, so that a waiter can cause neither a busy loop nor a timer's overflow.
 const ASK_AGAIN: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(86_400));
 
 impl Plugins {
-    async fn ask(
+    async fn ask_waiter(
         &self,
         plugin: &Plugin,
         call: waiter::Call,
@@ -46,6 +46,7 @@ impl Plugins {
         Ok(Judgement { verdict, ask_again })
     }
 
+    /// Milliseconds since a waiter was first asked about this generation of the object.
     fn observed_for(&self, object: &Value) -> u64 {
         let key = format!(
             "{} {}",
@@ -84,7 +85,7 @@ impl Waiters for Plugins {
             observed_for: self.observed_for(object),
         };
         let at = entry.map_or(&chart.at, |entry| &entry.at);
-        let answer = self.ask(plugin, call, chart, events).await;
+        let answer = self.ask_waiter(plugin, call, chart, events).await;
         let mut answer = answer.map_err(|error| error.context(object.title()).at(at));
         // An object that is being deleted may still report ready. Only a finished Job counts then.
         if let Ok(Judgement { verdict, .. }) = &mut answer

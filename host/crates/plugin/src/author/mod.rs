@@ -1,4 +1,4 @@
-//! The author's loop: start a plugin, build it, and test it with no cluster.
+//! `plugin new`, `plugin build` and `plugin test`, none of which needs a cluster.
 
 mod build;
 mod case;

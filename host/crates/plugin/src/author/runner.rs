@@ -217,7 +217,7 @@ impl CaseRunner {
         }
     }
 
-    /// What a run does before it changes anything.
+    /// Checks the settings and the grants that they need, as a run does before it changes anything.
     async fn check(&self, check: SettingsCheck, scope: &Scope) -> Result<()> {
         self.plugin.require(check.role())?;
         let needs = self

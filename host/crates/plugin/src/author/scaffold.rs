@@ -13,7 +13,7 @@ use diagnostics::{Error, Location, Result, code};
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../plugins/templates");
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../plugins/sdk/src");
-static SDK_MANIFEST: &[u8] = include_bytes!("../../../../../plugins/sdk/Cargo.toml");
+static SDK_CARGO_TOML: &[u8] = include_bytes!("../../../../../plugins/sdk/Cargo.toml");
 static LOCK: &[u8] = include_bytes!("../../../../../plugins/Cargo.lock");
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../wit");
 
@@ -78,7 +78,7 @@ fn write_all(folder: &Path, name: &str, roles: &BTreeSet<Role>) -> io::Result<Ve
     Ok(written)
 }
 
-/// The templates, filled in, by path. Of several kinds, each gets a module and a file of cases.
+/// The templates, filled in, by path. With several roles, each gets a module and a file of cases.
 fn own_files(name: &str, roles: &BTreeSet<Role>) -> io::Result<BTreeMap<String, String>> {
     let template = |path: &str| {
         let text = TEMPLATES.get_file(path).and_then(File::contents_utf8);
@@ -102,10 +102,7 @@ fn own_files(name: &str, roles: &BTreeSet<Role>) -> io::Result<BTreeMap<String, 
         let module = role.name().replace('-', "_");
         own.insert(format!("src/{module}.rs"), part("src/lib.rs")?);
         own.insert(format!("tests/{role}.yaml"), part("tests/cases.yaml")?);
-        modules += &format!(
-            "mod {module};
-"
-        );
+        modules += &format!("mod {module};\n");
         merge(
             &mut descriptor,
             part("plugin.toml")?.parse().map_err(io::Error::other)?,
@@ -133,7 +130,7 @@ fn merge(into: &mut toml::Table, from: toml::Table) {
 
 /// The SDK finds the WIT by the same relative path as in our own tree.
 fn write_sdk(vendored: &Path) -> io::Result<()> {
-    write(&vendored.join("plugins/sdk/Cargo.toml"), SDK_MANIFEST)?;
+    write(&vendored.join("plugins/sdk/Cargo.toml"), SDK_CARGO_TOML)?;
     for (tree, place) in [(&SDK, "plugins/sdk/src"), (&WIT, "wit")] {
         for file in files(tree) {
             write(&vendored.join(place).join(file.path()), file.contents())?;

@@ -179,7 +179,7 @@ fn describe(step: &ScriptStep) -> String {
     format!("{} {}", step.call, Value::Object(step.args.clone()))
 }
 
-/// Whether `actual` has all that `expected` names.
+/// Whether `actual` has all that `expected` names. Text that holds JSON is compared as JSON.
 fn contains(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
         (Value::Object(_), Value::Object(fields)) => {

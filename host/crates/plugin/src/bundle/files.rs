@@ -44,7 +44,7 @@ impl Bundle {
         })
     }
 
-    pub(super) fn emptiness(&self, code: code::Code) -> Error {
+    pub(super) fn no_plugin_error(&self, code: code::Code) -> Error {
         Error::new(code, format!("{} holds no plugin", self.origin))
             .hint("give the folder above the plugins' own, so that each is DIR/NAME/plugin.toml")
     }

@@ -27,7 +27,8 @@ impl Bundle {
         FolderReader { dir, root }.bundle()
     }
 
-    /// Writes the bundle as `dir`, all at once. `dir` must be new or empty. Blocking.
+    /// Writes the bundle to `dir`, which must be new or empty. A new one appears whole or not at
+    /// all. Blocking.
     pub fn write(&self, dir: &Path) -> Result<()> {
         if fs::read_dir(dir).map_or(dir.exists(), |mut names| names.next().is_some()) {
             let message = format!("{} exists and is not an empty folder", dir.display());

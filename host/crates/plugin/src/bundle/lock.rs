@@ -11,7 +11,7 @@ use diagnostics::{Error, Result, code};
 use fetch::net::sha256_hex;
 use manifest::Capabilities;
 
-/// The format, which includes the wording of `claims` and `asks`.
+/// The format's version. Rewording the lines of `claims` or `asks` needs a new one too.
 const VERSION: i64 = 1;
 const HEADER: &str = "# Written by `armada-run plugin lock`. Any edit voids the signature.\n";
 
@@ -70,7 +70,7 @@ impl PluginLock {
     /// Pins the plugins as they are now.
     pub fn of(bundle: &Bundle) -> Result<Self, Vec<Error>> {
         if bundle.plugins.is_empty() {
-            return Err(bundle.emptiness(code::bundle::UNREADABLE).into());
+            return Err(bundle.no_plugin_error(code::bundle::UNREADABLE).into());
         }
         let locked = collect_all(bundle.plugins.iter().map(|(folder, files)| {
             let descriptor = Descriptor::parse(&files.toml, &bundle.at(folder).file);
@@ -220,7 +220,7 @@ fn labelled(label: &str, items: &[String]) -> impl Iterator<Item = String> {
 }
 
 fn rights(asks: &Capabilities) -> BTreeSet<String> {
-    // Taken apart, so that a new kind of capability cannot be left out of the lock.
+    // Destructured, so that a new kind of capability cannot be left out of the lock.
     let Capabilities {
         kube,
         http,

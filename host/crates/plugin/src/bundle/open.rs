@@ -93,7 +93,7 @@ async fn open_one(
         events.warn(Error::new(code::bundle::UNCHECKED, message).hint(ADD_TRUST));
     }
     if bundle.plugins.is_empty() {
-        events.warn(bundle.emptiness(code::bundle::EMPTY));
+        events.warn(bundle.no_plugin_error(code::bundle::EMPTY));
     }
     Ok(bundle)
 }

@@ -21,6 +21,7 @@ use super::key::{PublicKey, bad_key, blocks, read_key, refuse_key_text, to_pem, 
 use diagnostics::{Error, Location, Result, code};
 
 const LABEL: &str = "ENCRYPTED SIGSTORE PRIVATE KEY";
+/// What older versions of cosign write.
 const OLD_LABEL: &str = "ENCRYPTED COSIGN PRIVATE KEY";
 /// The powers of two that cosign accepts as scrypt's cost. Others could exhaust memory.
 const COSTS: [u8; 3] = [15, 16, 17];

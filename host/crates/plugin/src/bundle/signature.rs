@@ -28,7 +28,7 @@ impl Bundle {
     }
 }
 
-/// The bare form, which every version of cosign verifies.
+/// Plain base64, which every version of cosign verifies.
 pub(super) fn encode(signature: &Signature) -> String {
     STANDARD.encode(signature.to_der())
 }

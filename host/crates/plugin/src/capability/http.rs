@@ -18,7 +18,7 @@ use crate::sandbox::bindings::{ErrorKind, Fault};
 const REDIRECTS: usize = 10;
 const HEADERS: usize = 100;
 
-/// With these a plugin could address another site behind the same server, or split a request.
+/// With these a plugin could address another host behind the same server, or split a request.
 const FORBIDDEN_HEADERS: [&str; 7] = [
     "host",
     "connection",
@@ -60,7 +60,7 @@ impl Exchange<'_> {
             let origin = self
                 .origin
                 .as_ref()
-                .filter(|origin| origin.holds(&self.url));
+                .filter(|origin| origin.contains(&self.url));
             if let Some(value) = origin.and_then(|origin| origin.authorization.clone()) {
                 headers.entry(AUTHORIZATION).or_insert(value);
             }
@@ -163,13 +163,9 @@ impl State {
             if let Some(why) = self.only_reads().filter(|_| !reads) {
                 return Err(self.deny(format!("may not {method} to {}: {why}", host_of(url))));
             }
-            if !(reads
-                && self
-                    .scope
-                    .origin
-                    .as_ref()
-                    .is_some_and(|origin| origin.holds(url)))
-            {
+            // A source needs no grant to read from the origin of its own `location`.
+            let origin = self.scope.origin.as_ref();
+            if !(reads && origin.is_some_and(|origin| origin.contains(url))) {
                 self.permit(Permission::Http(url.clone()))?;
             }
             self.record(|activity| &mut activity.hosts, &host_of(url));

@@ -56,7 +56,7 @@ pub fn cursor(objects: &[Value]) -> String {
     format!("{sum:016x}")
 }
 
-/// Wider than a DNS name, since RBAC's names have colons, but with nothing that a URL would read.
+/// Wider than a DNS name, since RBAC's names have colons, but with no character that is special in a URL.
 fn is_object_name(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-._:".contains(c);
     (1..=253).contains(&name.len()) && name.chars().all(allowed) && !matches!(name, "." | "..")

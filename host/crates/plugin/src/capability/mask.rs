@@ -1,4 +1,4 @@
-//! `mask`: secrets that a plugin has come by in other ways than from the host.
+//! `mask`: hides a secret that the host does not know of, such as a token from a login.
 
 use crate::sandbox::State;
 use crate::sandbox::bindings::mask;

@@ -48,6 +48,7 @@ impl Permissions {
     }
 }
 
+/// `allow`, with an entry added for each of `wants` that it does not cover.
 fn widened(allow: &Capabilities, wants: &[Permission]) -> Capabilities {
     let mut allow = allow.clone();
     let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();

@@ -1,4 +1,4 @@
-//! The plugin asks, the site grants: which requests pass both. Only compares data.
+//! A plugin's permissions: what its `plugin.toml` asks for and the site also grants. No I/O.
 
 mod document;
 #[cfg(test)]
@@ -112,7 +112,7 @@ impl Denial {
 pub struct Permissions {
     asks: Capabilities,
     site: Grant,
-    /// What comes with an embedded plugin.
+    /// What an embedded plugin is granted without a Plugin document.
     built_in: Vec<Permission>,
     allowlist: Allowlist,
     /// Whether a trusted key signed the asks.
@@ -130,7 +130,7 @@ impl Permissions {
         }
     }
 
-    /// The same, within what the runner lets the site reach.
+    /// Limits them to the URLs and variables that the operator's allowlist opens.
     pub fn within(self, allowlist: &Allowlist, is_signed: bool) -> Self {
         Self {
             allowlist: allowlist.clone(),
@@ -139,7 +139,7 @@ impl Permissions {
         }
     }
 
-    /// Whoever signed an ask has allowed that variable, but a bare `*` names none.
+    /// A variable that a signed `plugin.toml` asks for needs no `--allow-env`. A bare `*` does not count.
     fn check_env(&self, name: &str) -> Result<(), EnvRefusal> {
         let mut asks = self.asks.env.iter();
         let is_signed = self.is_signed && asks.any(|ask| ask != "*" && matches(ask, name));
@@ -175,13 +175,13 @@ impl Permissions {
         wants
     }
 
-    /// Whether some request to the cluster is both asked for and granted.
+    /// Whether the plugin asks for `kube`, and the site grants it any `kube` rule.
     pub fn has_kube(&self) -> bool {
         !self.asks.kube.is_empty() && !self.site.allow.kube.is_empty()
     }
 }
 
-/// The asks that have no wildcard. One with a wildcard takes whatever is granted.
+/// The asks that have no wildcard. One with a wildcard is optional: it only bounds what can be granted.
 fn needed(asks: &Capabilities) -> Vec<Permission> {
     fn exact(patterns: &[String]) -> impl Iterator<Item = &str> {
         patterns

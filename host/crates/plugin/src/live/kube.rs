@@ -32,7 +32,7 @@ pub struct ClusterAccess {
     pub changes: Arc<Mutex<Vec<PluginWrite>>>,
     pub events: Events,
     /// Only an action has one, since only an action may write.
-    pub gate: Option<WriteGate>,
+    pub write_gate: Option<WriteGate>,
 }
 
 impl From<Error> for Fault {
@@ -73,7 +73,7 @@ impl ClusterAccess {
         namespace: Option<&str>,
         operation: &KubeOperation,
     ) -> Result<Value, Fault> {
-        if let Some(gate) = self.gate.as_ref().filter(|_| operation.writes()) {
+        if let Some(gate) = self.write_gate.as_ref().filter(|_| operation.writes()) {
             gate.pass().await?;
         }
         let answer = self.send(kind, namespace, operation).await?;

@@ -1,7 +1,7 @@
 //! The real cluster, network and environment, for requests that have passed their checks.
 
 mod kube;
-mod reads;
+mod response_cache;
 mod web;
 mod write_gate;
 
@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub use kube::{ClusterAccess, PluginWrite};
-pub use reads::{CachedReader, ResponseCache};
+pub use response_cache::{CachedReader, ResponseCache};
 pub use web::HttpClient;
 pub use write_gate::WriteGate;
 
@@ -24,15 +24,15 @@ use cluster::ApiType;
 /// What lies outside the sandbox in a run.
 pub struct Live {
     pub web: Arc<HttpClient>,
-    /// `None` until the cluster is reached.
-    pub link: Option<ClusterAccess>,
+    /// `None` for a source and an observer, and until the cluster is reached.
+    pub access: Option<ClusterAccess>,
     /// Only a source has one.
     pub reader: Option<CachedReader>,
 }
 
 impl Live {
-    fn link(&self) -> Result<&ClusterAccess, Fault> {
-        self.link
+    fn access(&self) -> Result<&ClusterAccess, Fault> {
+        self.access
             .as_ref()
             .ok_or_else(|| Fault::new(ErrorKind::Unavailable, "no cluster is connected"))
     }
@@ -41,7 +41,7 @@ impl Live {
 #[async_trait]
 impl Outside for Live {
     async fn resolve(&self, resource: &str) -> Result<ApiType, Fault> {
-        self.link()?.resolve(resource).await
+        self.access()?.resolve(resource).await
     }
 
     async fn is_reserved(
@@ -54,7 +54,7 @@ impl Outside for Live {
             return Ok(false);
         }
         let object = self
-            .link()?
+            .access()?
             .cluster
             .objects(kind, namespace)
             .get(name)
@@ -68,7 +68,7 @@ impl Outside for Live {
         namespace: Option<&str>,
         operation: &KubeOperation,
     ) -> Result<Value, Fault> {
-        self.link()?.perform(kind, namespace, operation).await
+        self.access()?.perform(kind, namespace, operation).await
     }
 
     async fn http(&self, request: &HttpRequest) -> Result<Response, Fault> {

@@ -24,7 +24,7 @@ pub struct HttpClient {
 }
 
 impl HttpClient {
-    /// For actions and waiters.
+    /// For every kind of plugin but sources.
     pub fn new(net: Net) -> Self {
         Self {
             net,

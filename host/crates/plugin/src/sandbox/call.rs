@@ -60,7 +60,7 @@ macro_rules! call {
             guest.$method(&mut store, $argument).await
         };
         let outcome = clock.limit(Box::pin(work)).await;
-        let outcome = outcome.unwrap_or_else(|| Err(Limit::Time(clock.allowed()).into()));
+        let outcome = outcome.unwrap_or_else(|| Err(Limit::Time(clock.real_time_allowed()).into()));
         $self.conclude(store.into_data(), outcome)
     }};
 }
@@ -215,7 +215,7 @@ fn trapped(name: &str, state: &State, trap: &wasmtime::Error) -> Error {
     let cause = trap.root_cause().to_string();
     let limit = match trap.downcast_ref::<Trap>() {
         Some(Trap::StackOverflow) => Some(Limit::Stack),
-        // wasmtime keeps this error's type to itself.
+        // wasmtime does not export this error's type.
         _ if cause.contains("fuel allocated for hostcalls") => {
             Some(Limit::Message(message_bytes(state)))
         }

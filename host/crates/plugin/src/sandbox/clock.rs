@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::limits::QUICK_CALL;
 use cluster::locked;
 
-/// How soon a call that has next to no time left, and is queued, is looked at again.
+/// The shortest timer. A queued call's clock is stopped, so with little time left it would spin.
 const LEAST_WAIT: Duration = Duration::from_millis(5);
 
 /// One call's time.
@@ -44,7 +44,7 @@ impl Clock {
     }
 
     /// The real time that the call may take in all.
-    pub fn allowed(&self) -> Duration {
+    pub fn real_time_allowed(&self) -> Duration {
         match self.simulated {
             Some(_) => self.allowed.min(3 * QUICK_CALL),
             None => self.allowed,
@@ -54,7 +54,7 @@ impl Clock {
     /// How long until the host ends the call.
     pub fn real_time_left(&self) -> Duration {
         let used = self.started.elapsed().saturating_sub(self.time_queued());
-        self.allowed().saturating_sub(used)
+        self.real_time_allowed().saturating_sub(used)
     }
 
     /// The time spent in [`Self::queue`].

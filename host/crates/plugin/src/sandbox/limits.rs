@@ -1,4 +1,4 @@
-//! What one call may use up.
+//! The limits on one call's memory, output and time.
 
 use std::fmt;
 use std::time::Duration;
@@ -28,7 +28,7 @@ pub const OBSERVER_CALL: Duration = Duration::from_secs(5);
 pub const VALUE_SOURCE_CALL: Duration = Duration::from_secs(60);
 pub const SOURCE_CALL: Duration = Duration::from_secs(300);
 
-/// A size as the limits are stated.
+/// A size for a message, such as `4 MiB`.
 pub fn mebibytes(bytes: usize) -> String {
     format!("{} MiB", bytes / MIB)
 }

@@ -52,7 +52,6 @@ pub fn one_line(text: &str, events: &Events) -> String {
 }
 
 impl Log {
-    /// An unused allowance.
     pub fn new(plugin: &str, events: &Events) -> Self {
         Self {
             plugin: plugin.into(),
@@ -72,6 +71,7 @@ impl Log {
         self.show(Level::Info, &String::from_utf8_lossy(&rest));
     }
 
+    /// Counts output against the call's log limit.
     pub fn charge(&self, bytes: usize, lines: usize) -> Result<(), Limit> {
         let mut written = locked(&self.written);
         written.bytes = written.bytes.saturating_add(bytes);

@@ -19,9 +19,9 @@ use cluster::locked;
 use diagnostics::Events;
 use manifest::{ChartDocument, Values};
 
-/// So that a plugin that keeps trying cannot fill the host's memory, or the error.
+/// How many refusals a call keeps for its error, however often the plugin tries.
 const DENIALS_KEPT: usize = 5;
-/// The same for each list of the run's record.
+/// The most entries in each list of an [`Activity`].
 const RECORDED: usize = 1000;
 const RECORDED_CHARS: usize = 2000;
 
@@ -58,7 +58,7 @@ impl Scope {
 /// The release that a call is about.
 pub struct CallSubject {
     pub namespace: String,
-    /// `None` for a value source, which helps to make them.
+    /// `None` for a value source, since the values are not complete until it has answered.
     pub values: Option<Arc<Values>>,
     /// Only actions and gates have it.
     pub context: Option<Arc<ReleaseContext>>,
@@ -133,7 +133,7 @@ impl State {
         })
     }
 
-    /// The gate that every use of a capability passes.
+    /// Refuses a request that the plugin's permissions do not cover.
     pub fn permit(&mut self, want: Permission) -> Result<(), Fault> {
         self.scope.permissions.check(&want).map_err(|refusal| {
             let fault = self.deny(refusal.explain(&want));

@@ -13,7 +13,7 @@ use crate::sandbox::bindings::http::Response;
 use crate::sandbox::limits::BODY_BYTES;
 use cluster::locked;
 
-/// So that a plugin that makes up URLs cannot fill the host's memory with them.
+/// How many GETs of one call are cached, so that made-up URLs cannot fill the host's memory.
 const SHARED_PER_CALL: usize = 4;
 
 /// Headers are part of it, so that no call is answered on another's credentials.
@@ -29,14 +29,14 @@ pub struct ResponseCache {
 
 /// One call's access to the [`ResponseCache`].
 pub struct CachedReader {
-    reads: Arc<Mutex<ResponseCache>>,
+    cache: Arc<Mutex<ResponseCache>>,
     asked: Mutex<HashSet<Key>>,
 }
 
 impl CachedReader {
-    pub fn new(reads: Arc<Mutex<ResponseCache>>) -> Self {
+    pub fn new(cache: Arc<Mutex<ResponseCache>>) -> Self {
         Self {
-            reads,
+            cache,
             asked: Mutex::default(),
         }
     }
@@ -59,15 +59,15 @@ impl CachedReader {
         if !is_first {
             return send.await;
         }
-        let cell = Arc::clone(locked(&self.reads).answers.entry(key.clone()).or_default());
+        let cell = Arc::clone(locked(&self.cache).answers.entry(key.clone()).or_default());
         let first = || async {
             let answer = send.await;
-            let mut reads = locked(&self.reads);
+            let mut cache = locked(&self.cache);
             match &answer {
-                Ok(it) if it.status == 200 && reads.bytes + it.body.len() <= BODY_BYTES => {
-                    reads.bytes += it.body.len();
+                Ok(it) if it.status == 200 && cache.bytes + it.body.len() <= BODY_BYTES => {
+                    cache.bytes += it.body.len();
                 }
-                _ => drop(reads.answers.remove(&key)),
+                _ => drop(cache.answers.remove(&key)),
             }
             answer
         };

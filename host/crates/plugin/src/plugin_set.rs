@@ -29,14 +29,14 @@ pub(super) struct PluginSet {
     pub web: Arc<HttpClient>,
     /// For sources that name no proxy.
     pub source_web: Arc<HttpClient>,
-    pub reads: Arc<Mutex<ResponseCache>>,
+    pub responses: Arc<Mutex<ResponseCache>>,
     pub connection: OnceLock<(Cluster, wait::WaitEngine)>,
     /// When a waiter was first asked about each uid and generation.
     pub first_seen: Mutex<HashMap<String, Instant>>,
     /// The gates of every chart.
     pub gates: Vec<PluginCall>,
     pub reviews: Reviews,
-    /// Until the run says that it is one that changes the cluster.
+    /// True until [`Plugins::begin_changes`].
     pub is_dry: AtomicBool,
     members: BTreeMap<String, SitePlugin>,
     sandbox: Sandbox,
@@ -79,7 +79,7 @@ impl PluginSet {
             catalog,
             source_web: Arc::new(web.for_sources(None)),
             web: Arc::new(web),
-            reads: Arc::default(),
+            responses: Arc::default(),
             connection: OnceLock::new(),
             first_seen: Mutex::default(),
             gates: site.gates.clone(),
@@ -114,10 +114,10 @@ impl PluginSet {
 }
 
 impl Plugins {
-    /// Lets actions and waiters reach the cluster. Only the first call counts.
+    /// Lets plugins reach the cluster. Only the first call counts.
     pub fn connect(&self, cluster: Cluster, engine: wait::WaitEngine) {
         // By now every source has been fetched.
-        *locked(&self.0.reads) = ResponseCache::default();
+        *locked(&self.0.responses) = ResponseCache::default();
         self.0.connection.get_or_init(|| (cluster, engine));
     }
 
