@@ -1,4 +1,4 @@
-//! Turns a request's token into an identity. No other header has a say in it.
+//! Turns a request's token into an identity. Headers that state one, such as `X-Roles`, are ignored.
 
 use std::path::{Path, PathBuf};
 
@@ -66,8 +66,8 @@ impl Authenticator {
         matches!(self, Self::Keystone { delays: false, .. })
     }
 
-    /// The caller, or the refusal. `redactor` learns a token only once it has proved good, so that
-    /// a stranger cannot choose what the log masks.
+    /// The caller, or the refusal. `redactor` learns a token only once it is found valid, so that
+    /// an unauthenticated caller cannot choose what the log masks.
     pub async fn identify(
         &self,
         headers: &HeaderMap,

@@ -14,7 +14,7 @@ use engine::{Output, Request, RunCommand};
 
 pub struct Call {
     pub server: Arc<Server>,
-    /// This request's own, so that its secrets go when it ends.
+    /// This request's own, so that the secrets it learns are dropped when it ends.
     pub redactor: Arc<Redactor>,
     /// The variable parts of the path.
     pub names: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Call {
     pub record: Record,
 }
 
-/// What goes beside Armada's fields in the answer.
+/// What goes under `armada_run` in the answer, beside Armada's fields.
 #[derive(Default)]
 pub struct Record {
     pub result: Value,

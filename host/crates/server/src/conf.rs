@@ -11,7 +11,8 @@ use fetch::Env;
 
 pub(crate) const AUTHTOKEN: &str = "keystone_authtoken";
 
-/// The settings of `armada.conf`. Keys that nobody asks for are ignored.
+/// The settings of `armada.conf`. Unknown keys are ignored.
+#[derive(Clone)]
 pub struct ArmadaConf {
     pub(crate) folder: PathBuf,
     ini: Ini,

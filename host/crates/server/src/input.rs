@@ -72,7 +72,7 @@ pub async fn read(call: &mut Call) -> Result<SiteInput> {
         bad_request(format!("the body {why}"))
             .hint(r#"send {"hrefs": [URL], "overrides": []}, or YAML as application/x-yaml"#)
     };
-    // Only the place, since serde's own message quotes the value.
+    // Only the line and column, since serde's own message quotes the value.
     let posted: PostedSite = serde_json::from_slice(&body).map_err(|error| {
         malformed(&format!(
             "is not the JSON that this route takes, at line {}, column {}",
@@ -100,12 +100,12 @@ pub async fn read(call: &mut Call) -> Result<SiteInput> {
         set: posted.overrides.unwrap_or_default(),
         set_json: posted.set_json,
     };
-    let (server, room) = (
+    let (server, bytes_left) = (
         call.server.clone(),
         MAX_INPUT_BYTES.saturating_sub(body.len() as u64),
     );
     input.files.extend(
-        call.with_events(|events| read_hrefs(server, hrefs, room, events))
+        call.with_events(|events| read_hrefs(server, hrefs, bytes_left, events))
             .await?,
     );
     Ok(input)
@@ -114,7 +114,7 @@ pub async fn read(call: &mut Call) -> Result<SiteInput> {
 async fn read_hrefs(
     server: std::sync::Arc<Server>,
     hrefs: Vec<String>,
-    mut room: u64,
+    mut bytes_left: u64,
     events: Events,
 ) -> Result<Vec<Input>> {
     let settings = &server.settings;
@@ -127,7 +127,10 @@ async fn read_hrefs(
     let mut inputs = Vec::new();
     for href in hrefs {
         let name = net.conceal(&href);
-        let read = tokio::time::timeout(HREF_TIME, read_href(&href, room, &server, &net, &events));
+        let read = tokio::time::timeout(
+            HREF_TIME,
+            read_href(&href, bytes_left, &server, &net, &events),
+        );
         let bytes = match server.stop.run_until_cancelled(read).await {
             Some(Ok(read)) => read,
             Some(Err(_)) => Err(Error::new(
@@ -137,7 +140,7 @@ async fn read_hrefs(
             None => Err(release::interrupted()),
         };
         let bytes = bytes.map_err(|error| error.context(format_args!("href {name}")))?;
-        room = room.checked_sub(bytes.len() as u64).ok_or_else(|| {
+        bytes_left = bytes_left.checked_sub(bytes.len() as u64).ok_or_else(|| {
             let message = format!(
                 "with {name}, the input is larger than {} MiB",
                 MAX_INPUT_BYTES >> 20

@@ -30,7 +30,7 @@ pub struct Keystone {
     retries: u32,
     cache_time: Duration,
     session: Mutex<Option<Arc<Session>>>,
-    /// Good tokens by their digest, each with the end of its time here.
+    /// Valid tokens by their digest, each with the time at which its entry expires.
     cache: Mutex<HashMap<String, (Identity, Instant)>>,
 }
 
@@ -49,6 +49,7 @@ impl Keystone {
         let Some(auth_url) = conf.text(AUTHTOKEN, "auth_url") else {
             return Ok(None);
         };
+        // Built and not sent, so that a mistake in the settings stops the server from starting.
         let _ = login_request(&client(conf, env)?, conf)?;
         let public_url = conf
             .text(AUTHTOKEN, "www_authenticate_uri")
@@ -57,7 +58,7 @@ impl Keystone {
             .number::<i32>(AUTHTOKEN, "token_cache_time")?
             .unwrap_or(300);
         Ok(Some(Self {
-            conf: ArmadaConf::read(&conf.folder)?.with_paste()?,
+            conf: conf.clone(),
             env: env.clone(),
             public_url: public_url.unwrap_or(auth_url),
             retries: conf
@@ -77,13 +78,13 @@ impl Keystone {
         {
             return Ok(Some(identity.clone()));
         }
-        let mut response = self.ask(&*self.session().await?, token).await;
+        let mut response = self.look_up(&*self.session().await?, token).await;
         // The service's own token has been revoked.
         if response
             .as_ref()
             .is_ok_and(|it| it.status() == StatusCode::UNAUTHORIZED)
         {
-            response = self.ask(&*self.log_in().await?, token).await;
+            response = self.look_up(&*self.log_in().await?, token).await;
         }
         let response = response?;
         if response.status() == StatusCode::NOT_FOUND {
@@ -110,7 +111,7 @@ impl Keystone {
         Ok((session.token.clone(), is_listed))
     }
 
-    async fn ask(&self, session: &Session, token: &str) -> Result<Response> {
+    async fn look_up(&self, session: &Session, token: &str) -> Result<Response> {
         let request = || {
             let request = session
                 .client

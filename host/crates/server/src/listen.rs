@@ -29,7 +29,7 @@ const HEADER_TIME: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// Half of the usual limit on descriptors, which leaves the rest to runs.
 const MAX_CONNECTIONS: usize = 512;
-/// How long a last answer is given to reach its client.
+/// How long a connection stays open after its last response, so that the client can read it.
 const LINGER: Duration = Duration::from_secs(2);
 
 /// Serves until `stop` is cancelled, and returns once every run has wound down.
@@ -76,7 +76,7 @@ pub async fn serve(
         if connections.len() >= MAX_CONNECTIONS {
             tracing::warn!("refused a connection, since {MAX_CONNECTIONS} are open");
             if let (None, Ok(mut stream)) = (&tls, stream.into_std()) {
-                let busy = last_answer(
+                let busy = raw_error(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "too many connections are open",
                 );
@@ -87,10 +87,10 @@ pub async fn serve(
         let (router, stop, tls) = (router.clone(), stop.clone(), tls.clone());
         connections.spawn(async move {
             let Some(tls) = tls else {
-                return converse(stream, router, stop).await;
+                return serve_connection(stream, router, stop).await;
             };
             if let Ok(Ok(stream)) = timeout(HEADER_TIME, tls.accept(stream)).await {
-                converse(stream, router, stop).await;
+                serve_connection(stream, router, stop).await;
             }
         });
     }
@@ -101,7 +101,7 @@ pub async fn serve(
 }
 
 /// Answers the requests of one connection.
-async fn converse(
+async fn serve_connection(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     router: Router,
     stop: CancellationToken,
@@ -132,7 +132,7 @@ async fn converse(
                 HEADER_TIME.as_secs()
             );
             stream
-                .write_all(last_answer(StatusCode::REQUEST_TIMEOUT, &message).as_bytes())
+                .write_all(raw_error(StatusCode::REQUEST_TIMEOUT, &message).as_bytes())
                 .await?;
             stream.shutdown().await?;
         }
@@ -142,8 +142,8 @@ async fn converse(
     drop(timeout(LINGER, close).await);
 }
 
-/// An answer for a connection on which there is no request to answer.
-fn last_answer(status: StatusCode, message: &str) -> String {
+/// A whole HTTP error response, for a connection on which no request has been read.
+fn raw_error(status: StatusCode, message: &str) -> String {
     let body = Answer::error(status, message).body.to_string();
     let length = body.len();
     format!(

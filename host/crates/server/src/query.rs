@@ -1,4 +1,4 @@
-//! A request's query, read as Falcon reads it. Names that nobody asks for are ignored.
+//! A request's query, read as by Falcon, Armada's web framework. Unknown names are ignored.
 
 use std::time::Duration;
 

@@ -161,12 +161,12 @@ async fn admit(server: Arc<Server>, action: Action, request: Request) -> Result<
             "Action Forbidden",
         ));
     };
-    let places = if action.writes() {
+    let slots = if action.writes() {
         &server.writers
     } else {
         &server.readers
     };
-    let place = places.clone().try_acquire_owned().map_err(|_| {
+    let slot = slots.clone().try_acquire_owned().map_err(|_| {
         let limit = server.settings.max_requests;
         let message = format!("the server is at its --max-requests of {limit}; try again later");
         Answer::error(StatusCode::SERVICE_UNAVAILABLE, &message).header("retry-after", "5".into())
@@ -208,7 +208,7 @@ async fn admit(server: Arc<Server>, action: Action, request: Request) -> Result<
     };
     // In a task of its own, so that a client that hangs up does not stop it.
     let work = async move {
-        let _place = place;
+        let _slot = slot;
         actions::answer(action, call).await
     };
     let work = tokio::spawn(work.in_current_span());
@@ -266,6 +266,6 @@ fn event_stream(events: mpsc::Receiver<diagnostics::Event>, work: JoinHandle<Ans
         Event::default().event("result").data(result.to_string())
     });
     let stream = Sse::new(progress.chain(result).map(Ok::<_, Infallible>));
-    // Or nginx, the usual ingress, would hold the events back.
+    // Without this header nginx, the usual ingress, buffers the events.
     ([("x-accel-buffering", "no")], stream).into_response()
 }

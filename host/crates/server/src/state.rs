@@ -48,7 +48,7 @@ pub struct Server {
     pub authenticator: Authenticator,
     pub policy: PolicyFiles,
     pub metrics: Metrics,
-    /// Apart, so that those who may only read cannot keep out those who deploy.
+    /// Requests in progress. Counted separately, so that readers cannot keep out those who deploy.
     pub readers: Arc<Semaphore>,
     pub writers: Arc<Semaphore>,
     pub stop: CancellationToken,
@@ -66,7 +66,7 @@ impl Server {
             .number::<u32>("DEFAULT", "lock_acquire_timeout")?
             .unwrap_or(60);
         settings.connect.lock_timeout = Some(Duration::from_secs(seconds.into()));
-        let places = || Arc::new(Semaphore::new(settings.max_requests.into()));
+        let slots = || Arc::new(Semaphore::new(settings.max_requests.into()));
         Ok(Self {
             authenticator: Authenticator::new(
                 settings.token_file.as_deref(),
@@ -75,8 +75,8 @@ impl Server {
             )?,
             policy: PolicyFiles::load(&conf)?,
             metrics: Metrics::default(),
-            readers: places(),
-            writers: places(),
+            readers: slots(),
+            writers: slots(),
             settings,
             runner,
             stop,
@@ -85,8 +85,8 @@ impl Server {
 
     /// Returns once no request is being worked on, whether or not its client is still there.
     pub async fn idle(&self) {
-        for places in [&self.readers, &self.writers] {
-            drop(places.acquire_many(self.settings.max_requests.into()).await);
+        for slots in [&self.readers, &self.writers] {
+            drop(slots.acquire_many(self.settings.max_requests.into()).await);
         }
     }
 }

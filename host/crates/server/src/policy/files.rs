@@ -13,12 +13,12 @@ use fetch::locked;
 type Texts = Vec<(String, String)>;
 
 pub struct PolicyFiles {
-    places: Places,
+    locations: Locations,
     /// What was last read, and the last policy that could be parsed.
     current: Mutex<(Result<Texts>, Policy)>,
 }
 
-struct Places {
+struct Locations {
     /// The first of these that exists counts.
     files: Vec<PathBuf>,
     folders: Vec<PathBuf>,
@@ -30,27 +30,27 @@ impl PolicyFiles {
         let setting = |key, default: &str| conf.text("oslo_policy", key).unwrap_or(default.into());
         let paths =
             |list: String| Vec::from_iter(list.split(',').map(|it| conf.folder.join(it.trim())));
-        let places = Places {
+        let locations = Locations {
             // oslo.policy falls back to the name that was once its default.
             files: paths(setting("policy_file", "policy.yaml,policy.json")),
             folders: paths(setting("policy_dirs", "policy.d")),
             default_rule: setting("policy_default_rule", "default"),
         };
-        let texts = places.read()?;
-        let policy = Policy::parse(&texts, &places.default_rule)?;
+        let texts = locations.read()?;
+        let policy = Policy::parse(&texts, &locations.default_rule)?;
         Ok(Self {
-            places,
+            locations,
             current: Mutex::new((Ok(texts), policy)),
         })
     }
 
     pub fn allows(&self, rule: &str, caller: &Identity) -> bool {
         let (seen, policy) = &mut *locked(&self.current);
-        let texts = self.places.read();
+        let texts = self.locations.read();
         if texts != *seen {
             match texts
                 .clone()
-                .and_then(|texts| Policy::parse(&texts, &self.places.default_rule))
+                .and_then(|texts| Policy::parse(&texts, &self.locations.default_rule))
             {
                 Ok(new) => {
                     tracing::info!("read the changed policy");
@@ -71,7 +71,7 @@ impl PolicyFiles {
     }
 }
 
-impl Places {
+impl Locations {
     fn read(&self) -> Result<Texts> {
         let unreadable = |path: &PathBuf, error: std::io::Error| {
             invalid(error.to_string())

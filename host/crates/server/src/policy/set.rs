@@ -8,7 +8,8 @@ use super::rule::{MAX_DEPTH, Rule};
 use crate::identity::Identity;
 use diagnostics::{Error, Location, Result, code};
 
-/// Those of armada/common/policies. The rule for `releases` was renamed, and either name is heeded.
+/// Armada's defaults (armada/common/policies). It has called the rule for `releases` both
+/// `tiller:get_release` and `armada:get_release`, so a policy may set either.
 const DEFAULTS: &str = r#"
 admin_required: role:admin or role:admin_ucp
 service_role: role:service
@@ -24,7 +25,7 @@ admin_viewer: role:admin_ucp_viewer or rule:service_or_admin
 "tiller:get_status": rule:admin_viewer
 "#;
 
-/// Rules by name, with no circle among them.
+/// Rules by name, with no cycle among their references.
 #[derive(Debug)]
 pub struct Policy {
     rules: BTreeMap<String, Rule>,
@@ -48,7 +49,7 @@ impl Policy {
                 .map_err(|why| invalid(why).at(&Location::file(file)))?;
         }
         for (name, rule) in &policy.rules {
-            if !policy.ends(rule, MAX_DEPTH) {
+            if !policy.is_within_depth(rule, MAX_DEPTH) {
                 return Err(invalid(format!(
                     "rule `{name}` leads to rules that refer to each other in a cycle"
                 )));
@@ -77,14 +78,16 @@ impl Policy {
         self.rules.get(name).or(self.rules.get(&self.default_rule))
     }
 
-    /// Whether no chain of references from `rule` is longer than `room`.
-    fn ends(&self, rule: &Rule, room: usize) -> bool {
+    /// Whether no chain of references from `rule` is longer than `depth`.
+    fn is_within_depth(&self, rule: &Rule, depth: usize) -> bool {
         match rule {
             Rule::Named(name) => self
                 .find(name)
-                .is_none_or(|next| room > 0 && self.ends(next, room - 1)),
-            Rule::Not(inner) => self.ends(inner, room),
-            Rule::All(rules) | Rule::Any(rules) => rules.iter().all(|it| self.ends(it, room)),
+                .is_none_or(|next| depth > 0 && self.is_within_depth(next, depth - 1)),
+            Rule::Not(inner) => self.is_within_depth(inner, depth),
+            Rule::All(rules) | Rule::Any(rules) => {
+                rules.iter().all(|it| self.is_within_depth(it, depth))
+            }
             Rule::Constant(_) | Rule::Role(_) | Rule::Credential { .. } => true,
         }
     }
