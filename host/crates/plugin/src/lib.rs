@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(test), deny(unused_crate_dependencies))]
 
+mod action;
 pub mod author;
 pub mod bundle;
 mod calls;
@@ -19,21 +20,23 @@ mod log_filter;
 mod observer;
 mod outside;
 mod pattern;
+mod plugin_set;
 mod prepare;
-mod registry;
 mod sandbox;
+mod source;
 mod usage;
 mod uses;
 mod value_source;
+mod waiter;
 
-pub use calls::{ActionCall, ActionPhase};
+pub use action::{ActionCall, ActionPhase};
 pub use catalog::{Catalog, Plugin};
 pub use component::Role;
 pub use context::{ReleaseContext, RevisionInfo};
 pub use descriptor::{Claims, Descriptor};
 pub use gate::{GateCall, GateStep};
 pub use live::PluginWrite;
-pub use registry::Plugins;
+pub use plugin_set::Plugins;
 pub use sandbox::Sandbox;
 pub use usage::{Activity, Usage};
 pub use value_source::SuppliedValue;
