@@ -15,7 +15,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {
-    /// A webhook's URL is its secret, so the manifest names a variable.
+    /// A webhook's URL is its secret, so the site names a variable.
     url_env: String,
     #[serde(default)]
     format: Format,
@@ -62,7 +62,7 @@ impl Observer for Notify {
         loop {
             request = request.timeout(host.time_to_wait());
             match host.http(&request).and_then(Response::success) {
-                // After a timeout the message may have arrived, so only a refusal is tried again.
+                // After a timeout the message has most likely arrived, so that is not tried again.
                 Err(error)
                     if error.kind == ErrorKind::Unavailable
                         && attempt < ATTEMPTS

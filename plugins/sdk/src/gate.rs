@@ -7,7 +7,7 @@ use crate::{Finding, Host, Needs, Result, Step, Value};
 
 /// Reviews a planned change. Export it with [`export_gate!`](crate::export_gate).
 pub trait Gate {
-    /// The manifest's `with`. One that does not fit fails before anything changes.
+    /// The site's `with`. One that does not fit fails before anything changes.
     type Settings: DeserializeOwned;
 
     /// Checks the settings further, and names the grants that depend on them.

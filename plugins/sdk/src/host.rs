@@ -79,7 +79,7 @@ impl Host {
         })
     }
 
-    /// The manifest's `values` for the chart. Needs the grant `release`, as the next two do.
+    /// The site's `values` for the chart. Needs the grant `release`, as the next two do.
     pub fn values<T: DeserializeOwned>(&self) -> Result<T> {
         parse("values", &self.0.release_values()?)
     }

@@ -6,7 +6,7 @@ use crate::{Host, Needs, Result, Value};
 
 /// Is told what happens in a run. Export it with [`export_observer!`](crate::export_observer).
 pub trait Observer {
-    /// The manifest's `with`. One that does not fit fails before anything changes.
+    /// The site's `with`. One that does not fit fails before anything changes.
     type Settings: DeserializeOwned;
 
     /// Checks the settings further, and names the grants that depend on them.

@@ -9,7 +9,7 @@ use crate::{Chart, Host, Needs, Phase, Result, Verdict};
 
 /// A step before or after an install or an upgrade. Export it with [`export_action!`](crate::export_action).
 pub trait Action {
-    /// The manifest's `with`. One that does not fit fails before anything changes.
+    /// The site's `with`. One that does not fit fails before anything changes.
     type Settings: DeserializeOwned;
 
     /// Checks the settings further, and names the grants that depend on them.
@@ -23,7 +23,7 @@ pub trait Action {
 
 /// Says whether a custom resource is ready. Export it with [`export_waiter!`](crate::export_waiter).
 pub trait Waiter {
-    /// The manifest's `with`. One that does not fit fails before anything changes.
+    /// The site's `with`. One that does not fit fails before anything changes.
     type Settings: DeserializeOwned;
     /// The resource: an [`Object`](crate::Object), a [`Value`](crate::Value) or any other type.
     type Object: DeserializeOwned;
@@ -44,7 +44,7 @@ pub trait Waiter {
 
 /// Finds a chart. Export it with [`export_source!`](crate::export_source).
 pub trait Source {
-    /// The manifest's `with`. One that does not fit fails before anything is fetched.
+    /// The site's `with`. One that does not fit fails before anything is fetched.
     type Settings: DeserializeOwned;
 
     /// Checks the `source` key further, and names the grants that depend on it.

@@ -82,6 +82,8 @@ fn controller(objects: &mut Objects, ready: bool) {
 fn database(new: Value, ready: [bool; 3]) -> Fake {
     let mut live = set("db");
     live["metadata"]["uid"] = json!("old");
+    live["metadata"]["ownerReferences"] =
+        json!([{"kind": "Database", "name": "db", "uid": "x", "apiVersion": "a/v1"}]);
     let mut fake = Fake::new()
         .object(SETS, live)
         .previous(vec![set("db")])
@@ -267,6 +269,8 @@ fn a_refused_object_is_put_back_with_its_pods() {
             count
         );
     }
+    let sets = host.kube(SETS).list::<Value>("app=db").unwrap();
+    assert_eq!(sets[0]["metadata"]["ownerReferences"][0]["uid"], "x");
 }
 
 #[test]

@@ -217,7 +217,13 @@ impl Workload<'_> {
         let object = json!({
             "apiVersion": live["apiVersion"],
             "kind": live["kind"],
-            "metadata": {"name": self.name, "labels": old["labels"], "annotations": old["annotations"]},
+            "metadata": {
+                "name": self.name,
+                "labels": old["labels"],
+                "annotations": old["annotations"],
+                "finalizers": old["finalizers"],
+                "ownerReferences": old["ownerReferences"],
+            },
             "spec": live["spec"],
         });
         self.release

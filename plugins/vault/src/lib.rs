@@ -127,10 +127,12 @@ fn answer(response: Response) -> Result<Value> {
     let Err(mut error) = response.success() else {
         return body.map_err(|_| Error::failed("the answer is not Vault's JSON"));
     };
-    // Vault says that a secret is missing with no reason. Any other 404 is a wrong address or mount,
-    // which an `optional` item must not pass over.
-    if error.kind == ErrorKind::NotFound && !body.as_ref().is_ok_and(|it| it["errors"][0].is_null())
-    {
+    // Vault gives an empty list of reasons for a missing secret, and the metadata of a deleted one.
+    // Any other 404 is a wrong address or mount, which an `optional` item must not pass over.
+    let is_missing = |body: &Value| {
+        body["errors"].as_array().is_some_and(Vec::is_empty) || body["data"]["metadata"].is_object()
+    };
+    if error.kind == ErrorKind::NotFound && !body.as_ref().is_ok_and(is_missing) {
         error.kind = ErrorKind::Failed;
     }
     if let Some(reason) = body

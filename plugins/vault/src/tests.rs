@@ -42,3 +42,19 @@ fn a_vault_that_is_briefly_unavailable_is_asked_again() {
         "https://vault.example.org/v1/secret/data/db"
     );
 }
+
+#[test]
+fn only_vaults_own_404_means_that_a_secret_is_missing() {
+    for (body, kind) in [
+        (r#"{"errors": []}"#, ErrorKind::NotFound),
+        (
+            r#"{"data": {"data": null, "metadata": {}}}"#,
+            ErrorKind::NotFound,
+        ),
+        (r#"{"message": "no Route matched"}"#, ErrorKind::Failed),
+        ("<html>", ErrorKind::Failed),
+    ] {
+        let error = answer(Response::new(404, body)).expect_err("a 404");
+        assert_eq!(error.kind, kind, "{body}");
+    }
+}

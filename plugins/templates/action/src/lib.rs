@@ -1,6 +1,6 @@
 use armada_run_sdk::prelude::*;
 
-/// The manifest's `with`. A typo in it fails before anything changes.
+/// The site's `with`. A typo in it fails before anything changes.
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {

@@ -11,7 +11,7 @@ struct Plugin;
 export_source!(Plugin);
 
 impl Source for Plugin {
-    /// The manifest's `with`: any type that serde can read.
+    /// The site's `with`: any type that serde can read.
     type Settings = NoSettings;
 
     fn fetch(host: &Host, call: &SourceCall, _: NoSettings) -> Result<Chart> {

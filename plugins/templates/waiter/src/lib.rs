@@ -13,7 +13,7 @@ struct Plugin;
 export_waiter!(Plugin);
 
 impl Waiter for Plugin {
-    /// The manifest's `with`: any type that serde can read.
+    /// The site's `with`: any type that serde can read.
     type Settings = NoSettings;
     type Object = Object<Value, Status>;
 
