@@ -41,3 +41,18 @@ fn assert_both_connect(s: &Scenario) {
         assert!(output.status.success(), "{case}\n{output}");
     }
 }
+
+#[test]
+fn storage_that_fails_to_answer_is_not_taken_for_empty() {
+    let s = &Scenario::helm3();
+    s.write_charts([&Chart::new("web").with(config_map("settings"))]);
+    let api = s.api.clone();
+    let faulty = HttpServer::start(move |request| match api.get(&request.path) {
+        _ if request.path.contains("TILLER") => Response::new(400, "cannot decrypt"),
+        Ok(Some(answer)) => Response::ok(answer.to_string()),
+        _ => Response::new(404, ""),
+    });
+    configure(s, json!({"server": faulty.url("")}), json!({}));
+    let output = s.command("status").run();
+    output.says("cannot decrypt").never_says("not installed");
+}

@@ -116,3 +116,12 @@ mod corpus {
             .says("never made");
     }
 }
+
+#[test]
+fn a_command_after_its_flags_is_not_applied_as_a_folder() {
+    let s = Sandbox::new();
+    s.write("test/notes.yaml", "a: 1");
+    let late = s.armada(["--kube-context", "prod", "test", "site.yaml"]);
+    late.run().exits(2).says("must come before its flags");
+    s.armada(["apply", "test"]).run().never_says("must come");
+}

@@ -58,6 +58,26 @@ pub(super) fn refuse_synonym(
     ))
 }
 
+/// After a flag that is not global, a command's name would pass for a file of the implied `apply`.
+pub(super) fn refuse_late_command(
+    matches: &clap::ArgMatches,
+    definition: &clap::Command,
+) -> Result<(), clap::Error> {
+    let apply = matches.subcommand_matches("apply");
+    let first = apply.and_then(|apply| apply.get_raw("manifests")?.next());
+    let Some(command) = first.and_then(|word| definition.find_subcommand(word)) else {
+        return Ok(());
+    };
+    let name = command.get_name();
+    let message = format!(
+        "the command `{name}` must come before its flags; for a file or folder, write `./{name}`\n"
+    );
+    Err(clap::Error::raw(
+        clap::error::ErrorKind::InvalidSubcommand,
+        message,
+    ))
+}
+
 /// The first argument that is neither a global flag nor its value.
 fn first_word(args: &[OsString], definition: &clap::Command) -> Option<String> {
     let mut words = args.iter().skip(1).map(|arg| arg.to_string_lossy());

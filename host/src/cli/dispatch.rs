@@ -22,11 +22,14 @@ const HANGUP: u8 = 1;
 
 /// Runs the program, and returns its exit code.
 pub fn main(args: Vec<OsString>) -> u8 {
-    let definition = Cli::command();
+    let (mut definition, typed) = (Cli::command(), args.len());
     let args = argv::normalise(args, &definition);
     let parsed = argv::refuse_synonym(&args, &definition)
-        .and_then(|()| definition.try_get_matches_from(&args))
+        .and_then(|()| definition.try_get_matches_from_mut(&args))
         .and_then(|matches| {
+            if args.len() > typed {
+                argv::refuse_late_command(&matches, &definition)?;
+            }
             let (cli, command) = (Cli::from_arg_matches(&matches)?, name(&matches));
             Ok((Cli { matches, ..cli }, command))
         });

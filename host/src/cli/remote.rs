@@ -154,7 +154,10 @@ fn typed_flags(command: &str, args: &ArgMatches) -> Vec<(String, String)> {
         .into_iter()
         .flat_map(|it| it.get_arguments());
     let typed = flags.filter(|flag| match args.value_source(flag.get_id().as_str()) {
-        Some(ValueSource::EnvVariable) => flag.get_id() == "environment",
+        Some(ValueSource::EnvVariable) => {
+            let mut values = args.get_raw(flag.get_id().as_str()).into_iter().flatten();
+            flag.get_id() == "environment" && values.any(|value| !value.is_empty())
+        }
         source => source == Some(ValueSource::CommandLine),
     });
     typed

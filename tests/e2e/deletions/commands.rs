@@ -135,3 +135,15 @@ fn another_manifests_protected_release_is_not_deleted() {
     refused.exits(1).says("is protected by Manifest `site`");
     assert_eq!(s.status("db"), "deployed");
 }
+
+#[test]
+fn a_release_that_is_not_to_be_installed_goes_within_its_charts_timeout() {
+    let s = &Scenario::helm3();
+    let farewell = job("farewell").hook("pre-delete");
+    let chart = base("db").with(farewell.outcome(Outcome::NeverReady));
+    s.write_charts([&chart]);
+    s.apply().succeeds();
+    s.write_charts([&chart.set("installed", false).set("delete.timeout", 1)]);
+    s.apply().exits(1).says("cleanup of");
+    assert!(s.helm_starts().last().unwrap().contains("--timeout=1s"));
+}

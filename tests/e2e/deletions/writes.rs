@@ -211,6 +211,8 @@ fn another_sites_release_is_named_and_not_overwritten(s: &Scenario) {
     let longer = format!("{}-eu", s.prefix);
     write(&longer, "db", "1");
     s.apply().succeeds();
+    write(&s.prefix, "eu-db", "1");
+    s.command("status").run().exits(1).says("belongs to");
     write(&s.prefix, "eu-db", "2");
     s.command("plan").run().exits(1).says("release.owned");
     s.apply()
@@ -224,4 +226,45 @@ fn another_sites_release_is_named_and_not_overwritten(s: &Scenario) {
         .says(&longer);
     assert_eq!(version(), "2");
     s.apply().succeeds().never_says(&format!("`{longer}`"));
+}
+
+on_backends!(what_owns_a_claim_is_not_deleted_for_want_of_a_right: helm3, tiller);
+fn what_owns_a_claim_is_not_deleted_for_want_of_a_right(s: &Scenario) {
+    let widgets = crate::drift::define_widgets(s);
+    let dropped = base("db").with(config_map("a"));
+    s.write_charts([&dropped.with(widget(s, json!({})))]);
+    s.apply().succeeds();
+    let live = s.kube.get(&widgets, "w");
+    let owner = json!([{"apiVersion": live["apiVersion"], "kind": "Widget", "name": "w", "uid": live["metadata"]["uid"]}]);
+    let data = claim("data").set("metadata.ownerReferences", owner);
+    s.kube.apply(&data.standalone());
+    s.write_charts([&base("db")]);
+    // Tiller deletes with rights of its own, and Helm with ours.
+    let readable = [
+        ("widgets", "owns a volume claim"),
+        (CLAIMS, "keep the data"),
+    ];
+    for (account, (resource, refusal)) in readable.into_iter().enumerate() {
+        let resources = json!([
+            resource,
+            "secrets",
+            "configmaps",
+            "leases",
+            "pods",
+            "jobs",
+            "deployments",
+            "daemonsets",
+            "statefulsets"
+        ]);
+        let rules = json!([{"apiGroups": ["*"], "resources": resources, "verbs": ["*"]}]);
+        let account = format!("limited-{account}");
+        let kubeconfig = s.kubeconfig_with(&account, rules.clone());
+        if s.backend == Backend::Tiller {
+            s.kube.grant(&account, Some(&s.tiller_namespace()), rules);
+        }
+        let apply = s.command("apply").env("KUBECONFIG", kubeconfig);
+        let output = apply.args(["--lock-namespace", &s.namespace]).run();
+        output.exits(1).says(refusal);
+        assert!(stays(&s.kube, &widgets, "w") && stays(&s.kube, CLAIMS, "data"));
+    }
 }

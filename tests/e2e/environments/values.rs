@@ -212,3 +212,28 @@ fn each_mistake_is_refused_with_its_place() {
     }
     assert_eq!(releases(&s.kube), [""; 0]);
 }
+
+#[test]
+fn an_optional_url_may_be_missing_but_not_broken() {
+    let server = HttpServer::start(|request| {
+        Response::new(
+            if request.path == "/gone.yaml" {
+                404
+            } else {
+                403
+            },
+            "",
+        )
+    });
+    let s = Sandbox::new();
+    for (path, optional, exit) in [
+        ("/gone.yaml", true, 0),
+        ("/gone.yaml", false, 2),
+        ("/closed.yaml", true, 2),
+    ] {
+        let item = json!([{"file": server.url(path), "optional": optional}]);
+        let chart = Chart::new("web").set("values_from", item);
+        s.write_site_for("site", "apps", &[parallel([&chart])]);
+        s.armada(["validate", "site.yaml"]).run().exits(exit);
+    }
+}

@@ -109,6 +109,19 @@ fn it_speaks_to_armadas_own_routes() {
         (3, &json!("1.10"))
     );
 
+    s.write(
+        "prod.yaml",
+        "{schema: armada-run/Environment/v1, metadata: {name: prod}, data: {vars: {tag: new}}}",
+    );
+    let apply = "apply site.yaml prod.yaml --set chart:web:values.tag=${{vars.tag}}";
+    let apply = client(&s, &armada.url("/ignored"), apply);
+    apply.env("ARMADA_RUN_ENVIRONMENT", "").run().succeeds();
+    let documents = manifest::yaml::parse_stream(&String::from_utf8_lossy(&last().body)).unwrap();
+    assert_eq!(
+        (documents.len(), &documents[0]["data"]["values"]["tag"]),
+        (3, &json!("new"))
+    );
+
     remote("apply /srv/site.yaml --use-doc-ref").succeeds();
     let sent: Value = serde_json::from_slice(&last().body).unwrap();
     assert_eq!(

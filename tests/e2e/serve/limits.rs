@@ -78,6 +78,7 @@ fn only_the_token_admits_and_limits_refuse_before_the_body_is_read() {
     );
     assert_eq!(server.get("apply").is(405).headers["allow"], "POST");
     server.request("OPTIONS", "apply").send().is(200);
+    server.request("HEAD", "test/web").send().is(405);
 
     // None of these sends the body that it announces.
     let announced = |length: &str| {

@@ -273,3 +273,14 @@ fn the_example_role_lets_the_server_deploy_the_shop() {
         .is(500)
         .says("forbidden");
 }
+
+#[test]
+fn a_design_is_validated_with_the_servers_plugins() {
+    let s = &Scenario::helm3();
+    s.copy_from_repository("plugins/http");
+    let server = serve(s, &["--plugins", "plugins"]);
+    let action = json!([{"plugin": "missing"}]);
+    s.write_charts([&web().set("upgrade.pre.run", action)]);
+    let answer = server.post_yaml("validatedesign", &s.read("site.yaml"));
+    answer.is(400).says("plugin.unknown");
+}

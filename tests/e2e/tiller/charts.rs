@@ -244,19 +244,24 @@ fn an_install_that_tiller_could_not_store_is_a_failure() {
 }
 
 #[test]
-fn an_app_version_that_a_template_uses_is_a_change() {
+fn a_field_of_chart_yaml_that_a_template_uses_is_a_change() {
     let s = Scenario::tiller();
-    let web = Chart::new("web")
-        .with(config_map("settings").set("data.version", "v{{ .Chart.AppVersion }}"));
-    for version in ["1", "2"] {
-        let metadata =
-            format!("{{apiVersion: v1, name: web, version: 1.0.0, appVersion: '{version}'}}");
-        s.write_charts([&web.clone().file("Chart.yaml", &metadata)]);
-        s.apply().succeeds();
-        assert_eq!(
-            s.kube.get("configmaps", "settings")["data"]["version"],
-            format!("v{version}")
-        );
+    for (field, template) in [
+        ("appVersion", "v{{ .Chart.AppVersion }}"),
+        ("description", "v{{ .Chart.Description }}"),
+        ("home", "v{{ with .Chart }}{{ .Home }}{{ end }}"),
+    ] {
+        let web = Chart::new("web").with(config_map("settings").set("data.version", template));
+        for version in ["1", "2"] {
+            let metadata =
+                format!("{{apiVersion: v1, name: web, version: 1.0.0, {field}: '{version}'}}");
+            s.write_charts([&web.clone().file("Chart.yaml", &metadata)]);
+            s.apply().succeeds();
+            assert_eq!(
+                s.kube.get("configmaps", "settings")["data"]["version"],
+                format!("v{version}")
+            );
+        }
+        s.command("plan").arg("--exit-code").run().succeeds();
     }
-    s.command("plan").arg("--exit-code").run().succeeds();
 }

@@ -141,6 +141,21 @@ fn mutual_tls_works_and_each_mistake_is_named() {
     assert_eq!(s.status("web"), "deployed");
 }
 
+#[test]
+fn a_self_signed_certificate_and_a_p521_key_work_as_for_helm() {
+    let mut s = Scenario::tiller();
+    let own = Certificates::self_signed("ec -pkeyopt ec_paramgen_curve:P-521", "IP:127.0.0.1");
+    let flags = [
+        "--tls-verify".to_owned(),
+        format!("--tls-cert={}", own.server_certificate.display()),
+        format!("--tls-key={}", own.server_key.display()),
+        format!("--tls-ca-cert={}", own.authority.display()),
+    ];
+    s.start_tiller(&flags.each_ref().map(String::as_str));
+    s.helm(["list"]).args(&flags).run().succeeds();
+    s.on_backend(["tiller"]).args(&flags).run().succeeds();
+}
+
 /// Answers the first call of one connection as a Tiller of this version would, in bare HTTP/2.
 fn claim_version(mut stream: TcpStream, version: &str) -> std::io::Result<()> {
     let frame = |kind: u8, flags: u8, id: u32, payload: &[u8]| {

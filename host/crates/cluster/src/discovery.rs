@@ -1,11 +1,16 @@
 //! Finds the types that a cluster serves, a group at a time.
 
+use std::time::Duration;
+
 use serde_json::Value;
+use tokio::time::timeout;
 
 use super::api_type::{is_word, root};
 use super::transport::{ApiRequest, Backoff, decode, found};
 use super::{ApiType, Cluster, KubeObject, Objects, locked};
 use diagnostics::Result;
+
+const GROUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Cluster {
     /// The type named `PLURAL.GROUP`, at the version that the server prefers. A miss is not
@@ -80,15 +85,13 @@ impl Cluster {
         let groups = groups["groups"].as_array().into_iter().flatten();
         let served = groups.flat_map(|group| group["versions"].as_array().into_iter().flatten());
         let served = served.filter_map(|version| version["groupVersion"].as_str()?.split_once('/'));
-        let lists = Vec::from_iter(
-            served
-                .chain([("", "v1")])
-                .map(|(group, version)| self.served(group, version)),
-        );
-        // An aggregated API that is down has no kinds, for Helm too.
+        // An aggregated API that is down has no kinds, for Helm too, and is not worth a minute of retries.
+        let list = |(group, version)| timeout(GROUP_TIMEOUT, self.served(group, version));
+        let lists = Vec::from_iter(served.chain([("", "v1")]).map(list));
         let types = futures::future::join_all(lists)
             .await
             .into_iter()
+            .flatten()
             .flatten()
             .flatten();
         let names = types.flat_map(|kind| {

@@ -47,13 +47,10 @@ impl SiteInput {
     pub fn load(&self, events: &Events) -> Result<Site, Vec<Error>> {
         let mut findings = Findings::default();
         let site = self.documents(&mut findings).and_then(|documents| {
-            let environments = Environment::all(&documents, &mut findings);
-            let chosen = Environment::choose(&environments, self.environment.as_deref());
-            let chosen = chosen.map_err(|error| findings.error(error)).ok()?;
-            let documents = self.fill_in(documents, chosen, &mut findings)?;
+            let (documents, chosen) = self.in_environment(documents, &mut findings)?;
             let documents = DocumentIndex::read(&documents, &mut findings);
             let site = Builder::new(&documents, &mut findings).target(self.target.as_deref())?;
-            Some(self.complete(site, chosen))
+            Some(self.complete(site, chosen.as_ref()))
         });
         if let Some(site) = &site {
             learn_secrets(site, events);
@@ -101,6 +98,18 @@ impl SiteInput {
         findings.finish(sites, events)
     }
 
+    /// The documents as they are in the chosen environment, and that environment.
+    fn in_environment(
+        &self,
+        documents: Vec<Document>,
+        findings: &mut Findings,
+    ) -> Option<(Vec<Document>, Option<Environment>)> {
+        let environments = Environment::all(&documents, findings);
+        let chosen = Environment::choose(&environments, self.environment.as_deref());
+        let chosen = chosen.map_err(|error| findings.error(error)).ok()?;
+        Some((self.fill_in(documents, chosen, findings)?, chosen.cloned()))
+    }
+
     /// Adds what does not come from the Manifest.
     fn complete(&self, mut site: Site, environment: Option<&Environment>) -> Site {
         for chart in site.groups.iter_mut().flat_map(|group| &mut group.charts) {
@@ -115,7 +124,7 @@ impl SiteInput {
         }
     }
 
-    /// Our documents with their overrides applied, as a YAML stream that Armada can read.
+    /// Our documents with their overrides and variables applied, as a YAML stream that Armada can read.
     pub fn merged(&self, events: &Events) -> Result<String, Vec<Error>> {
         let mut findings = Findings::default();
         let write = |it: &Document| {
@@ -128,9 +137,11 @@ impl SiteInput {
             });
             format!("---\n{}", yaml::to_string(&tree))
         };
-        let documents = self
-            .documents(&mut findings)
-            .and_then(|all| self.fill_in(all, None, &mut findings));
+        let documents = self.documents(&mut findings).and_then(|documents| {
+            let mut documents = self.in_environment(documents, &mut findings)?.0;
+            documents.retain(|it| it.kind != document::DocumentKind::Environment);
+            Some(documents)
+        });
         let stream = documents.map(|documents| documents.iter().map(write).collect());
         findings.finish(stream, events)
     }
@@ -289,26 +300,35 @@ fn learn_secrets(site: &Site, events: &Events) {
     {
         redactor.learn_name(name);
     }
+    let learn = |settings: &serde_json::Value| {
+        if let Some(settings) = settings.as_object() {
+            redactor.learn_values(settings);
+        }
+    };
+    let observers = site.observers.iter().map(|observer| &observer.call);
+    observers
+        .chain(&site.gates)
+        .for_each(|call| learn(&call.with));
     for chart in site.charts() {
         redactor.learn_values(&chart.values);
         for item in &chart.values_from {
-            if let crate::ValuesOrigin::Value(value) = &item.origin {
-                let mut values = serde_json::Value::Null;
-                crate::merge_values(&mut values, item.path.as_ref(), value);
-                values
-                    .as_object()
-                    .into_iter()
-                    .for_each(|values| redactor.learn_values(values));
+            match &item.origin {
+                crate::ValuesOrigin::Value(value) => {
+                    let mut values = serde_json::Value::Null;
+                    crate::merge_values(&mut values, item.path.as_ref(), value);
+                    learn(&values);
+                }
+                crate::ValuesOrigin::Plugin(call) => learn(&call.with),
+                _ => {}
             }
         }
         let (install, upgrade) = (&chart.install, &chart.upgrade);
         let actions = [&install.pre, &install.post, &upgrade.pre, &upgrade.post];
-        let settings = (actions.into_iter().flatten().map(|action| &action.with))
+        (actions.into_iter().flatten().map(|action| &action.with))
+            .chain(chart.gates.iter().map(|gate| &gate.with))
             .chain(chart.wait.resources.iter().map(|entry| &entry.with))
-            .chain(chart.sources().into_iter().map(|source| &source.with));
-        for with in settings.filter_map(|with| with.as_object()) {
-            redactor.learn_values(with);
-        }
+            .chain(chart.sources().into_iter().map(|source| &source.with))
+            .for_each(learn);
     }
 }
 

@@ -55,8 +55,7 @@ impl ReleaseQuery<'_> {
         }
     }
 
-    /// Storage that we may not read counts as empty.
-    async fn is_in(&self, backend: &dyn Backend) -> bool {
+    async fn is_in(&self, backend: &dyn Backend) -> Result<bool> {
         let namespaces = match *self {
             Self::Site { namespaces, .. } => Some(namespaces),
             Self::Named { namespaces, .. } => namespaces,
@@ -65,18 +64,16 @@ impl ReleaseQuery<'_> {
             self.covers(&release.id)
                 && (release.status != Status::Uninstalled || matches!(self, Self::Named { .. }))
         };
-        backend
-            .list(namespaces)
-            .await
-            .is_ok_and(|releases| releases.iter().any(wanted))
+        let releases = empty_if_forbidden(backend.list(namespaces).await)?;
+        Ok(releases.iter().any(wanted))
     }
 
-    async fn is_in_helm(&self, helm: &Helm) -> bool {
-        if let Self::Site { namespaces, .. } = self
-            && let Ok(deployed) = helm.read_deployed(namespaces).await
-            && deployed.iter().any(|id| self.covers(id))
-        {
-            return true;
+    async fn is_in_helm(&self, helm: &Helm) -> Result<bool> {
+        if let Self::Site { namespaces, .. } = self {
+            let deployed = empty_if_forbidden(helm.read_deployed(namespaces).await)?;
+            if deployed.iter().any(|id| self.covers(id)) {
+                return Ok(true);
+            }
         }
         self.is_in(helm).await
     }
@@ -86,14 +83,22 @@ impl ReleaseQuery<'_> {
         options: &tiller::TillerOptions,
         cluster: &Cluster,
         events: &Events,
-    ) -> bool {
+    ) -> Result<bool> {
         match self {
             Self::Site { .. } => tiller::holds_any(options, cluster, |id| self.covers(id)).await,
             Self::Named { .. } => match tiller::connect(options, cluster, events).await {
                 Ok(tiller) => self.is_in(&tiller).await,
-                Err(_) => false,
+                Err(_) => Ok(false),
             },
         }
+    }
+}
+
+/// Storage that we may not read counts as empty. After any other failure it may well hold the releases.
+pub(crate) fn empty_if_forbidden<T>(listed: Result<Vec<T>>) -> Result<Vec<T>> {
+    match listed {
+        Err(error) if error.code == code::cluster::FORBIDDEN => Ok(Vec::new()),
+        listed => listed,
     }
 }
 
@@ -121,9 +126,10 @@ pub async fn choose(
         ReleaseQuery::Named { .. } => "",
     };
     let helm = Helm::new(cluster, options.helm.clone(), driver, prefix);
-    let in_tiller =
-        async { asked.is_none() && query.is_in_tiller(&options.tiller, cluster, events).await };
-    match tokio::join!(query.is_in_helm(&helm), in_tiller) {
+    let in_tiller = async {
+        Ok(asked.is_none() && query.is_in_tiller(&options.tiller, cluster, events).await?)
+    };
+    match tokio::try_join!(query.is_in_helm(&helm), in_tiller)? {
         (true, true) => Err(Error::new(
             code::release::TWO_BACKENDS,
             "both Helm's storage and Tiller's hold these releases",

@@ -12,9 +12,9 @@ pub const GUARD: &str = "armada-run/guard";
 /// Why objects would be deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
-    /// An upgrade, a rollback or an automatic purge, none of which may lose data.
+    /// An upgrade or a rollback, which may lose no data.
     Write,
-    /// A command whose purpose is to delete.
+    /// An uninstall. No automatic purge is chosen for a release that holds data.
     Delete,
 }
 

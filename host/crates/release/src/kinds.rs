@@ -1,6 +1,6 @@
 //! Which objects hold data, and which can be made again with nothing lost.
 
-use cluster::KubeObject;
+use cluster::{ApiType, KubeObject};
 use serde_json::Value;
 
 /// Neither Helm nor Tiller deletes an object on which this annotation says `keep`.
@@ -12,17 +12,6 @@ pub(super) const STATEFUL_KINDS: [&str; 4] = [
     "PersistentVolume",
     "Namespace",
     "CustomResourceDefinition",
-];
-
-const DOTTED_GROUPS: [&str; 8] = [
-    "admissionregistration.k8s.io",
-    "apiextensions.k8s.io",
-    "apiregistration.k8s.io",
-    "discovery.k8s.io",
-    "networking.k8s.io",
-    "rbac.authorization.k8s.io",
-    "scheduling.k8s.io",
-    "storage.k8s.io",
 ];
 
 /// Kinds that hold no data, and whose deletion takes none with it.
@@ -49,10 +38,10 @@ const STATELESS: [&str; 20] = [
     "ServiceAccount",
 ];
 
-/// Whether an `apiVersion` is Kubernetes' own. A CRD's group always has a dot.
+/// Whether an `apiVersion` is Kubernetes' own.
 pub fn is_built_in(api_version: &str) -> bool {
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    !group.contains('.') || DOTTED_GROUPS.contains(&group)
+    !ApiType::is_custom_group(group)
 }
 
 /// Whether an object can be deleted and made again with nothing lost.

@@ -161,6 +161,8 @@ async fn validate(call: &mut Call) -> Answered {
     let input = input::read(call).await?;
     call.run(RunCommand::Validate(SiteRequest {
         input,
+        plugins: call.server.settings.plugins.clone(),
+        trust: call.server.settings.trust.clone(),
         ..SiteRequest::default()
     }))
     .await?;

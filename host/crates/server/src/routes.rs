@@ -72,12 +72,7 @@ pub fn router(server: Arc<Server>) -> Router {
     }
     let wrong_method = async |method: Method| match method {
         Method::OPTIONS => StatusCode::OK.into_response(),
-        _ => Answer::refused(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "HTTPMethodNotAllowed",
-            "The route has no such method",
-        )
-        .into_response(),
+        _ => no_such_method().into_response(),
     };
     router
         .method_not_allowed_fallback(wrong_method)
@@ -90,6 +85,14 @@ pub fn router(server: Arc<Server>) -> Router {
         })
         .layer(middleware::from_fn_with_state(server.clone(), identify))
         .with_state(server)
+}
+
+fn no_such_method() -> Answer {
+    Answer::refused(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "HTTPMethodNotAllowed",
+        "The route has no such method",
+    )
 }
 
 /// Finds out who is calling, and logs the request.
@@ -151,6 +154,10 @@ async fn identify(State(server): State<Arc<Server>>, request: Request, next: Nex
 /// Checks the policy and the limits, and then carries out the action.
 async fn admit(server: Arc<Server>, action: Action, request: Request) -> Result<Response, Answer> {
     let (mut parts, body) = request.into_parts();
+    // The router passes HEAD to a GET route, and Armada's GET of `test` runs the tests.
+    if parts.method == Method::HEAD && action.writes() {
+        return Err(no_such_method());
+    }
     let known = parts.extensions.remove::<(Identity, Arc<Redactor>)>();
     let Some((_, redactor)) =
         known.filter(|(caller, _)| server.policy.allows(action.rule(), caller))

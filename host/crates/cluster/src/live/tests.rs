@@ -76,6 +76,16 @@ fn an_absent_field_was_removed_by_a_webhook_only_if_helm_still_names_it() {
 }
 
 #[test]
+fn a_zero_that_differs_from_absence_is_missed_when_it_goes() {
+    let live = managed(json!({"a": 1}), &[("helm", json!({"f:a": {}}))]);
+    let wanted = json!({"a": 1, "enableServiceLinks": false, "hostPID": false, "runAsUser": 0, "fsGroup": null});
+    assert_eq!(
+        found(wanted, &live, &[]),
+        ["/spec/enableServiceLinks", "/spec/runAsUser"].map(|it| at(it, Cause::Edited))
+    );
+}
+
+#[test]
 fn items_are_matched_by_their_key_and_additions_are_only_listed() {
     let item = |name: &str| {
         (

@@ -43,14 +43,19 @@ fn is_zero(value: &Value) -> bool {
     }
 }
 
-/// Whether a field means the same when it is absent. That is not so for those that default to true.
+/// Whether a field means the same when it is absent.
 pub(super) fn is_omitted(name: &str, value: &Value) -> bool {
-    let means_true = [
+    // The server stores `false` or 0 in these as given, and absence means something else.
+    let stored_as_given = [
         "allowPrivilegeEscalation",
         "automountServiceAccountToken",
+        "enableServiceLinks",
+        "fsGroup",
         "hostUsers",
+        "runAsGroup",
+        "runAsUser",
     ];
-    is_zero(value) && !(value.is_boolean() && means_true.contains(&name))
+    is_zero(value) && (is_empty(value) || !stored_as_given.contains(&name))
 }
 
 pub(super) fn holds_quantities(field: &str) -> bool {

@@ -146,6 +146,13 @@ fn a_password_of_any_shape_is_masked_whole() {
 }
 
 #[test]
+fn a_password_that_begins_with_a_slash_is_no_port() {
+    let url = "https://me:/Xy9secret@example.org/a.tgz";
+    let masked = taught(&json!({"url": url})).text(url);
+    assert_eq!(masked, "https://me:***@example.org/a.tgz");
+}
+
+#[test]
 fn addresses_and_code_are_not_passwords() {
     for text in [
         "https://example.org:8443/@scope/name",

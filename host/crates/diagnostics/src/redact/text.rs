@@ -88,7 +88,9 @@ fn authority(rest: &[u8], is_web: bool) -> &[u8] {
         return strict;
     }
     // `host:8080/a@b` has a port and a path, but `postgres://user:80/ab@host` a password.
-    let has_port = strict[colon + 1..].iter().all(u8::is_ascii_digit)
+    let port = &strict[colon + 1..];
+    let has_port = !port.is_empty()
+        && port.iter().all(u8::is_ascii_digit)
         && (is_web || rest[..at].contains(&b'=') || rest[at..].starts_with(b"@sha256:"));
     if has_port { strict } else { &rest[..=at] }
 }

@@ -16,7 +16,7 @@ use crate::request::{NamedReleases, Releases};
 use crate::site_backend;
 
 /// The timeout of a release that no chart document describes.
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The releases that a command handles, in order.
 pub struct ReleaseBatch {

@@ -2,11 +2,13 @@
 //! Those with `installed: false` are always uninstalled.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use diagnostics::{Error, Result, code};
+use manifest::ChartDocument;
 use release::{Release, ReleaseId, Status, short_digest};
 
-use super::batch::{DEFAULT_TIMEOUT, with_defaults};
+use super::batch::with_defaults;
 use crate::connection::Writer;
 use crate::gates;
 use crate::output::{Cleanup, Kept};
@@ -110,16 +112,19 @@ pub async fn review(site: &PreparedSite) -> Result<()> {
 async fn review_each(site: &PreparedSite, releases: &[Release]) -> Result<()> {
     let (connection, events) = (&site.connection, &site.connection.events);
     for release in releases {
-        let mut listed = site.site.absent.iter().map(|absent| &absent.1);
-        let listed = listed.find(|chart| ReleaseId::of(chart) == release.id);
-        let chart = listed
-            .cloned()
-            .unwrap_or_else(|| with_defaults(release).chart);
+        let chart = chart_of(site, release);
         gates::review_deletion(&site.plugins, connection, &chart, release, events)
             .await
             .map_err(|error| error.context(format_args!("cleanup of {}", release.id)))?;
     }
     Ok(())
+}
+
+/// The chart document of a release that is to go, or the defaults if the site has none.
+fn chart_of(site: &PreparedSite, release: &Release) -> Arc<ChartDocument> {
+    let mut listed = site.site.absent.iter().map(|absent| &absent.1);
+    let listed = listed.find(|chart| ReleaseId::of(chart) == release.id);
+    listed.map_or_else(|| with_defaults(release).chart, Arc::clone)
 }
 
 /// The releases that have `installed: false` and are still there.
@@ -157,7 +162,7 @@ pub async fn unwanted(site: &PreparedSite) -> Result<Vec<Release>> {
 
 /// Removes the releases with `installed: false`. This precedes the charts, since one may replace them.
 pub async fn uninstall(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) -> Result<()> {
-    remove_all(unwanted(site).await?, writer, done).await
+    remove_all(site, unwanted(site).await?, writer, done).await
 }
 
 /// What a run would remove and keep.
@@ -187,18 +192,23 @@ pub async fn clean_up(site: &PreparedSite, writer: &Writer, done: &mut Cleanup) 
     let (remove, found) = find(site).await?;
     done.kept = found.kept;
     review_each(site, &remove).await?;
-    remove_all(remove, writer, done).await?;
+    remove_all(site, remove, writer, done).await?;
     record_namespaces(site, writer, Some(&done.kept)).await
 }
 
-async fn remove_all(remove: Vec<Release>, writer: &Writer, done: &mut Cleanup) -> Result<()> {
+async fn remove_all(
+    site: &PreparedSite,
+    remove: Vec<Release>,
+    writer: &Writer,
+    done: &mut Cleanup,
+) -> Result<()> {
     let leaving = Vec::from_iter(remove.iter().map(|release| release.id.clone()));
     for release in remove {
         writer.check().await?;
         writer
             .events
             .info(format!("cleanup: deleting {}", release.id));
-        let call = writer.call(DEFAULT_TIMEOUT, &writer.events);
+        let call = writer.call(chart_of(site, &release).delete_timeout, &writer.events);
         let uninstall = async {
             let plan = UninstallPlan::new(writer, &release, &leaving, &writer.events).await?;
             plan.execute(writer, &release, release::Uninstall::PURGE, &call)

@@ -60,7 +60,10 @@ async fn status_of(site: &PreparedSite, target: &Target) -> Result<ChartStatus> 
                 .actions()
                 .first()
                 .map(|owed| format!("an earlier run still owes {owed}"));
-            owed.or(untested.map(|_| "its tests have not passed".to_owned()))
+            let refused = plan.check().err().map(|error| error.message.clone());
+            refused
+                .or(owed)
+                .or(untested.map(|_| "its tests have not passed".to_owned()))
         }
         _ => Some(plan.describe().1),
     };

@@ -13,7 +13,7 @@ use crate::connection::Connection;
 /// How many levels of owner references are followed from a claim.
 const MAX_OWNERS: usize = 4;
 
-/// By namespace, each claim with the uids of its owners and of theirs.
+/// By namespace, each claim with the references to its owners and to theirs.
 type OwnedClaims = HashMap<Option<String>, Vec<(Value, Vec<Value>)>>;
 
 /// The claims that would be deleted with `live`.
@@ -40,11 +40,8 @@ pub async fn claims_of(
             .list_metadata("")
             .await
         {
-            Err(error)
-                if error.code == code::cluster::FORBIDDEN
-                    && release::is_built_in(live.api_version()) =>
-            {
-                Vec::new()
+            Err(error) if error.code == code::cluster::FORBIDDEN && !may_own_claims(live) => {
+                return Ok(Vec::new());
             }
             claims => claims.map_err(|error| {
                 error.context(format_args!(
@@ -61,14 +58,23 @@ pub async fn claims_of(
         known.insert(key.clone(), owned);
     }
     let claims = known.get(&key).into_iter().flatten();
-    let claims =
-        claims.filter(|(_, owners)| is_namespace || owners.contains(&live["metadata"]["uid"]));
+    // An object that we may not read is known only as it was rendered, with no uid.
+    let is_it = |owner: &Value| match &live["metadata"]["uid"] {
+        Value::Null => owner.kind() == live.kind() && owner["name"] == live.name(),
+        uid => owner["uid"] == *uid,
+    };
+    let claims = claims.filter(|(_, owners)| is_namespace || owners.iter().any(is_it));
     Ok(claims.map(|(claim, _)| claim.clone()).collect())
 }
 
-/// The uids of a claim's owners, and of theirs. Pods are left out: a claim that a pod owns is scratch space.
+fn may_own_claims(object: &Value) -> bool {
+    !release::is_built_in(object.api_version())
+        || object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+}
+
+/// The references to a claim's owners, and to theirs. Pods are left out: a claim that a pod owns is scratch space.
 async fn owners_of(connection: &Connection, claim: &Value) -> Result<Vec<Value>> {
-    let (mut uids, mut level) = (Vec::new(), vec![claim.clone()]);
+    let (mut owners, mut level) = (Vec::new(), vec![claim.clone()]);
     for _ in 0..MAX_OWNERS {
         let references = level.iter().flat_map(|object| {
             object["metadata"]["ownerReferences"]
@@ -79,7 +85,7 @@ async fn owners_of(connection: &Connection, claim: &Value) -> Result<Vec<Value>>
         let references = Vec::from_iter(references.filter(|owner| owner.kind() != "Pod"));
         level.clear();
         for owner in references {
-            uids.push(owner["uid"].clone());
+            owners.push(owner.clone());
             if let Some(objects) = connection
                 .cluster
                 .objects_like(&owner, claim.namespace_or(""))
@@ -95,7 +101,7 @@ async fn owners_of(connection: &Connection, claim: &Value) -> Result<Vec<Value>>
             }
         }
     }
-    Ok(uids)
+    Ok(owners)
 }
 
 /// A release that stays, and that has an object in this Namespace or of this CRD.

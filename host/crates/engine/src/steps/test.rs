@@ -57,6 +57,8 @@ fn tests_of(revision: &Revision, kind: &str) -> Result<Names> {
             names.insert((namespace.to_owned(), test.name().to_owned()));
         }
     }
+    // One with only `generateName` is in nobody's way.
+    names.retain(|(_, name)| !name.is_empty());
     Ok(names)
 }
 

@@ -92,7 +92,7 @@ impl UninstallPlan {
                 )),
                 _ => error,
             })?;
-        for object in &self.objects {
+        for object in self.objects.iter().filter(|it| !it.name().is_empty()) {
             let gone = async {
                 let Some(objects) = writer
                     .cluster

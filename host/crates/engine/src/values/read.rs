@@ -154,7 +154,11 @@ impl ValuesReader<'_> {
                     )
                     .into());
                 }
-                read.clone()?
+                let is_not_found = |error: &Error| error.code == code::net::NOT_FOUND;
+                match read {
+                    Err(errors) if item.optional && errors.iter().all(is_not_found) => None,
+                    read => read.clone()?,
+                }
             }
         };
         Ok(supplied.map(|supplied| Layer::Known(item.path.clone(), supplied)))

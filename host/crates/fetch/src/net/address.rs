@@ -37,11 +37,10 @@ pub fn shown(url: &str) -> String {
 /// The scheme, the login and the rest. Works on text, because malformed URLs get shown too.
 pub fn split_login(url: &str) -> Option<(&str, &str, &str)> {
     let (scheme, rest) = url.split_once("://")?;
-    let end = match url::Url::parse(url) {
-        Ok(_) => rest.find(['/', '?', '#']).unwrap_or(rest.len()),
-        // Most likely a password with a `/` or a `#` that was not escaped.
-        Err(_) => rest.len(),
-    };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    // Otherwise it is most likely a password with a `/` or a `#` that was not escaped.
+    let is_sound = url::Url::parse(url).is_ok() && !authority.ends_with(':');
+    let end = if is_sound { authority } else { rest }.len();
     let (login, rest) = rest.split_at(rest.get(..end)?.rfind('@')?);
     Some((scheme, login, rest.strip_prefix('@')?))
 }
@@ -56,6 +55,8 @@ mod tests {
             ("https://me:pw@host/a.tgz?token=x", "https://host/a.tgz"),
             ("https://me:p@w@host/a", "https://host/a"),
             ("https://me:p/w#x@host/a", "https://host/a"),
+            ("https://me:/pw@host/a", "https://host/a"),
+            ("https://me:#pw@host/a", "https://host/a"),
             ("https://host/a@b", "https://host/a@b"),
             ("oci://host/a@sha256:00", "oci://host/a@sha256:00"),
             ("git@host:a/b.git", "git@host:a/b.git"),

@@ -284,7 +284,7 @@ impl Fetcher<'_> {
     }
 }
 
-fn is_http(location: &str) -> bool {
+pub(super) fn is_http(location: &str) -> bool {
     url::Url::parse(location).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 

@@ -36,9 +36,7 @@ impl MovingSource {
             "local" | "manifests" => true,
             "git" => source.reference.as_deref().is_some_and(git::is_full_id),
             "oci" => oci::names_a_digest(source),
-            "tar" => {
-                !source.location.starts_with("http://") && !source.location.starts_with("https://")
-            }
+            "tar" => !super::fetch::is_http(&source.location),
             _ => false,
         };
         let query = source.location.split_once('?').map(|it| it.1);

@@ -210,3 +210,22 @@ proptest! {
         prop_assert_eq!(read(text).site.is_ok(), done == [true; 5]);
     }
 }
+
+#[test]
+fn a_password_in_the_settings_of_any_plugin_is_masked() {
+    let call = |number| format!("[{{plugin: p, with: {{password: hunter2-hunter{number}}}}}]");
+    let (gates, notify) = (call(1), call(2));
+    let manifest = format!("release_prefix: a, charts: all, gates: {gates}, notify: {notify}");
+    let text = document("armada/Manifest/v2", "site", &manifest)
+        + &chart(
+            "v2",
+            "db",
+            &format!("gates: {}, values_from: {}", call(3), call(4)),
+        );
+    let events = Events::silent();
+    site_input(text).load(&events).unwrap();
+    for number in 1..=4 {
+        let text = format!("saw hunter2-hunter{number}");
+        assert_eq!(events.redactor().text(&text), "saw ***");
+    }
+}

@@ -17,8 +17,7 @@ use manifest::chart::Chart;
 #[derive(Default)]
 pub(super) struct Outline {
     name: String,
-    version: String,
-    app_version: String,
+    metadata: hapi::Metadata,
     from_armada: bool,
     /// Digests of templates and files, by their path in the chart's folder.
     files: BTreeMap<String, [u8; 32]>,
@@ -55,10 +54,9 @@ impl Outline {
         subcharts.sort_by(|a, b| a.name.cmp(&b.name));
         let metadata = chart.metadata.unwrap_or_default();
         Self {
-            name: metadata.name,
-            version: metadata.version,
-            app_version: metadata.app_version,
+            name: metadata.name.clone(),
             from_armada: metadata.api_version.is_empty(),
+            metadata,
             files: templates.chain(files).collect(),
             defaults: chart.values.unwrap_or_default().raw,
             subcharts,
@@ -77,10 +75,26 @@ impl Outline {
                 .all(|(own, other)| own.is(other))
     }
 
-    /// Whether `field` differs, in this chart or in a subchart.
-    fn differs_in(&self, other: &Self, field: fn(&Self) -> &str) -> bool {
-        let mut pairs = self.subcharts.iter().zip(&other.subcharts);
-        field(self) != field(other) || pairs.any(|(own, other)| own.differs_in(other, field))
+    /// The fields of `.Chart` that differ, in this chart or in a subchart.
+    fn changed_fields(&self, other: &Self) -> Vec<&'static str> {
+        let (a, b) = (&self.metadata, &other.metadata);
+        let own = [
+            ("Annotations", a.annotations != b.annotations),
+            ("AppVersion", a.app_version != b.app_version),
+            ("Deprecated", a.deprecated != b.deprecated),
+            ("Description", a.description != b.description),
+            ("Home", a.home != b.home),
+            ("Icon", a.icon != b.icon),
+            ("Keywords", a.keywords != b.keywords),
+            ("KubeVersion", a.kube_version != b.kube_version),
+            ("Maintainers", a.maintainers != b.maintainers),
+            ("Sources", a.sources != b.sources),
+            ("Version", a.version != b.version),
+        ];
+        let own = own.into_iter().filter(|it| it.1).map(|it| it.0);
+        let pairs = self.subcharts.iter().zip(&other.subcharts);
+        own.chain(pairs.flat_map(|(own, other)| own.changed_fields(other)))
+            .collect()
     }
 
     /// Whether Armada would have sent this for `chart`. It carried out no requirements, read
@@ -139,11 +153,14 @@ pub(super) fn inputs(stored: &Stored, desired: &Desired, is_ours: bool) -> Resul
         // Values switch subcharts on and off.
         return Ok(Inputs::ValuesChanged);
     };
+    // Armada left out most fields, so for its releases only a template that names one counts.
+    let is_used = |field: &str| {
+        mentions(desired, &format!(".Chart.{field}"))
+            || passes_on_chart(desired) && (field == "Version" || !sent.from_armada)
+    };
     Ok(if !same_values(&stored.values, &desired.values) {
         Inputs::ValuesChanged
-    } else if sent.differs_in(&outline, |it| &it.version) && mentions(desired, ".Chart.Version")
-        || sent.differs_in(&outline, |it| &it.app_version) && mentions(desired, ".Chart.AppVersion")
-    {
+    } else if sent.changed_fields(&outline).into_iter().any(is_used) {
         Inputs::ChartChanged
     } else if is_ours && !subcharts_render_differently {
         Inputs::Same
@@ -152,6 +169,13 @@ pub(super) fn inputs(stored: &Stored, desired: &Desired, is_ours: bool) -> Resul
             subcharts_render_differently,
         }
     })
+}
+
+/// Whether a template takes `.Chart` as a whole, as `with .Chart` and `toYaml .Chart` do.
+fn passes_on_chart(desired: &Desired) -> bool {
+    let ends = [" ", "}", ")", "|", "\n"];
+    ends.iter()
+        .any(|end| mentions(desired, &format!(".Chart{end}")))
 }
 
 fn armada_skipped(path: &str) -> bool {

@@ -43,19 +43,17 @@ pub async fn holds_any(
     options: &TillerOptions,
     cluster: &Cluster,
     is_wanted: impl Fn(&ReleaseId) -> bool,
-) -> bool {
+) -> Result<bool> {
     let namespace = options.namespace(cluster.env());
     let records = |kind: ApiType| {
         let objects = cluster.objects(&kind, Some(namespace));
         async move {
-            objects
-                .list_metadata("OWNER=TILLER,STATUS!=SUPERSEDED")
-                .await
-                .unwrap_or_default()
+            let listed = objects.list_metadata("OWNER=TILLER,STATUS!=SUPERSEDED");
+            crate::choose::empty_if_forbidden(listed.await)
         }
     };
     let (config_maps, secrets) =
-        tokio::join!(records(ApiType::config_maps()), records(ApiType::secrets()));
+        tokio::try_join!(records(ApiType::config_maps()), records(ApiType::secrets()))?;
     let mut latest = BTreeMap::new();
     for record in config_maps.iter().chain(&secrets) {
         let label = |key: &str| record.label(key).unwrap_or_default();
@@ -70,9 +68,9 @@ pub async fn holds_any(
         let highest = latest.entry(id).or_insert(row);
         *highest = row.max(*highest);
     }
-    latest
+    Ok(latest
         .iter()
-        .any(|(id, (_, status))| is_wanted(id) && *status != "DELETED")
+        .any(|(id, (_, status))| is_wanted(id) && *status != "DELETED"))
 }
 
 impl Tiller {

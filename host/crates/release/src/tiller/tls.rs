@@ -5,17 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, RootCertStore};
-use rustls_pki_types::pem::PemObject;
-use rustls_pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::sign::CertifiedKey;
+use rustls_pki_types::ServerName;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio_rustls::TlsConnector;
 
 use super::options::Tls;
 use diagnostics::{Error, Result, code};
 use fetch::Env;
-use fetch::net::{TrustedServers, crypto_provider};
+use fetch::net::{TrustedServers, certificates, client_identity};
 
 /// Tiller speaks first, but a proxy in front of it may not.
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,26 +31,25 @@ pub(super) struct Handshake {
 impl Handshake {
     /// Reads the files that `tls` names, or their defaults.
     pub(super) fn new(tls: &Tls, host: &str, env: &Env) -> Result<Self> {
-        let authority = tls.verify.then(|| authority(tls, env)).transpose()?;
+        let trusted = match tls.verify {
+            true => {
+                let path = file(&tls.ca_cert, env, "ca.pem");
+                TrustedServers::Only(read("--tls-ca-cert", &path, certificates)?)
+            }
+            false => TrustedServers::Any,
+        };
         let identity = identity(tls, env)?;
         let name = tls.hostname.as_deref().unwrap_or(host);
-        Self::with(authority, identity, name)
+        Self::with(trusted, identity, name)
     }
 
     /// Checks nothing and shows nothing: enough to learn whether the other side speaks TLS.
     pub(super) fn anonymous() -> Result<Self> {
-        Self::with(None, None, "localhost")
+        Self::with(TrustedServers::Any, None, "localhost")
     }
 
-    fn with(
-        authority: Option<RootCertStore>,
-        identity: Option<CertifiedKey>,
-        name: &str,
-    ) -> Result<Self> {
-        let config = match authority {
-            Some(roots) => verifying(roots, identity),
-            None => TrustedServers::Any.client_config(identity),
-        };
+    fn with(trusted: TrustedServers, identity: Option<CertifiedKey>, name: &str) -> Result<Self> {
+        let config = trusted.client_config(identity);
         let mut config =
             config.map_err(|error| Error::new(code::run::INTERNAL, error.to_string()))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
@@ -106,21 +103,6 @@ pub(super) fn refusal(error: &io::Error, address: &str) -> Option<Error> {
     )
 }
 
-/// The configuration for `--tls-verify`.
-fn verifying(
-    roots: RootCertStore,
-    identity: Option<CertifiedKey>,
-) -> Result<ClientConfig, rustls::Error> {
-    let builder = ClientConfig::builder_with_provider(crypto_provider())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots);
-    Ok(match identity {
-        // Unlike `with_client_auth_cert`, this takes the X.509 v1 certificates of old sites.
-        Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
-        None => builder.with_no_client_auth(),
-    })
-}
-
 fn file(given: &Option<PathBuf>, env: &Env, default: &str) -> PathBuf {
     let home = env.text("HELM_HOME").map(PathBuf::from);
     let default = home
@@ -130,30 +112,12 @@ fn file(given: &Option<PathBuf>, env: &Env, default: &str) -> PathBuf {
     given.clone().unwrap_or(default)
 }
 
-fn unusable(flag: &str, path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::new(
-        code::tiller::SETTINGS,
-        format!("cannot use {}: {why}", path.display()),
-    )
-    .hint(format!("give {flag} a PEM file"))
-}
-
-fn certificates(flag: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(chain) if chain.is_empty() => Err(unusable(flag, path, "it holds no certificate")),
-        read => read.map_err(|error| unusable(flag, path, error)),
-    }
-}
-
-fn authority(tls: &Tls, env: &Env) -> Result<RootCertStore> {
-    let (flag, path) = ("--tls-ca-cert", file(&tls.ca_cert, env, "ca.pem"));
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(flag, &path)? {
-        roots
-            .add(certificate)
-            .map_err(|error| unusable(flag, &path, error))?;
-    }
-    Ok(roots)
+fn read<T>(flag: &str, path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<T> {
+    let pem = std::fs::read(path).map_err(|error| error.to_string());
+    pem.and_then(|pem| parse(&pem)).map_err(|why| {
+        let message = format!("cannot use {}: {why}", path.display());
+        Error::new(code::tiller::SETTINGS, message).hint(format!("give {flag} a PEM file"))
+    })
 }
 
 /// `None` if no file was named, and the default one does not exist.
@@ -165,10 +129,7 @@ fn identity(tls: &Tls, env: &Env) -> Result<Option<CertifiedKey>> {
     if tls.cert.is_none() && tls.key.is_none() && !certificate.exists() {
         return Ok(None);
     }
-    let chain = certificates("--tls-cert", &certificate)?;
-    let der =
-        PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable("--tls-key", &key, error))?;
-    let signer = crypto_provider().key_provider.load_private_key(der);
-    let signer = signer.map_err(|error| unusable("--tls-key", &key, error))?;
-    Ok(Some(CertifiedKey::new(chain, signer)))
+    let check = |pem: &[u8]| certificates(pem).map(|_| pem.to_vec());
+    let chain = read("--tls-cert", &certificate, check)?;
+    read("--tls-key", &key, |key| client_identity(&chain, key)).map(Some)
 }
