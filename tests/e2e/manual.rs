@@ -116,8 +116,8 @@ fn the_command_reference_matches_the_program() {
     let shown = |arg: &&Arg| !arg.is_hide_set() && arg.get_id() != "help";
     // Flags under a heading that several commands have are listed once, below the commands.
     let is_shared = |arg: &Arg| {
-        let has_it =
-            |command: &clap::Command| command.get_arguments().any(|other| row(other) == row(arg));
+        let is_it = |other: &Arg| other.get_id() == arg.get_id() && row(other) == row(arg);
+        let has_it = |command: &clap::Command| command.get_arguments().any(is_it);
         arg.get_help_heading().is_some()
             && commands
                 .iter()

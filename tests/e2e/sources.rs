@@ -75,6 +75,7 @@ fn assert_refused(s: &Scenario, cases: &[(Chart, &str, &str)]) {
         );
     }
     assert_eq!(errors, [] as [Value; 0]);
-    assert!(requests.all().is_empty());
+    // It may have checked its login meanwhile.
+    assert!(requests.all().iter().all(|it| it.resource.is_empty()));
     output.never_says("s3cret-word").never_says("wrong-word");
 }

@@ -27,7 +27,7 @@ pub struct RollbackArgs {
     /// The time for the rollback and the wait [default: 300]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
-    /// Replace objects in place of patching them
+    /// Replace objects in place of patching them, even a Secret that someone has changed
     #[arg(long)]
     force: bool,
     /// Restart the release's pods

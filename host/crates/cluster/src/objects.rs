@@ -31,6 +31,11 @@ pub struct Objects {
 }
 
 impl Objects {
+    /// `None` for a cluster-wide type, and for all namespaces.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
     /// The object, or `None` if there is none of that name.
     pub async fn get(&self, name: &str) -> Result<Option<Value>> {
         found(self.send(&self.call("get", Some(name))?).await)

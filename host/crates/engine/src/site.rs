@@ -88,7 +88,9 @@ pub async fn fetch<T>(
         events: &cx.events,
     };
     let rest = async {
-        let (fetching, other) = (fetch_charts(&request, &site, &charts, cx), meanwhile(&site));
+        // A run whose plugins are not trusted never reaches the cluster.
+        let opened = open_plugins(&request, cx).await?;
+        let (fetching, other) = (fetch_charts(opened, &site, &charts, cx), meanwhile(&site));
         let ((plugins, fetched), other) = tokio::try_join!(fetching, async { Ok(other.await) })?;
         Ok::<_, Vec<Error>>((plugins, fetched, other?))
     };
@@ -158,7 +160,7 @@ async fn open_plugins(
 }
 
 async fn fetch_charts(
-    request: &SiteRequest,
+    opened: bundle::Opened,
     site: &Site,
     charts: &[Arc<ChartDocument>],
     cx: &RunContext,
@@ -170,7 +172,6 @@ async fn fetch_charts(
         ..
     } = cx;
     let pins = SourcePins::of(site, net.allowlist())?;
-    let opened = open_plugins(request, cx).await?;
     match Plugins::prepare(opened, site, charts, &cx.sandbox, net, cache_dir, events).await {
         Ok(plugins) => {
             cx.observers.start(site, &plugins, events);

@@ -265,6 +265,13 @@ impl ReleaseLabels {
         }
     }
 
+    /// The `residue` of a revision that another tool writes over one with these labels. If that was
+    /// never seen ready, it may have failed.
+    pub(crate) fn residue_left(&self) -> Option<u32> {
+        let unfinished = self.good.filter(|(revision, good)| revision != good);
+        self.residue.or(unfinished.map(|(revision, _)| revision))
+    }
+
     /// Records that a Job was seen complete.
     pub fn record_job(&mut self, name: &str, revision: u32) {
         self.jobs.insert(short_digest(name), revision);

@@ -19,12 +19,15 @@ impl Content {
         comments.chain(documents).collect()
     }
 
-    /// The manifest with a record that live objects are being patched towards these. It is a
+    /// The manifest with a record that a live object is being patched towards this one. It is a
     /// comment, so Helm and Tiller still see only what the revision rendered.
-    pub fn manifest_with_patched(&self, objects: &[&Value]) -> String {
-        let comment =
-            |object: &&Value| format!("{PATCHED}{}\n", BASE64_STANDARD.encode(object.to_string()));
-        objects.iter().map(comment).collect::<String>() + &self.manifest
+    pub fn manifest_with_patched(&self, object: &Value) -> String {
+        let encoded = BASE64_STANDARD.encode(object.to_string());
+        format!(
+            "{PATCHED}{encoded}
+{}",
+            self.manifest
+        )
     }
 
     /// What [`Self::manifest_with_patched`] has recorded.
@@ -61,7 +64,7 @@ mod tests {
         let [a, b, c] = ["a\u{2028}\n---", "b", "c"].map(|name| json!({"kind": name}));
         let mut stored = content("---\n# Source: x\nkind: rendered\n".into());
         for object in [&a, &b] {
-            stored = content(stored.manifest_with_patched(&[object]));
+            stored = content(stored.manifest_with_patched(object));
         }
         let objects = yaml::parse_stream(&stored.manifest).unwrap();
         assert_eq!(objects, [json!({"kind": "rendered"})]);

@@ -11,6 +11,7 @@ mod values;
 
 pub use compare::{Cause, Difference, as_stored, compare};
 pub use managers::{FieldManager, other_spec_manager};
+pub use patch::PatchScope;
 pub use path::FieldPath;
 pub use read::LiveObjects;
 pub use values::quantity;

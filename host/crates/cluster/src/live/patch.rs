@@ -12,7 +12,7 @@ const MAX_CONFLICTS: u32 = 10;
 /// How much is put back for a difference. It widens while the server refuses the patch, since what
 /// stands beside a field may exclude it: a probe has one handler, and `Recreate` no `rollingUpdate`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum PatchScope {
+pub enum PatchScope {
     Field,
     ParentOfAbsent,
     Parent,
@@ -33,6 +33,7 @@ impl Objects {
         &self,
         wanted: &Value,
         differences: &[&Difference],
+        widest: PatchScope,
         dry_run: bool,
     ) -> Result<Option<Value>> {
         let (mut conflicts, mut refusal, mut scope) = (0, None, PatchScope::Field);
@@ -47,9 +48,7 @@ impl Objects {
                 {
                     conflicts += 1
                 }
-                Err(error)
-                    if error.code == code::cluster::REFUSED && scope != PatchScope::Parent =>
-                {
+                Err(error) if error.code == code::cluster::REFUSED && scope != widest => {
                     scope = if refusal.is_none() {
                         PatchScope::ParentOfAbsent
                     } else {

@@ -85,6 +85,8 @@ impl Lock {
                 return Err(error);
             }
             events.info("took the lock");
+            // Its last holder may have changed CRDs.
+            cluster.forget_types();
         }
         Ok(lock)
     }

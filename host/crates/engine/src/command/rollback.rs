@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use diagnostics::{Error, Result, code};
-use release::Release;
+use diagnostics::{Error, Events, Result, code};
+use release::{Release, Rollback};
 
 use super::batch::ReleaseBatch;
-use crate::connection::RunContext;
+use crate::connection::{Connection, RunContext};
 use crate::output::{Outcome, Summary};
 use crate::request::{NamedReleases, RollbackOptions};
 use crate::steps::{self, RollbackPlan};
@@ -24,7 +24,7 @@ pub async fn rollback(
         let done = batch.dry_run(async |connection, _, release, progress| {
             let mut to = options.to;
             to.revision = revision_of(&release, to.revision)?;
-            let plan = RollbackPlan::new(connection, release, to, &progress.events).await?;
+            let plan = plan(connection, release, to, &progress.events).await?;
             progress.result.revision = Some(plan.latest.release.revision.saturating_add(1));
             (progress.result.reason, progress.result.data) =
                 (format!("to revision {}", to.revision), plan.data);
@@ -46,7 +46,7 @@ pub async fn rollback(
         if options.wait {
             writer.unless_stopped(wait.watch()).await?;
         }
-        let mut restored = RollbackPlan::new(writer, release, to, &progress.events)
+        let mut restored = plan(writer, release, to, &progress.events)
             .await?
             .execute(writer, progress)
             .await?;
@@ -58,6 +58,19 @@ pub async fn rollback(
         Ok(Outcome::RolledBack)
     });
     Ok(done.await)
+}
+
+async fn plan(
+    connection: &Connection,
+    latest: Release,
+    to: Rollback,
+    events: &Events,
+) -> Result<RollbackPlan> {
+    let plan = RollbackPlan::new(connection, latest, to, events).await?;
+    if !to.force {
+        plan.check_secrets(connection, events).await?;
+    }
+    Ok(plan)
 }
 
 /// The revision to return to. As in Helm, 0 is the one before the latest.

@@ -42,7 +42,11 @@ impl Deletions {
             };
             let live = match api.get(object.name()).await {
                 // Tiller may have more rights than we do.
-                Err(error) if error.code == code::cluster::FORBIDDEN => Some(object.clone()),
+                Err(error) if error.code == code::cluster::FORBIDDEN => {
+                    let mut rendered = object.clone();
+                    rendered["metadata"]["namespace"] = api.namespace().into();
+                    Some(rendered)
+                }
                 Err(error) if error.code == code::cluster::BAD_NAME => None,
                 live => live?,
             };

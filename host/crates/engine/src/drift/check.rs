@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use cluster::live::{Cause, compare};
+use cluster::live::{Cause, PatchScope, compare};
 use cluster::{KubeObject, Objects};
 use diagnostics::{Error, Events, Result, code};
 use futures::future::try_join_all;
@@ -214,7 +214,7 @@ impl DriftCheck<'_> {
         {
             let fields = Vec::from_iter(drift.drifted.iter().filter_map(Finding::field));
             patched = objects
-                .patch_differences(object, &fields, true)
+                .patch_differences(object, &fields, PatchScope::Parent, true)
                 .await
                 .ok()
                 .flatten();

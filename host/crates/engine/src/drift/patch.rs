@@ -1,6 +1,6 @@
 //! Puts objects back as their release has them.
 
-use cluster::KubeObject;
+use cluster::{KubeObject, live::PatchScope};
 use diagnostics::{Error, Result, code};
 use release::{CallContext, ReleaseId};
 
@@ -12,6 +12,17 @@ pub async fn patch(
     writer: &Writer,
     id: &ReleaseId,
     findings: &[Finding],
+    call: &CallContext,
+) -> Result<()> {
+    patch_within(writer, id, findings, PatchScope::Parent, call).await
+}
+
+/// The same, with a limit on how far a patch widens when the server refuses it.
+pub async fn patch_within(
+    writer: &Writer,
+    id: &ReleaseId,
+    findings: &[Finding],
+    widest: PatchScope,
     call: &CallContext,
 ) -> Result<()> {
     for findings in findings.chunk_by(|a, b| a.object == b.object) {
@@ -39,7 +50,7 @@ pub async fn patch(
             let fields = Vec::from_iter(findings.iter().filter_map(Finding::field));
             if !fields.is_empty() {
                 return objects
-                    .patch_differences(object, &fields, false)
+                    .patch_differences(object, &fields, widest, false)
                     .await
                     .map(drop);
             }

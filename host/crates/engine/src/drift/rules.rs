@@ -52,6 +52,7 @@ fn is_claim(finding: &Finding) -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refusal {
     SecretReset,
+    SecretRolledBack,
     SecretChanged,
     ClaimMissing,
     TakenOver,
@@ -122,6 +123,10 @@ impl Refusal {
                 "the upgrade would overwrite a Secret whose live value may be the only copy",
                 "put the live value into the site, or overwrite it with --redeploy",
             ),
+            Self::SecretRolledBack => (
+                "the rollback would overwrite a Secret whose live value may be the only copy",
+                "save the live value and delete the Secret, or overwrite it with --force",
+            ),
             Self::SecretChanged => (
                 "the live value of the Secret may be the only copy",
                 "put the live value into the site, or overwrite it with --redeploy",
@@ -177,7 +182,7 @@ impl Refusal {
         )
         .hint(hint);
         // `drift.ignore` would not help: Helm overwrites the Secret all the same.
-        if self == Self::SecretReset {
+        if matches!(self, Self::SecretReset | Self::SecretRolledBack) {
             return error;
         }
         error

@@ -156,7 +156,7 @@ pub async fn write(
                 applied.store_as_served(writer, &call.events).await?;
                 applied
                     .patch_ahead(writer, over, &impact.patches, &call)
-                    .await?;
+                    .await;
             }
             let written = write_revision(r, plan, over, writer).await?;
             if written

@@ -1,8 +1,6 @@
 //! The part of a plan that needs the render: what the write meets in the cluster, and what it deletes.
 
-use std::collections::BTreeSet;
-
-use cluster::{KubeObject, live::Cause};
+use cluster::live::Cause;
 use diagnostics::Result;
 use manifest::DriftMode;
 use release::deletions::Intent;
@@ -12,7 +10,7 @@ use serde_json::Value;
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
 use crate::deletions::Deletions;
-use crate::drift::{Drift, DriftCheck, Finding, Reading, Refusal};
+use crate::drift::{Drift, Finding, Reading, Refusal, additions_in_the_way};
 use crate::hook_data;
 use crate::output::DataEntry;
 use crate::revision::Revision;
@@ -67,7 +65,8 @@ impl Impact {
                     .run(latest.objects(), &[], Reading::Fresh)
                     .await?;
             }
-            if release.first_failed().is_some() || !impact.drift.drifted.is_empty() {
+            let is_untouched = impact.drift.drifted.is_empty() && impact.drift.notes.is_empty();
+            if release.first_failed().is_some() || !is_untouched {
                 impact.patches = patches(r, release, &impact.applied, &next).await?;
             }
         }
@@ -91,41 +90,27 @@ async fn check_secrets(
     if is_allowed || !r.connection.releases().patches_three_way() {
         return Ok(());
     }
-    let secrets = Vec::from_iter(
-        next.iter()
-            .filter(|object| object.is("", "Secret"))
-            .cloned(),
-    );
-    let check = DriftCheck {
-        mode: DriftMode::Force,
-        ignore: &[],
-        expected: &BTreeSet::new(),
-        ..r.drift_check(release)
-    };
-    let found = check
-        .run(&secrets, &applied.all(), Reading::Fresh)
-        .await?
-        .drifted;
-    let refusal = |finding: &Finding| {
-        let is_reset = Refusal::of_loss(finding) == Some(Refusal::SecretChanged)
-            && applied.is_unchanged(finding, &release.id);
-        is_reset.then_some(Refusal::SecretReset)
-    };
-    Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)
+    let (id, events) = (&release.id, &r.progress.events);
+    let changed = applied.changed_secrets(r.connection, id, next, events);
+    Refusal::check(id, &changed.await?, events.redactor(), |finding| {
+        applied
+            .is_unchanged(finding, id)
+            .then_some(Refusal::SecretReset)
+    })
 }
 
-/// The fields to patch before the write. Fails on drift that must not be overwritten.
 async fn patches(
     r: &ReleaseReconciler<'_>,
     release: &Release,
     applied: &AppliedObjects,
     next: &[Value],
 ) -> Result<Vec<Finding>> {
-    let found = r
+    let drift = r
         .drift_check(release)
         .run(next, &applied.all(), Reading::Fresh)
-        .await?
-        .drifted;
+        .await?;
+    let mut found = additions_in_the_way(r.connection, &release.id, &drift).await?;
+    found.extend(drift.drifted);
     let refusal = |finding: &Finding| match Refusal::of_loss(finding) {
         _ if !applied.is_unchanged(finding, &release.id) => None,
         Some(Refusal::TakenOver) => Some(Refusal::TakenOver),
@@ -147,7 +132,8 @@ async fn patches(
         loss => loss,
     };
     Refusal::check(&release.id, &found, r.progress.events.redactor(), refusal)?;
-    Ok(applied.ahead_of_write(&found, &release.id))
+    let due = applied.ahead_of_write(&found, &release.id);
+    Ok(applied.towards_deployed(due, &release.id))
 }
 
 /// The data that this write's hooks replace.

@@ -7,14 +7,15 @@
 use std::sync::Arc;
 
 use cluster::KubeObject;
-use cluster::live::{Cause, as_stored};
-use diagnostics::{Events, Result};
+use cluster::live::{Cause, PatchScope, as_stored};
+use diagnostics::{Events, Result, code};
+use manifest::DriftMode;
 use release::{CallContext, Release, ReleaseId};
 use serde_json::Value;
 
 use super::stored_manifest::{as_served, store};
 use crate::connection::{Connection, Writer};
-use crate::drift::{self, Finding};
+use crate::drift::{self, Finding, Refusal};
 use crate::revision::Revision;
 
 /// The objects of the revisions that may have left something in the cluster.
@@ -114,10 +115,22 @@ impl AppliedObjects {
         wanted: &[Value],
         events: &Events,
     ) -> Result<Vec<Finding>> {
+        self.compare(connection, id, wanted, DriftMode::Ignore, events)
+            .await
+    }
+
+    async fn compare(
+        &self,
+        connection: &Connection,
+        id: &ReleaseId,
+        wanted: &[Value],
+        mode: DriftMode,
+        events: &Events,
+    ) -> Result<Vec<Finding>> {
         let check = drift::DriftCheck {
             connection,
             id,
-            mode: manifest::DriftMode::Ignore,
+            mode,
             ignore: &[],
             expected: &Default::default(),
             events,
@@ -138,39 +151,48 @@ impl AppliedObjects {
             .is_none_or(|field| field.path.get(&as_stored(deployed)) == field.wanted.as_ref())
     }
 
+    /// The keys of Secrets in `next` whose live value none of these revisions has set.
+    pub async fn changed_secrets(
+        &self,
+        connection: &Connection,
+        id: &ReleaseId,
+        next: &[Value],
+        events: &Events,
+    ) -> Result<Vec<Finding>> {
+        let secrets = Vec::from_iter(next.iter().filter(|it| it.is("", "Secret")).cloned());
+        let mut found = self
+            .compare(connection, id, &secrets, DriftMode::Force, events)
+            .await?;
+        found.retain(|finding| Refusal::of_loss(finding) == Some(Refusal::SecretChanged));
+        Ok(found)
+    }
+
     /// Of the drift from the next revision, what to patch before that is written: what the write
     /// would skip, or trip over. The revision's own changes wait for its pre-upgrade hooks.
     pub fn ahead_of_write(&self, drifted: &[Finding], id: &ReleaseId) -> Vec<Finding> {
-        let is_residue = |finding: &Finding| {
-            let is_new = finding
-                .object
-                .find_in(&self.deployed, &id.namespace)
-                .is_none();
-            finding.field().is_some_and(|field| field.wanted.is_none())
-                && (is_new || self.is_unchanged(finding, id))
-        };
-        let replaces_residue = |finding: &Finding| {
-            let parent = |finding: &Finding| finding.field().map(|field| field.path.parent());
-            let mut siblings = drifted
-                .iter()
-                .filter(|other| other.object == finding.object && parent(other) == parent(finding));
-            finding.field().is_some_and(|field| field.live.is_none()) && siblings.any(is_residue)
-        };
-        let is_due = |finding: &&Finding| match finding.cause() {
+        let is_due = |finding: &&Finding| match finding.field() {
             None => false,
             // The write may generate other values than its dry run did.
-            Some(Cause::Stale) if finding.object.kind() == "Secret" => false,
-            // If a port that only a failed revision had is removed, the wanted port must be added with it.
-            _ => self.is_unchanged(finding, id) || is_residue(finding) || replaces_residue(finding),
+            Some(field) if field.cause == Cause::Stale && finding.object.kind() == "Secret" => {
+                false
+            }
+            Some(field) => match finding.object.find_in(&self.deployed, &id.namespace) {
+                Some(_) => self.is_unchanged(finding, id),
+                None => field.wanted.is_none(),
+            },
         };
-        let mut due = Vec::from_iter(drifted.iter().filter(is_due).cloned());
-        // With no failed revision these are hand edits, which the deployed revision can undo.
-        for finding in due.iter_mut().filter(|_| self.failed.is_empty()) {
+        drifted.iter().filter(is_due).cloned().collect()
+    }
+
+    /// The same findings with the deployed revision's objects, so that a patch which has to widen
+    /// brings in nothing of the next revision.
+    pub fn towards_deployed(&self, mut findings: Vec<Finding>, id: &ReleaseId) -> Vec<Finding> {
+        for finding in &mut findings {
             if let Some(deployed) = finding.object.find_in(&self.deployed, &id.namespace) {
                 finding.object = Arc::new(deployed.clone());
             }
         }
-        due
+        findings
     }
 
     /// Patches ahead of a write over `latest`. A failed patch is ignored, since the write or the
@@ -181,23 +203,35 @@ impl AppliedObjects {
         latest: &Release,
         findings: &[Finding],
         call: &CallContext,
-    ) -> Result<()> {
-        let mut unrecorded = Vec::from_iter(findings.iter().map(|finding| &*finding.object));
-        unrecorded.dedup();
-        unrecorded.retain(|it| !self.deployed.contains(it) && !self.failed.contains(it));
-        // If the write never begins, these fields would pass for someone else's additions.
-        if !unrecorded.is_empty() {
-            let content = writer.releases().content(latest).await?;
-            let manifest = content.manifest_with_patched(&unrecorded);
-            let backend = writer.backend().await?;
-            backend.replace_manifest(latest, manifest).await?;
-        }
+    ) {
         for findings in findings.chunk_by(|a, b| a.object == b.object) {
-            if let Err(error) = drift::patch(writer, &latest.id, findings, call).await {
+            let patch = async {
+                if let Some(Finding { object, .. }) = findings.first()
+                    && !self.deployed.contains(object)
+                    && !self.failed.contains(object)
+                {
+                    match drift::patch_within(writer, &latest.id, findings, PatchScope::Field, call)
+                        .await
+                    {
+                        Err(error) if error.code == code::cluster::REFUSED => {}
+                        patched => return patched,
+                    }
+                    // A wider patch brings in fields of `object`. If the write then never began, they
+                    // would pass for someone else's additions.
+                    let content = writer.releases().content(latest).await?;
+                    let manifest = content.manifest_with_patched(object);
+                    writer
+                        .backend()
+                        .await?
+                        .replace_manifest(latest, manifest)
+                        .await?;
+                }
+                drift::patch(writer, &latest.id, findings, call).await
+            };
+            if let Err(error) = patch.await {
                 call.events.debug(error.to_string());
             }
         }
-        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use super::restart::restart;
 use super::stored_manifest::{as_served, store};
 use crate::connection::{Connection, Writer};
 use crate::deletions::Deletions;
+use crate::drift::Refusal;
 use crate::hook_data;
 use crate::output::DataEntry;
 use crate::progress::ChartProgress;
@@ -70,6 +71,20 @@ impl RollbackPlan {
         })
     }
 
+    /// Fails if it would overwrite a Secret's key that someone has changed.
+    pub async fn check_secrets(&self, connection: &Connection, events: &Events) -> Result<()> {
+        let (id, wanted) = (&self.latest.release.id, self.target.objects());
+        let changed = self.applied.changed_secrets(connection, id, wanted, events);
+        let latest = AppliedObjects {
+            deployed: self.latest.objects().to_vec(),
+            ..AppliedObjects::default()
+        };
+        Refusal::check(id, &changed.await?, events.redactor(), |finding| {
+            (connection.releases().patches_three_way() || !latest.is_unchanged(finding, id))
+                .then_some(Refusal::SecretRolledBack)
+        })
+    }
+
     /// Writes the earlier revision as the next one.
     pub async fn execute(&self, writer: &Writer, progress: &mut ChartProgress) -> Result<Revision> {
         progress.enter(Phase::RollingBack);
@@ -87,7 +102,7 @@ impl RollbackPlan {
                 .stale(writer, &before.id, self.target.objects(), events)
                 .await?;
             let due = from.ahead_of_write(&stale, &before.id);
-            from.patch_ahead(writer, before, &due, &call).await?;
+            from.patch_ahead(writer, before, &due, &call).await;
         }
         self.deletions.guard(writer, &call).await?;
         let rolled_back = writer

@@ -102,6 +102,11 @@ impl HelmCommand {
         self.flag(on, "--replace")
     }
 
+    /// Helm keeps ten revisions, and only the failed ones tell what they have left in the cluster.
+    pub(super) fn keep_history(self, on: bool) -> Self {
+        self.flag(on, "--history-max=0")
+    }
+
     /// Helm 4's own way of waiting deadlocks charts whose pods need a post-install hook.
     pub(super) fn wait(self, on: bool) -> Self {
         self.either(on, "--wait", "--wait=legacy")

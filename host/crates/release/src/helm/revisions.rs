@@ -43,6 +43,13 @@ pub(super) fn latest_of(objects: &[Value]) -> BTreeMap<ReleaseId, Release> {
     let mut latest: BTreeMap<ReleaseId, (Release, Option<u32>)> = BTreeMap::new();
     for mut release in history {
         let (before, deployed) = latest.remove(&release.id).unzip();
+        if let Some(before) = before
+            .as_ref()
+            .filter(|it| it.status != Status::Uninstalled)
+            && release.is_foreign()
+        {
+            release.labels.residue = before.labels.residue_left();
+        }
         let deployed = match release.status {
             Status::Deployed => Some(release.revision),
             Status::Uninstalled => None,

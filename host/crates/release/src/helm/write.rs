@@ -51,6 +51,7 @@ impl Backend for Helm {
         };
         let line = HelmCommand::write(major, kind, desired, &folder, call)
             .replace(kind == WriteKind::Install && over.is_some())
+            .keep_history(kind != WriteKind::Install && labels.residue.is_some())
             .wait(wait)
             .labels(&labels, inherited);
         self.storage.forget(id);
@@ -102,7 +103,8 @@ impl Backend for Helm {
         to: Rollback,
         call: &CallContext,
     ) -> Result<Release> {
-        let line = HelmCommand::rollback(self.program.major().await?, &release.id, to, call);
+        let line = HelmCommand::rollback(self.program.major().await?, &release.id, to, call)
+            .keep_history(release.first_failed().is_some());
         self.storage.forget(&release.id);
         self.program.run(line.invocation, call).await?;
         let latest = self.storage.observe(&release.id).await?;

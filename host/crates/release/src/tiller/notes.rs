@@ -76,7 +76,7 @@ impl Note {
     /// The release as the run sees it.
     pub(super) fn describe(&self, head: &Head, last_deployed: Option<u32>) -> Release {
         let is_same_release = self.installed == Some(head.installed);
-        let labels = match &self.attempt {
+        let mut labels = match &self.attempt {
             Some(attempt) if attempt.covers(head) => {
                 let mut labels = ReleaseLabels::from_labels(&attempt.labels);
                 // Interim revisions may have taken the number that the run expected.
@@ -87,6 +87,9 @@ impl Note {
             _ if is_same_release => ReleaseLabels::from_labels(&self.labels),
             _ => ReleaseLabels::default(),
         };
+        if labels.good.is_some_and(|(ours, _)| ours < head.revision) {
+            labels.residue = labels.residue_left();
+        }
         let has_ended = is_same_release && self.ended == Some(head.revision) && is_unsettled(head);
         Release {
             id: head.id.clone(),
