@@ -364,3 +364,20 @@ fn a_key_that_an_earlier_version_made_gives_the_same_signature() {
         .succeeds();
     assert_eq!(files.map(|file| s.read(file)), frozen);
 }
+
+#[test]
+fn a_released_copy_of_an_embedded_plugin_keeps_its_grant_unless_it_is_changed() {
+    let s = &Scenario::helm3();
+    let folder = "tests/frozen/update-actions";
+    s.copy_from_repository(folder);
+    let chart = Chart::new("web")
+        .with(job("migrate"))
+        .set("upgrade.pre.delete", json!([{"type": "job"}]));
+    let apply = || s.command("apply").args(["--plugins", "tests/frozen"]).run();
+    for version in ["1", "2"] {
+        s.write_charts([&chart.clone().value("version", version)]);
+        apply().succeeds().says("an older copy");
+    }
+    s.edit(&format!("{folder}/plugin.toml"), "\"pods\"", "\"secrets\"");
+    apply().exits(2).says("plugin.not-granted");
+}

@@ -29,6 +29,12 @@ const EMBEDDED: &[(&[u8], &[u8])] = embed!(
     "notify",
     "vault"
 );
+/// The digests of `plugin.toml` and `plugin.wasm`, as releases have embedded them with a grant. Signed
+/// bundles hold such copies, and their sites have no Plugin document for them.
+const RELEASED: [[&str; 2]; 1] = [[
+    "d92c0b726e20742bb7fe6558fd0d4712a8256e18380c3eba205a07f49b4e0589",
+    "75e9dceb31844a8a93046c23e19012ab50fcc27599222d35fd4e8f83d41c9026",
+]];
 /// The origin of a plugin that no folder or bundle holds.
 const EMBEDDED_ORIGIN: &str = "embedded";
 
@@ -38,7 +44,7 @@ pub struct Plugin {
     pub roles: Vec<Role>,
     /// Its folder or bundle, or `embedded`.
     pub origin: String,
-    /// Whether its files are those in the binary, wherever they were read.
+    /// Whether its files are those in this binary or in a released one, wherever they were read.
     pub embedded: bool,
     /// The key that vouches for it.
     pub signer: Option<String>,
@@ -53,11 +59,14 @@ impl Plugin {
         let (name, at) = (&descriptor.name, Location::file(origin));
         let roles = component::roles(&wasm)
             .map_err(|error| error.context(format!("plugin `{name}`")).at(&at))?;
+        let is_it = |[old_toml, old_wasm]: &[&str; 2]| {
+            sha256_hex(toml) == *old_toml && sha256_hex(&wasm) == *old_wasm
+        };
         let plugin = Self {
+            embedded: origin != EMBEDDED_ORIGIN && RELEASED.iter().any(is_it),
             descriptor,
             roles,
             origin: origin.to_owned(),
-            embedded: false,
             signer: None,
             wasm,
             digest: OnceLock::new(),
@@ -135,9 +144,12 @@ impl Catalog {
                 plugin.embedded = it.embedded;
             }
             Some(it) if it.embedded => {
-                let message = format!(
-                    "plugin `{name}` replaces the embedded one, and inherits none of its grants"
-                );
+                let message = match plugin.embedded {
+                    true => format!("an older copy of `{name}` replaces the embedded one"),
+                    false => format!(
+                        "plugin `{name}` replaces the embedded one, and inherits none of its grants"
+                    ),
+                };
                 events.warn(Error::new(code::plugin::REPLACED, message).at(&at));
             }
             Some(it) => {
