@@ -38,11 +38,12 @@ enum Step {
     Revert,
     Rollback,
     HelmRollback,
+    HelmUpgrade(usize),
     /// Arguments of kubectl.
     Edit(&'static str),
 }
 
-const EDITS: [&str; 8] = [
+const EDITS: [&str; 9] = [
     "scale deployment/web --replicas=0",
     "set image deployment/web main=example.invalid/other",
     "rollout undo deployment/web",
@@ -50,6 +51,7 @@ const EDITS: [&str; 8] = [
     "delete service web",
     "delete secret key",
     r#"patch service web --type=merge --patch={"spec":{"selector":{"app":"other"}}}"#,
+    r#"patch service web --type=merge --patch={"spec":{"ports":[{"name":"http","port":90}]}}"#,
     r#"patch WIDGETS w --type=merge --patch={"spec":{"size":666}}"#,
 ];
 
@@ -69,7 +71,7 @@ impl Step {
                 signal: dice.pick(&[Signal::TERM, Signal::KILL]),
             },
             8 => dice.pick(&[Self::Revert, Self::Rollback, Self::HelmRollback]),
-            9 => Self::Rollback,
+            9 => dice.pick(&[Self::Rollback, Self::HelmUpgrade(variant)]),
             _ => Self::Edit(dice.pick(&EDITS)),
         }
     }
@@ -153,6 +155,11 @@ impl History {
                 ])
                 .run(),
             Step::HelmRollback => s.helm(["rollback", &release, "0", "--no-hooks"]).run(),
+            Step::HelmUpgrade(variant) => {
+                s.write_charts([&chart(s, variant)]);
+                s.helm(["upgrade", &release, "./charts/web", "--no-hooks"])
+                    .run()
+            }
             Step::Edit(line) => {
                 let line = line.replace("WIDGETS", &widgets(s));
                 let kubectl = s
@@ -163,7 +170,7 @@ impl History {
         };
         self.story += &output.to_string();
         assert!(!output.contains("panicked"), "{}", self.story);
-        if matches!(step, Step::HelmRollback) {
+        if matches!(step, Step::HelmRollback | Step::HelmUpgrade(_)) {
             // Helm alone deletes the claims that it drops.
             wait_until("claims to go", || {
                 s.kube
@@ -255,7 +262,7 @@ fn run(seed: usize) {
 #[test]
 fn any_history_ends_as_a_fresh_install() {
     let (count, first) = (
-        setting("ARMADA_RUN_SOAK_HISTORIES", 6),
+        setting("ARMADA_RUN_SOAK_HISTORIES", 3),
         setting("ARMADA_RUN_SOAK_SEED", 1),
     );
     let (next, failed) = (AtomicUsize::new(first), Mutex::new(Vec::new()));

@@ -89,7 +89,8 @@ impl Stage {
                 chart.with(service("zz-refused").set("spec.ports", json!([{"port": 70000}])))
             }
             Self::PostHook => chart.with(hook(job("post"), "post").outcome(Outcome::Failed)),
-            Self::Wait => chart.outcome(Outcome::InvalidImage),
+            // As on a real node, an image that is invalid stays so: no good variant has this one.
+            Self::Wait => chart.outcome(Outcome::InvalidImage).value("version", "bad"),
             Self::Action => {
                 let create = json!([{"type": "job", "name": "check"}]);
                 chart

@@ -252,3 +252,48 @@ fn data_that_came_with_a_pending_upgrade_outlives_its_undoing() {
     apply(&s, &grown).succeeds();
     assert_eq!(uids(), before);
 }
+
+#[test]
+fn a_probe_that_is_newer_than_tiller_outlives_a_failed_upgrade() {
+    let s = &Scenario::tiller();
+    let chart = |handler: &str, port: u32| {
+        let probe = "spec.template.spec.containers.0.readinessProbe";
+        Chart::new("web")
+            .with(deployment("web").set(probe, json!({handler: {"port": 80}})))
+            .with(config_map(&handler.to_lowercase()))
+            .with(service("web").set("spec.ports", json!([{"name": "http", "port": port}])))
+    };
+    s.write_charts([&chart("grpc", 80)]);
+    s.apply().succeeds();
+    let refused = service("zz").set("spec.ports", json!([{"port": 70000}]));
+    s.write_charts([&chart("httpGet", 81).with(refused)]);
+    s.apply().exits(1);
+    s.write_charts([&chart("grpc", 80)]);
+    s.apply().succeeds();
+    assert_eq!(s.kube.names("configmaps", "release_group"), ["grpc"]);
+}
+
+#[test]
+fn an_interrupted_upgrade_is_waited_out_even_under_a_rollback_by_hand() {
+    let s = &Scenario::tiller();
+    let first = settings().with(claim("data"));
+    s.write_charts([&first]);
+    s.apply().succeeds();
+    let uid = claim_uid(s);
+    let gate = job("gate").hook("pre-upgrade").outcome(Outcome::NeverReady);
+    s.write_charts([&settings().with(gate).value("version", "2")]);
+    let mut run = s.command("apply").spawn();
+    run.wait_until("the hook", || !s.kube.list("pods", "app=gate").is_empty());
+    run.signal(Signal::KILL);
+    drop(run);
+    let rollback = s.helm(["rollback", &s.release("web"), "1"]).run();
+    rollback.exits(1).says("already exists");
+    assert_eq!(s.revision("web"), 3);
+    s.write_charts([&first]);
+    let mut run = s.command("apply").spawn();
+    run.wait_for_output("Tiller may still be at work");
+    s.kube.set_outcome("app=gate", Outcome::Succeeded);
+    run.finish().succeeds();
+    assert_eq!(claim_uid(s), uid);
+    assert_eq!(s.kube.get("configmaps", "settings")["data"]["version"], "1");
+}

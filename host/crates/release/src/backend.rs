@@ -202,6 +202,12 @@ pub trait Backend: ReleaseReader {
     /// release must look failed, or at least never compare as the same.
     async fn mark_failed(&self, release: &Release, call: &CallContext) -> Result<()>;
 
+    /// Waits for an interrupted write of ours that the back end may be carrying on with, although
+    /// `release` is a later revision and not pending. True if there was one.
+    async fn wait_out_overtaken(&self, _release: &Release, _: &CallContext) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Returns to an earlier revision, as a new one.
     async fn rollback(
         &self,

@@ -14,4 +14,4 @@ pub use managers::{FieldManager, other_spec_manager};
 pub use patch::PatchScope;
 pub use path::FieldPath;
 pub use read::LiveObjects;
-pub use values::quantity;
+pub use values::{covers, quantity};

@@ -63,7 +63,7 @@ pub(super) fn holds_quantities(field: &str) -> bool {
 }
 
 /// Whether `live` has all that `wanted` sets. It may have more fields, but not more items.
-pub(super) fn covers(wanted: &Value, live: &Value, as_quantity: bool) -> bool {
+pub fn covers(wanted: &Value, live: &Value, as_quantity: bool) -> bool {
     match (wanted, live) {
         (Value::Null, _) => true,
         (_, Value::Null) => is_zero(wanted),

@@ -158,6 +158,12 @@ pub async fn write(
                     .patch_ahead(writer, over, &impact.patches, &call)
                     .await;
             }
+            if let Some(latest) = plan.latest().filter(|_| !impact.patches.is_empty()) {
+                // A watch may lag. Unless the patches are seen now, their broken pods count as the write's.
+                r.wait.invalidate().await;
+                let seen = r.wait.readiness(&latest.target);
+                writer.unless_stopped(seen).await?;
+            }
             let written = write_revision(r, plan, over, writer).await?;
             if written
                 .objects()

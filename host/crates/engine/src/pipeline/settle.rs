@@ -58,7 +58,13 @@ impl Settling {
                 return Err(Error::new(code::release::RACE, message)
                     .hint("find out who else is changing it, and run again"));
             }
-            _ => return Ok(false),
+            _ if status.is_pending() => return Ok(false),
+            _ => {
+                let backend = writer.backend().await?;
+                if !backend.wait_out_overtaken(release, &r.call()).await? {
+                    return Ok(false);
+                }
+            }
         }
         // Someone else's operation is no part of this chart's timeout.
         r.progress.restart_clock();

@@ -13,7 +13,7 @@ use super::hapi::release as hapi;
 use super::storage::ALL_STATUSES;
 use super::stored::{Head, Stored};
 use crate::{POLICY, ReleaseId, STATEFUL_KINDS, type_of};
-use cluster::live::{Cause, Difference, as_stored, compare};
+use cluster::live::{Cause, Difference, as_stored, compare, covers};
 use cluster::{ApiType, Cluster, KubeObject};
 use diagnostics::{Error, Events, Result, code};
 
@@ -45,7 +45,7 @@ impl Item {
             .collect()
     }
 
-    /// The latest rendering, with live values for the fields that it never applied. `None` unless
+    /// The latest rendering, with the values that are live in the fields that it never applied. `None` unless
     /// the object exists and is ours.
     fn actual(&self) -> Option<Value> {
         let latest = self
@@ -57,8 +57,15 @@ impl Item {
         if actual.as_object_mut()?.remove("stringData").is_some() {
             actual["data"] = as_stored(latest)["data"].take();
         }
+        let listed = Vec::from_iter(self.listed.values().map(as_stored));
         for Difference { path, live, .. } in self.stale(latest) {
-            path.set(&mut actual, live);
+            // Without the server's defaults: Tiller cannot patch within a field that is newer than
+            // itself, such as a `grpc` probe.
+            let written = listed.iter().filter_map(|object| path.get(object));
+            let written =
+                written.filter(|it| live.as_ref().is_some_and(|live| covers(it, live, false)));
+            let written = written.max_by_key(|it| it.to_string().len());
+            path.set(&mut actual, written.cloned().or(live));
         }
         Some(actual)
     }

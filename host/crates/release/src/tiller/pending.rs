@@ -24,9 +24,10 @@ impl Tiller {
         known: &mut ReleaseState,
         call: &CallContext,
     ) -> Result<()> {
-        let unfinished = known
-            .newest(&id.name)
-            .is_some_and(|newest| is_unsettled(&newest.head));
+        let unfinished = known.is_overtaken()
+            || known
+                .newest(&id.name)
+                .is_some_and(|newest| is_unsettled(&newest.head));
         let Some(attempt) = known.note.attempt.clone().filter(|_| unfinished) else {
             return Ok(());
         };
@@ -35,14 +36,10 @@ impl Tiller {
         let waiting = async {
             let mut active = Instant::now();
             while active.elapsed() < QUIET {
-                let latest = self
-                    .storage
-                    .client
-                    .latest(&id.name)
+                let record = self.storage.client.revision(&id.name, attempt.revision);
+                if record
                     .await?
-                    .map(|record| Head::of(&record));
-                if latest
-                    .is_some_and(|head| head.revision >= attempt.revision && !is_unsettled(&head))
+                    .is_some_and(|it| !is_unsettled(&Head::of(&it)))
                 {
                     break;
                 }

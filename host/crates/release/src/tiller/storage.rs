@@ -49,6 +49,12 @@ impl ReleaseState {
         self.head().map_or(0, |head| head.revision)
     }
 
+    /// Whether someone has written a revision over a write of ours that was not seen to end.
+    pub(super) fn is_overtaken(&self) -> bool {
+        let attempt = self.note.attempt.as_ref();
+        attempt.is_some_and(|attempt| attempt.revision < self.revision())
+    }
+
     /// The note once Tiller is known to have stopped work.
     pub(super) fn settled_note(&self) -> Note {
         let note = self.head().map(|head| self.note.settled(head));

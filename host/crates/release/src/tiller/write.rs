@@ -194,6 +194,15 @@ impl Backend for Tiller {
         self.storage.settle(&id.name, &mut known).await
     }
 
+    async fn wait_out_overtaken(&self, release: &Release, call: &CallContext) -> Result<bool> {
+        let known = self.storage.remembered(&release.id.name);
+        let is_overtaken = known.is_some_and(|known| known.is_overtaken());
+        if is_overtaken {
+            self.mark_failed(release, call).await?;
+        }
+        Ok(is_overtaken)
+    }
+
     async fn uninstall(&self, release: &Release, how: Uninstall, call: &CallContext) -> Result<()> {
         let (id, client) = (&release.id, &self.storage.client);
         let mut known = self.storage.at(id, release.revision).await?;
