@@ -106,7 +106,7 @@ fn a_command_without_a_manifest_waits_for_the_lock_of_a_prefix_that_no_label_can
     delete.wait_for_output(&format!("(pid {},", run.id()));
 }
 
-on_every_backend!(after_sigkill_in_mid_upgrade_a_plain_run_finishes);
+on_helm3_and_tiller!(after_sigkill_in_mid_upgrade_a_plain_run_finishes);
 fn after_sigkill_in_mid_upgrade_a_plain_run_finishes(s: &Scenario) {
     let mut run = in_mid_upgrade(s);
     let dead = format!("(pid {},", run.id());

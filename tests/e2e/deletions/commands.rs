@@ -4,7 +4,7 @@ use super::*;
 
 const CLEANUP: &str = "--enable-chart-cleanup";
 
-on_every_backend!(delete_and_cleanup_name_the_claims_that_go);
+on_helm3_and_tiller!(delete_and_cleanup_name_the_claims_that_go);
 fn delete_and_cleanup_name_the_claims_that_go(s: &Scenario) {
     let [a, b, c] = ["a", "b", "c"].map(|name| base(name).with(claim(&format!("{name}-data"))));
     s.write_charts([&a, &b, &c]);
@@ -59,7 +59,7 @@ fn cleanup_leaves_what_a_renamed_release_has_taken(s: &Scenario) {
     assert!(stays(&s.kube, CLAIMS, "data"));
 }
 
-on_every_backend!(a_namespace_or_crd_that_another_release_uses_stays);
+on_helm3_and_tiller!(a_namespace_or_crd_that_another_release_uses_stays);
 fn a_namespace_or_crd_that_another_release_uses_stays(s: &Scenario) {
     let (inner, crd) = (
         format!("{}-inner", s.namespace),

@@ -9,7 +9,7 @@ fn upgrade(s: &Scenario, version: &str, last: &Chart) -> Output {
     s.apply()
 }
 
-on_every_backend!(a_bad_later_chart_stops_the_run_before_any_upgrade);
+on_helm3_and_tiller!(a_bad_later_chart_stops_the_run_before_any_upgrade);
 fn a_bad_later_chart_stops_the_run_before_any_upgrade(s: &Scenario) {
     upgrade(s, "1", &base("last")).succeeds();
     let broken = base("last").file(

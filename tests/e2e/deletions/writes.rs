@@ -2,7 +2,7 @@
 
 use super::*;
 
-on_every_backend!(an_upgrade_keeps_the_data_that_it_drops_and_can_take_it_up_again);
+on_helm3_and_tiller!(an_upgrade_keeps_the_data_that_it_drops_and_can_take_it_up_again);
 fn an_upgrade_keeps_the_data_that_it_drops_and_can_take_it_up_again(s: &Scenario) {
     let (inner, crd) = (
         format!("{}-inner", s.namespace),
@@ -44,7 +44,7 @@ fn an_upgrade_keeps_the_data_that_it_drops_and_can_take_it_up_again(s: &Scenario
     assert!(stays(&s.kube, CLAIMS, "old") && stays(&s.kube, CLAIMS, "new"));
 }
 
-on_every_backend!(a_rollback_keeps_claims_whatever_their_policy);
+on_helm3_and_tiller!(a_rollback_keeps_claims_whatever_their_policy);
 fn a_rollback_keeps_claims_whatever_their_policy(s: &Scenario) {
     s.write_charts([&base("web")]);
     s.apply().succeeds();
@@ -80,7 +80,7 @@ fn a_rollback_keeps_claims_whatever_their_policy(s: &Scenario) {
     }
 }
 
-on_every_backend!(a_guard_that_a_failed_write_left_is_lifted);
+on_helm3_and_tiller!(a_guard_that_a_failed_write_left_is_lifted);
 fn a_guard_that_a_failed_write_left_is_lifted(s: &Scenario) {
     let first = base("web").with(claim("data"));
     s.write_charts([&first]);
@@ -94,7 +94,7 @@ fn a_guard_that_a_failed_write_left_is_lifted(s: &Scenario) {
     assert_eq!(policy(), Value::Null);
 }
 
-on_every_backend!(a_dropped_stateful_set_goes_and_its_claims_stay);
+on_helm3_and_tiller!(a_dropped_stateful_set_goes_and_its_claims_stay);
 fn a_dropped_stateful_set_goes_and_its_claims_stay(s: &Scenario) {
     let set = stateful_set("db")
         .set(

@@ -6,7 +6,7 @@ fn probed(probe: Value) -> Object {
     deployment("web").set("spec.template.spec.containers.0.readinessProbe", probe)
 }
 
-on_every_backend!(hand_edits_are_shown_and_repaired_with_no_new_revision);
+on_helm3_and_tiller!(hand_edits_are_shown_and_repaired_with_no_new_revision);
 fn hand_edits_are_shown_and_repaired_with_no_new_revision(s: &Scenario) {
     let widgets = define_widgets(s);
     let web = Chart::new("web")

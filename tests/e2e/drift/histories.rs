@@ -54,7 +54,7 @@ fn assert_is_variant_1(s: &Scenario, widgets: &str) {
     assert!(container["readinessProbe"]["tcpSocket"].is_null());
 }
 
-on_every_backend!(what_a_failed_install_or_upgrade_changed_is_undone);
+on_helm3_and_tiller!(what_a_failed_install_or_upgrade_changed_is_undone);
 fn what_a_failed_install_or_upgrade_changed_is_undone(s: &Scenario) {
     let widgets = define_widgets(s);
     for _ in ["install", "upgrade"] {
@@ -68,7 +68,7 @@ fn what_a_failed_install_or_upgrade_changed_is_undone(s: &Scenario) {
     s.command("status").run().succeeds();
 }
 
-on_every_backend!(what_was_patched_for_a_write_that_never_began_is_undone);
+on_helm3_and_tiller!(what_was_patched_for_a_write_that_never_began_is_undone);
 fn what_was_patched_for_a_write_that_never_began_is_undone(s: &Scenario) {
     let widgets = define_widgets(s);
     let finalizers = |list: Value| json!({"metadata": {"finalizers": list}});
@@ -156,7 +156,7 @@ fn many_failures_do_not_push_the_first_out_of_helms_history() {
     assert!(!s.kube.exists("configmaps", "extra"));
 }
 
-on_every_backend!(a_hand_edit_does_not_block_a_change_to_the_same_port_or_probe);
+on_helm3_and_tiller!(a_hand_edit_does_not_block_a_change_to_the_same_port_or_probe);
 fn a_hand_edit_does_not_block_a_change_to_the_same_port_or_probe(s: &Scenario) {
     let chart = |port: u32, probe: Value| {
         let main = "spec.template.spec.containers.0";
@@ -215,7 +215,7 @@ fn a_rollback_does_not_overwrite_a_changed_secret(s: &Scenario) {
     assert_eq!(password(), "Zmlyc3QtcGFzc3dvcmQ=");
 }
 
-on_every_backend!(a_rollback_passes_over_a_revision_that_was_never_ready);
+on_helm3_and_tiller!(a_rollback_passes_over_a_revision_that_was_never_ready);
 fn a_rollback_passes_over_a_revision_that_was_never_ready(s: &Scenario) {
     let web = Chart::new("web").with(deployment("web"));
     s.write_charts([&web]);
@@ -254,7 +254,7 @@ fn a_revision_that_a_failed_rollback_superseded_is_not_good(s: &Scenario) {
     apply().exits(1).says("to revision 1");
 }
 
-on_every_backend!(a_failed_pre_install_hook_runs_again_after_a_delete_that_kept_history);
+on_helm3_and_tiller!(a_failed_pre_install_hook_runs_again_after_a_delete_that_kept_history);
 fn a_failed_pre_install_hook_runs_again_after_a_delete_that_kept_history(s: &Scenario) {
     let web = Chart::new("web")
         .with(config_map("settings"))

@@ -51,7 +51,7 @@ fn mutating_webhook(s: &Scenario, certificates: &Certificates) -> HttpServer {
     server
 }
 
-on_every_backend!(a_webhook_an_autoscaler_and_a_controller_are_not_fought);
+on_helm3_and_tiller!(a_webhook_an_autoscaler_and_a_controller_are_not_fought);
 fn a_webhook_an_autoscaler_and_a_controller_are_not_fought(s: &Scenario) {
     let certificates = Certificates::generate();
     let _server = mutating_webhook(s, &certificates);

@@ -2,7 +2,7 @@
 
 use super::*;
 
-on_every_backend!(a_failed_upgrade_keeps_its_volume_claims);
+on_helm3_and_tiller!(a_failed_upgrade_keeps_its_volume_claims);
 fn a_failed_upgrade_keeps_its_volume_claims(s: &Scenario) {
     let web = settings().with(claim("old"));
     s.write_charts([&web]);
@@ -23,7 +23,7 @@ fn a_failed_upgrade_keeps_its_volume_claims(s: &Scenario) {
     assert_eq!((uids(), s.status("web").as_str()), (before, "deployed"));
 }
 
-on_every_backend!(a_release_that_failed_in_a_post_upgrade_hook_is_never_unchanged);
+on_helm3_and_tiller!(a_release_that_failed_in_a_post_upgrade_hook_is_never_unchanged);
 fn a_release_that_failed_in_a_post_upgrade_hook_is_never_unchanged(s: &Scenario) {
     let web = settings().with(job("notify").hook("post-upgrade"));
     s.write_charts([&web]);
@@ -39,7 +39,7 @@ fn a_release_that_failed_in_a_post_upgrade_hook_is_never_unchanged(s: &Scenario)
     assert_eq!(s.kube.uid("persistentvolumeclaims", "data"), uid);
 }
 
-on_every_backend!(a_failed_first_install_is_purged_only_if_it_holds_no_data);
+on_helm3_and_tiller!(a_failed_first_install_is_purged_only_if_it_holds_no_data);
 fn a_failed_first_install_is_purged_only_if_it_holds_no_data(s: &Scenario) {
     let db = Chart::new("db")
         .with(claim("data"))
@@ -58,7 +58,7 @@ fn a_failed_first_install_is_purged_only_if_it_holds_no_data(s: &Scenario) {
     assert_eq!(s.statuses("web"), ["deployed"]);
 }
 
-on_every_backend!(a_pre_install_hook_that_cannot_run_twice_does_not);
+on_helm3_and_tiller!(a_pre_install_hook_that_cannot_run_twice_does_not);
 fn a_pre_install_hook_that_cannot_run_twice_does_not(s: &Scenario) {
     let once = job("once")
         .hook("pre-install")
@@ -72,7 +72,7 @@ fn a_pre_install_hook_that_cannot_run_twice_does_not(s: &Scenario) {
     assert_eq!(s.kube.uid("jobs", "once"), uid);
 }
 
-on_every_backend!(purge_failed_purges_unless_the_release_is_protected);
+on_helm3_and_tiller!(purge_failed_purges_unless_the_release_is_protected);
 fn purge_failed_purges_unless_the_release_is_protected(s: &Scenario) {
     let web = settings().with(claim("data"));
     s.write_charts([&web]);
@@ -107,7 +107,7 @@ fn purge_failed_purges_unless_the_release_is_protected(s: &Scenario) {
     assert_ne!(s.kube.uid("persistentvolumeclaims", "data"), uid);
 }
 
-on_every_backend!(a_failed_job_is_made_again_only_on_request);
+on_helm3_and_tiller!(a_failed_job_is_made_again_only_on_request);
 fn a_failed_job_is_made_again_only_on_request(s: &Scenario) {
     s.write_charts([&settings().with(job("migrate").outcome(Outcome::Manual))]);
     let run_with = |flags: &[&str], old: &[String], outcome| {
@@ -134,7 +134,7 @@ fn a_failed_job_is_made_again_only_on_request(s: &Scenario) {
     .succeeds();
 }
 
-on_every_backend!(an_upgrade_whose_pre_actions_ran_is_finished_even_if_it_is_reverted);
+on_helm3_and_tiller!(an_upgrade_whose_pre_actions_ran_is_finished_even_if_it_is_reverted);
 fn an_upgrade_whose_pre_actions_ran_is_finished_even_if_it_is_reverted(s: &Scenario) {
     let web = settings()
         .with(job("migrate"))
@@ -169,7 +169,7 @@ fn an_upgrade_whose_pre_actions_ran_is_finished_even_if_it_is_reverted(s: &Scena
     assert!(s.kube.exists("jobs", "migrate"));
 }
 
-on_every_backend!(rollback_on_failure_ends_ready_on_the_old_values_with_every_claim);
+on_helm3_and_tiller!(rollback_on_failure_ends_ready_on_the_old_values_with_every_claim);
 fn rollback_on_failure_ends_ready_on_the_old_values_with_every_claim(s: &Scenario) {
     let web = settings()
         .with(deployment("web"))
@@ -220,7 +220,7 @@ fn rollback_on_failure_never_uninstalls() {
     );
 }
 
-on_every_backend!(an_interrupted_upgrade_of_a_protected_release_is_finished);
+on_helm3_and_tiller!(an_interrupted_upgrade_of_a_protected_release_is_finished);
 fn an_interrupted_upgrade_of_a_protected_release_is_finished(s: &Scenario) {
     let web = settings()
         .set("protected", json!({}))

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::*;
 
-on_every_backend!(a_release_from_plain_helm_is_adopted_and_changes_by_hand_are_undone);
+on_helm3_and_tiller!(a_release_from_plain_helm_is_adopted_and_changes_by_hand_are_undone);
 fn a_release_from_plain_helm_is_adopted_and_changes_by_hand_are_undone(s: &Scenario) {
     s.write_charts([&settings().value("version", "2").value("ratio", 1.0)]);
     s.write("overrides.yaml", "version: \"2\"\nratio: 1\n");
@@ -27,7 +27,7 @@ fn a_release_from_plain_helm_is_adopted_and_changes_by_hand_are_undone(s: &Scena
     assert_eq!(live_version(s), "2");
 }
 
-on_every_backend!(a_foreign_release_of_another_chart_is_upgraded);
+on_helm3_and_tiller!(a_foreign_release_of_another_chart_is_upgraded);
 fn a_foreign_release_of_another_chart_is_upgraded(s: &Scenario) {
     s.write_chart(&settings().file("values.yaml", "version: \"0\"\n"));
     by_hand(s, "install", "web", &[]).run().succeeds();
@@ -48,7 +48,7 @@ fn pending_by_hand(s: &Scenario) -> Running {
     helm
 }
 
-on_every_backend!(someone_elses_upgrade_is_waited_for_and_then_decided_on);
+on_helm3_and_tiller!(someone_elses_upgrade_is_waited_for_and_then_decided_on);
 fn someone_elses_upgrade_is_waited_for_and_then_decided_on(s: &Scenario) {
     let helm = pending_by_hand(s);
     planned(s, &[], "settle");
@@ -61,7 +61,7 @@ fn someone_elses_upgrade_is_waited_for_and_then_decided_on(s: &Scenario) {
     assert_eq!((live_version(s), s.revision("web")), ("1".into(), 3));
 }
 
-on_every_backend!(a_revision_that_stays_pending_past_the_timeout_is_written_over);
+on_helm3_and_tiller!(a_revision_that_stays_pending_past_the_timeout_is_written_over);
 fn a_revision_that_stays_pending_past_the_timeout_is_written_over(s: &Scenario) {
     drop(pending_by_hand(s));
     s.kube.set_outcome("app=gate", Outcome::Failed);

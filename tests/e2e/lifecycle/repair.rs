@@ -2,7 +2,7 @@
 
 use super::*;
 
-on_every_backend!(what_only_failed_upgrades_added_is_removed_but_for_data);
+on_helm3_and_tiller!(what_only_failed_upgrades_added_is_removed_but_for_data);
 fn what_only_failed_upgrades_added_is_removed_but_for_data(s: &Scenario) {
     let web = settings().with(deployment("web"));
     s.write_charts([&web]);
@@ -34,7 +34,7 @@ fn what_only_failed_upgrades_added_is_removed_but_for_data(s: &Scenario) {
     assert!(data["metadata"]["deletionTimestamp"].is_null());
 }
 
-on_every_backend!(a_job_that_changed_since_a_failed_first_install_is_made_again);
+on_helm3_and_tiller!(a_job_that_changed_since_a_failed_first_install_is_made_again);
 fn a_job_that_changed_since_a_failed_first_install_is_made_again(s: &Scenario) {
     let db = Chart::new("db").with(claim("data")).with(job("same"));
     let hook = job("seed").hook("post-install").outcome(Outcome::Failed);
@@ -54,7 +54,7 @@ fn a_job_that_changed_since_a_failed_first_install_is_made_again(s: &Scenario) {
         .says("upgrade.pre.delete");
 }
 
-on_every_backend!(a_spent_pre_install_hook_is_remembered_past_a_second_failure);
+on_helm3_and_tiller!(a_spent_pre_install_hook_is_remembered_past_a_second_failure);
 fn a_spent_pre_install_hook_is_remembered_past_a_second_failure(s: &Scenario) {
     let once = secret("once")
         .hook("pre-install")

@@ -86,7 +86,9 @@ fn database(claims: &[&str]) -> Object {
         )
 }
 
-on_every_backend!(update_gets_past_immutable_fields_with_every_claim_kept_and_one_pod_down_at_most);
+on_helm3_and_tiller!(
+    update_gets_past_immutable_fields_with_every_claim_kept_and_one_pod_down_at_most
+);
 fn update_gets_past_immutable_fields_with_every_claim_kept_and_one_pod_down_at_most(s: &Scenario) {
     let items = json!([{"type": "statefulset", "name": "db"}, {"type": "daemonset", "labels": {"app": "agent"}}]);
     let agent = daemon_set("agent").delay("100ms");
@@ -168,7 +170,7 @@ fn an_update_that_is_refused_or_interrupted_loses_nothing_and_is_finished_later(
     );
 }
 
-on_every_backend!(items_with_no_labels_leave_strangers_alone_and_create_runs_a_copy);
+on_helm3_and_tiller!(items_with_no_labels_leave_strangers_alone_and_create_runs_a_copy);
 fn items_with_no_labels_leave_strangers_alone_and_create_runs_a_copy(s: &Scenario) {
     let upgrade = json!({
         "pre": {"delete": [{"type": "job"}], "create": [{"type": "job", "name": "backup"}, {"type": "job", "name": "absent"}]},

@@ -55,13 +55,22 @@ macro_rules! on_every_backend {
     };
 }
 
+/// The same, with Helm 4 left to the soak test: we drive it as we do Helm 3, but for a few flags.
+#[macro_export]
+macro_rules! on_helm3_and_tiller {
+    ($test:ident) => {
+        $crate::on_backends!($test: helm3, tiller, #[ignore = "long"] helm4);
+    };
+}
+
 /// The same for some back ends: `on_backends!(NAME: helm3, helm4)`.
 #[macro_export]
 macro_rules! on_backends {
-    ($test:ident: $($backend:ident),+) => {
+    ($test:ident: $($(#[$attribute:meta])? $backend:ident),+) => {
         mod $test {
             $(
                 #[test]
+                $(#[$attribute])?
                 fn $backend() {
                     super::$test(&$crate::support::Scenario::$backend());
                 }

@@ -75,7 +75,7 @@ fn a_cluster_wide_type_may_appear_in_mid_wait_and_have_its_own_word_for_ready() 
     s.kube.delete("customresourcedefinitions", &zones.name());
 }
 
-on_every_backend!(a_status_with_no_generation_counts_once_it_is_written_again_or_has_had_time);
+on_helm3_and_tiller!(a_status_with_no_generation_counts_once_it_is_written_again_or_has_had_time);
 fn a_status_with_no_generation_counts_once_it_is_written_again_or_has_had_time(s: &Scenario) {
     let widgets = Type::new(s, "Widget", "Namespaced");
     s.kube.apply(&widgets.definition().0);

@@ -11,7 +11,7 @@ fn narrow(name: &str) -> Chart {
         .set("wait.labels", json!({"app": "web"}))
 }
 
-on_every_backend!(what_the_labels_leave_out_fails_the_run_but_holds_up_no_chart);
+on_helm3_and_tiller!(what_the_labels_leave_out_fails_the_run_but_holds_up_no_chart);
 fn what_the_labels_leave_out_fails_the_run_but_holds_up_no_chart(s: &Scenario) {
     let next = Chart::new("next").with(config_map("next"));
     let app = narrow("app").with(deployment("worker").outcome(Outcome::CrashLoop));
@@ -50,7 +50,7 @@ fn what_the_labels_leave_out_fails_the_run_but_holds_up_no_chart(s: &Scenario) {
     }
 }
 
-on_every_backend!(a_chart_that_breaks_or_is_rolled_back_while_a_later_one_runs_fails);
+on_helm3_and_tiller!(a_chart_that_breaks_or_is_rolled_back_while_a_later_one_runs_fails);
 fn a_chart_that_breaks_or_is_rolled_back_while_a_later_one_runs_fails(s: &Scenario) {
     let site = |version: &str, outcome| {
         let web = Chart::new("web").with(deployment("web"));
@@ -79,7 +79,7 @@ fn a_chart_that_breaks_or_is_rolled_back_while_a_later_one_runs_fails(s: &Scenar
         .says("2 failed");
 }
 
-on_every_backend!(a_rollback_during_the_wait_fails_the_chart_and_stops_the_run);
+on_helm3_and_tiller!(a_rollback_during_the_wait_fails_the_chart_and_stops_the_run);
 fn a_rollback_during_the_wait_fails_the_chart_and_stops_the_run(s: &Scenario) {
     let app = Chart::new("app").with(deployment("app"));
     s.write_charts([&app]);
@@ -101,7 +101,7 @@ fn a_rollback_during_the_wait_fails_the_chart_and_stops_the_run(s: &Scenario) {
     assert_eq!((s.revision("app"), s.revision("next")), (3, 0));
 }
 
-on_every_backend!(a_custom_resource_that_no_wait_names_counts_if_it_reports_readiness);
+on_helm3_and_tiller!(a_custom_resource_that_no_wait_names_counts_if_it_reports_readiness);
 fn a_custom_resource_that_no_wait_names_counts_if_it_reports_readiness(s: &Scenario) {
     let widgets = Type::new(s, "Widget", "Namespaced");
     s.kube.apply(&widgets.definition().0);

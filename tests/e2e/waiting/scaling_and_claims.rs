@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_every_backend!(a_workload_needs_its_autoscalers_minimum_unless_it_idles);
+on_helm3_and_tiller!(a_workload_needs_its_autoscalers_minimum_unless_it_idles);
 fn a_workload_needs_its_autoscalers_minimum_unless_it_idles(s: &Scenario) {
     let autoscaler = |name: &str| {
         let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name});
@@ -23,7 +23,7 @@ fn a_workload_needs_its_autoscalers_minimum_unless_it_idles(s: &Scenario) {
     );
 }
 
-on_every_backend!(an_install_does_not_pass_on_a_claim_that_is_being_deleted);
+on_helm3_and_tiller!(an_install_does_not_pass_on_a_claim_that_is_being_deleted);
 fn an_install_does_not_pass_on_a_claim_that_is_being_deleted(s: &Scenario) {
     s.write_charts([&Chart::new("app").with(claim("data"))]);
     s.apply().succeeds();
@@ -46,7 +46,7 @@ fn an_install_does_not_pass_on_a_claim_that_is_being_deleted(s: &Scenario) {
     hold(Value::Null);
 }
 
-on_every_backend!(a_claim_that_waits_for_its_first_consumer_passes_with_that_reason);
+on_helm3_and_tiller!(a_claim_that_waits_for_its_first_consumer_passes_with_that_reason);
 fn a_claim_that_waits_for_its_first_consumer_passes_with_that_reason(s: &Scenario) {
     let class = Object::new("storage.k8s.io/v1", "StorageClass", &s.namespace)
         .set("provisioner", "example.org/none")
