@@ -169,12 +169,12 @@ fn a_hand_edit_does_not_block_a_change_to_the_same_port_or_probe(s: &Scenario) {
     s.write_charts([&chart(80, json!({"httpGet": {"port": 80}}))]);
     s.apply().succeeds();
     let ports = json!({"spec": {"ports": [{"name": "http", "port": 90}]}});
-    kubectl(s, "patch service web --type merge -p", &ports.to_string());
+    kubectl(s, "patch service web --type merge -p", ports);
     let probe = json!({"httpGet": null, "tcpSocket": {"port": 90}});
     let main =
         json!({"name": "main", "readinessProbe": probe, "env": [{"name": "MINE", "value": "on"}]});
     let patch = json!({"spec": {"template": {"spec": {"containers": [main]}}}});
-    kubectl(s, "patch deployment web -p", &patch.to_string());
+    kubectl(s, "patch deployment web -p", patch);
     s.write_charts([&chart(85, json!({"exec": {"command": ["true"]}}))]);
     s.apply().succeeds();
     let (ports, main) = (
