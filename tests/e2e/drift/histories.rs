@@ -128,13 +128,15 @@ fn a_revision_made_by_hand_does_not_hide_what_failed_ones_left(s: &Scenario) {
     s.helm(upgrade).run().succeeds();
     assert!(container(s)["env"].to_string().contains("DEBUG"));
     s.command("status").run().exits(1);
-    s.apply().succeeds();
+    let output = s.apply();
+    output.succeeds();
     assert_eq!(container(s)["env"], json!([{"name": "OLD", "value": "on"}]));
     // Only Helm 3 and 4 mark an object as the release's.
-    assert_eq!(
-        s.kube.exists("configmaps", "extra"),
-        s.backend == Backend::Tiller
-    );
+    if s.backend == Backend::Tiller {
+        output.says("keeping ConfigMap/extra");
+    } else {
+        assert!(!s.kube.exists("configmaps", "extra"));
+    }
     s.command("status").run().succeeds();
 }
 

@@ -120,3 +120,16 @@ fn an_uninstall_is_aged_from_its_start_by_the_servers_clock() {
     let logged: jiff::Timestamp = output.split(' ').next().unwrap().parse().unwrap();
     assert!(logged.duration_since(jiff::Timestamp::now()).as_hours() >= 1);
 }
+
+on_backends!(a_revision_that_is_labelled_failed_and_pending_within_is_written_over: helm3, helm4);
+fn a_revision_that_is_labelled_failed_and_pending_within_is_written_over(s: &Scenario) {
+    drop(pending_by_hand(s));
+    s.kube.set_outcome("app=gate", Outcome::Failed);
+    let record = format!("sh.helm.release.v1.{}.v2", s.release("web"));
+    let failed = json!({"metadata": {"labels": {"status": "failed"}}});
+    s.kube.patch("secrets", &record, failed);
+    let refused = by_hand(s, "upgrade", "web", &[]).run();
+    refused.exits(1).says("in progress");
+    s.apply().succeeds();
+    assert_eq!((live_version(s), s.revision("web")), ("1".into(), 3));
+}

@@ -187,7 +187,7 @@ impl History {
         let s = &self.s;
         s.write_charts([&chart(s, variant)]);
         let output = s.apply();
-        self.story += &output.to_string();
+        self.story += &format!("{output}{:?}", s.statuses("web"));
         assert_eq!(output.code(), 0, "{}", self.story);
         let (live, fresh) = (snapshot(s, variant), fresh(s.backend, variant));
         for name in live.keys().chain(fresh.keys()) {

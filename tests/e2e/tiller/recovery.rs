@@ -297,3 +297,24 @@ fn an_interrupted_upgrade_is_waited_out_even_under_a_rollback_by_hand() {
     assert_eq!(claim_uid(s), uid);
     assert_eq!(s.kube.get("configmaps", "settings")["data"]["version"], "1");
 }
+
+#[test]
+fn a_strangers_object_is_not_patched_ahead_of_a_write() {
+    let s = &Scenario::tiller();
+    let web = |port: u32| service("web").set("spec.ports", json!([{"name": "http", "port": port}]));
+    s.write_charts([&settings()]);
+    s.apply().succeeds();
+    s.write("web.json", web(8080).standalone().to_string());
+    crate::drift::kubectl(s, "create --filename", "web.json");
+    crate::drift::kubectl(
+        s,
+        "patch configmap settings -p",
+        json!({"data": {"version": "edited"}}),
+    );
+    s.write_charts([&settings().with(web(80))]);
+    s.apply().exits(1).says("tiller.exists");
+    assert_eq!(
+        s.kube.get("services", "web")["spec"]["ports"][0]["port"],
+        8080
+    );
+}

@@ -178,26 +178,34 @@ impl Deletions {
             let live = &dropped.live;
             if let Fate::Kept(why) = fate {
                 events.info(format!("keeping {}: {why}", live.title()));
-            } else if dropped.only_failed && ReleaseId::owner_of(live).is_some() {
-                events.info(format!(
-                    "deleting {}, which only a failed revision had",
-                    live.title()
-                ));
-                if let Some(objects) = writer
-                    .cluster()
-                    .await?
-                    .objects_like(live, &self.id.namespace)
-                    .await?
-                {
-                    objects
-                        .delete(
-                            live.name(),
-                            live["metadata"]["uid"].as_str(),
-                            Propagation::Background,
-                        )
-                        .await?;
-                }
+            } else if dropped.only_failed {
+                self.remove_leftover(writer, live, events).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// Tiller removes such an object as it writes over the failed revision. If it is still there,
+    /// nothing tells that it is this release's.
+    async fn remove_leftover(&self, writer: &Writer, live: &Value, events: &Events) -> Result<()> {
+        let (cluster, title) = (writer.cluster().await?, live.title());
+        let Some(objects) = cluster.objects_like(live, &self.id.namespace).await? else {
+            return Ok(());
+        };
+        if ReleaseId::owner_of(live).is_some() {
+            events.info(format!(
+                "deleting {title}, which only a failed revision had"
+            ));
+            let uid = live["metadata"]["uid"].as_str();
+            objects
+                .delete(live.name(), uid, Propagation::Background)
+                .await?;
+        } else if let Ok(Some(now)) = objects.get(live.name()).await
+            && !now.is_terminating()
+        {
+            events.info(format!(
+                "keeping {title}: only a failed revision had it, but it names no release as its owner"
+            ));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The part of a plan that needs the render: what the write meets in the cluster, and what it deletes.
 
-use cluster::live::Cause;
+use cluster::{KubeObject, live::Cause};
 use diagnostics::Result;
 use manifest::DriftMode;
 use release::deletions::Intent;
@@ -110,7 +110,12 @@ async fn patches(
         .run(next, &applied.all(), Reading::Fresh)
         .await?;
     let mut found = additions_in_the_way(r.connection, &release.id, &drift).await?;
+    // Any other object may be someone else's altogether, which Tiller has yet to refuse.
+    let namespace = &release.id.namespace;
+    found.retain(|it| it.object.find_in(&applied.deployed, namespace).is_some());
     found.extend(drift.drifted);
+    // Each object gets one patch.
+    found.sort_by_cached_key(|it| next.iter().position(|object| *object == *it.object));
     let refusal = |finding: &Finding| match Refusal::of_loss(finding) {
         _ if !applied.is_unchanged(finding, &release.id) => None,
         Some(Refusal::TakenOver) => Some(Refusal::TakenOver),

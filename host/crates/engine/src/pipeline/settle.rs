@@ -1,7 +1,7 @@
 //! Gets past a pending revision: waits for someone else's, and marks a dead one as failed.
 
 use diagnostics::{Error, Phase, Result, code};
-use release::{Step, Why};
+use release::{Status, Step, Why};
 
 use super::plan::ReleasePlan;
 use super::reconciler::ReleaseReconciler;
@@ -58,13 +58,13 @@ impl Settling {
                 return Err(Error::new(code::release::RACE, message)
                     .hint("find out who else is changing it, and run again"));
             }
-            _ if status.is_pending() => return Ok(false),
-            _ => {
+            _ if matches!(status, Status::Deployed | Status::Failed) => {
                 let backend = writer.backend().await?;
                 if !backend.wait_out_overtaken(release, &r.call()).await? {
                     return Ok(false);
                 }
             }
+            _ => return Ok(false),
         }
         // Someone else's operation is no part of this chart's timeout.
         r.progress.restart_clock();

@@ -302,7 +302,12 @@ impl ReleaseReader for Helm {
                 }
                 self.template(desired, upgrades, call).await
             }
-            Err(error) if is_stored_api_gone(&error) => {
+            // A failed revision may be pending within, which only a write mends.
+            Err(error)
+                if is_stored_api_gone(&error)
+                    || error.code == code::release::RACE
+                        && over.is_some_and(|over| over.status == Status::Failed) =>
+            {
                 self.template(desired, upgrades, call).await
             }
             json => {

@@ -315,6 +315,9 @@ impl HelmStorage {
             return Ok(());
         }
         let mut record: Value = self.decode(release, body_of(&object))?;
+        if release.status == Status::Failed && record["info"]["status"] == "failed" {
+            return Ok(());
+        }
         if let Some(info) = record.get_mut("info").and_then(Value::as_object_mut) {
             info.insert("status".into(), "failed".into());
             info.insert(

@@ -40,6 +40,11 @@ impl Backend for Helm {
         labels.inputs = Some((next, compare::digest(desired)));
         let (major, folder) = self.set_up(desired).await?;
         self.remove_leftover_hooks(hooks, id, call).await?;
+        if let Some(failed) = over.filter(|over| over.status == Status::Failed) {
+            // Helm encodes a record before it labels it (`newSecretsObject` in pkg/storage/driver), so
+            // a signal between the two leaves one that is labelled failed, and pending within.
+            self.storage.mark_failed(failed).await?;
+        }
         let none = ReleaseLabels::default();
         let inherited = match (kind, over) {
             (WriteKind::Upgrade(_), Some(over)) => &over.labels,
