@@ -217,7 +217,11 @@ impl Helm {
 
 /// The text of a line in which Helm logs a warning from the API server.
 fn server_warning(line: &str) -> Option<String> {
-    let (_, text) = line.split_once("\"Warning: ")?;
+    let Some((_, text)) = line.split_once("\"Warning: ") else {
+        // The client library of older Helms logs it bare.
+        let (_, text) = line.split_once(" warnings.go:")?.1.split_once("] ")?;
+        return Some(text.to_owned());
+    };
     Some(text.strip_suffix('"').unwrap_or(text).replace("\\\"", "\""))
 }
 
